@@ -1,0 +1,1 @@
+"""The physics behind abcsn: arrays in, arrays out."""

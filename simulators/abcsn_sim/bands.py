@@ -1,0 +1,30 @@
+"""Bandpasses by name."""
+
+from typing import Any
+
+import numpy as np
+import sncosmo
+
+from abcsn_sim.errors import ModelError
+
+_SPECLITE_PREFIX = "speclite:"
+_LEAK_LEVEL = 0.01  # speclite's curves leak far outside the band, and past the models' range
+
+
+def load_band(name: str) -> Any:
+    """An `sncosmo.Bandpass` from its sncosmo name, or from "speclite:" and its speclite name."""
+    try:
+        if name.startswith(_SPECLITE_PREFIX):
+            return _speclite_band(name)
+        return sncosmo.get_bandpass(name)
+    except Exception as error:  # sncosmo raises bare Exception for unknown names
+        raise ModelError(f"band '{name}' could not be loaded ({error})") from error
+
+
+def _speclite_band(name: str) -> Any:
+    from speclite.filters import load_filter
+
+    curve = load_filter(name.removeprefix(_SPECLITE_PREFIX))
+    bright = np.flatnonzero(curve.response > _LEAK_LEVEL * curve.response.max())
+    kept = slice(max(bright[0] - 1, 0), bright[-1] + 2)
+    return sncosmo.Bandpass(curve.wavelength[kept], curve.response[kept], name=name)

@@ -1,0 +1,119 @@
+"""When a survey looks, and how well: a library of cadences with their noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.layout import Visits, Workspace
+
+_MATCHED_ENTRIES = 10  # entries nearest in redshift that a supernova may take
+_EARLIEST_PEAK = 20.0  # days before an entry's first visit
+
+
+@dataclass(frozen=True)
+class CadenceEntry:
+    """The visits to one place on the sky. Fluxes are at zero point 27.5."""
+
+    time: Floats
+    band: Ints  # index into the cadence's band labels
+    sky_variance: Floats
+    flux_per_electron: Floats
+    zero_point_error: Floats | float = 0.0  # magnitudes
+    template_error: Floats | float = 0.0
+    field: Ints | int = 0  # each field has its own template images
+    mwebv: float = 0.0
+    redshift: float | None = None  # set where the entry was built from one real supernova
+    peak_time: float | None = None
+
+
+@dataclass(frozen=True)
+class Cadence:
+    """A survey's cadence library."""
+
+    bands: tuple[str, ...]
+    entries: tuple[CadenceEntry, ...]
+
+    def by_redshift(self) -> "Cadence":
+        """The same library, ordered as `entry_ranges` needs."""
+        return Cadence(self.bands, tuple(sorted(self.entries, key=lambda e: e.redshift or 0.0)))
+
+    def entry_ranges(self, z: Floats) -> Ints:
+        """The (first, stop) entries open to each redshift: its neighbours, or else all."""
+        redshifts = [entry.redshift for entry in self.entries if entry.redshift is not None]
+        count = len(self.entries)
+        if len(redshifts) < count or count <= _MATCHED_ENTRIES:
+            return np.tile([0, count], (len(z), 1))
+        first = np.searchsorted(redshifts, z) - _MATCHED_ENTRIES // 2
+        first = np.clip(first, 0, count - _MATCHED_ENTRIES)
+        # Entries that tie with the outermost neighbours are as good as they are.
+        ends = np.take(redshifts, first), np.take(redshifts, first + _MATCHED_ENTRIES - 1)
+        return np.column_stack(
+            [np.searchsorted(redshifts, ends[0]), np.searchsorted(redshifts, ends[1], "right")]
+        )
+
+    def visits(self) -> Visits:
+        """The library as flat arrays."""
+        entries, n_bands = self.entries, len(self.bands)
+        owner = np.repeat(np.arange(len(entries)), [len(entry.time) for entry in entries])
+        band = _column(entries, "band").astype(np.int64)
+        order = np.lexsort((_column(entries, "time"), band, owner))
+
+        def single(name: str) -> Floats:
+            return _column(entries, name)[order].astype(np.float32)
+
+        groups = np.arange(len(entries))[:, None] * n_bands + np.arange(n_bands + 1)
+        peak_range = np.array([_peak_range(entry) for entry in entries], dtype=float)
+        # Supernovae go off at a steady rate, so an entry's share follows its time span.
+        weight = np.maximum(peak_range[:, 1] - peak_range[:, 0], 1.0)
+        return Visits(
+            first_row=np.searchsorted((owner * n_bands + band)[order], groups),
+            time=_column(entries, "time")[order].astype(float),
+            sky_variance=single("sky_variance"),
+            flux_per_electron=single("flux_per_electron"),
+            zero_point_variance=(10 ** (0.4 * single("zero_point_error")) - 1) ** 2,
+            template_error=single("template_error"),
+            template=(_column(entries, "field").astype(np.int64) * n_bands + band)[order],
+            peak_range=peak_range,
+            cumulative_weight=np.concatenate([[0.0], np.cumsum(weight)]),
+            mwebv=np.array([entry.mwebv for entry in entries], dtype=float),
+        )
+
+
+def _column(entries: Sequence[CadenceEntry], name: str) -> Floats:
+    return np.concatenate([np.broadcast_to(getattr(e, name), e.time.shape) for e in entries])
+
+
+def _peak_range(entry: CadenceEntry) -> tuple[float, float]:
+    if entry.peak_time is not None:
+        return entry.peak_time, entry.peak_time
+    return entry.time.min() - _EARLIEST_PEAK, entry.time.max()
+
+
+def longest_entry(visits: Visits) -> int:
+    return int((visits.first_row[:, -1] - visits.first_row[:, 0]).max())
+
+
+def new_workspace(visits: Visits) -> Workspace:
+    """Scratch space for one thread, large enough for any light curve on this cadence."""
+    n_bands, n_epochs = visits.first_row.shape[1] - 1, longest_entry(visits)
+
+    def singles(*shape: int) -> Floats:
+        return np.zeros(shape, np.float32)
+
+    return Workspace(
+        curves=singles(n_bands, layout.CURVE_LENGTH),
+        colour_slopes=singles(n_bands, layout.CURVE_LENGTH),
+        reddening=singles(n_bands, 3),
+        node_weights=singles(n_bands, layout.WAVELENGTH_NODES),
+        first_epoch=np.zeros(n_bands + 1, np.int64),
+        first_row=np.zeros(n_bands, np.int64),
+        phase=singles(n_epochs),
+        flux=singles(n_epochs),
+        flux_variance=singles(n_epochs),
+        matrix=np.zeros((5, 5)),
+        curvature=singles(5, 5),
+        result=np.zeros(layout.FIT_COLUMNS),
+    )

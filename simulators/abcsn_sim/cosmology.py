@@ -1,0 +1,67 @@
+"""Distance moduli for ΛCDM, wCDM and w0-wa, flat or curved, without radiation."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from abcsn_sim.arrays import Floats
+
+SPEED_OF_LIGHT = 299_792.458  # km/s
+COSMOLOGY_PARAMETERS = ("Om", "w", "wa", "Ok", "H0")
+_NODES = 48
+
+
+@dataclass(frozen=True)
+class Distances:
+    """The distance modulus at fixed redshifts, for many cosmologies at once.
+
+    The comoving integral is linear in 1/E(z), so it is one matrix product with 1/E at
+    Chebyshev nodes in ln(1+z).
+    """
+
+    node_scale: Floats  # 1 + z at each node
+    quadrature: Floats  # [node, redshift]
+    z_helio: Floats
+
+    @classmethod
+    def at(cls, z: Floats, z_helio: Floats | None = None) -> Self:
+        """Prepare for cosmological redshifts `z`; `z_helio` sets the (1+z) dimming."""
+        half_range = np.log1p(np.max(z)) / 2
+        nodes = chebyshev.chebpts1(_NODES)
+        integrals = chebyshev.chebint(
+            np.linalg.inv(chebyshev.chebvander(nodes, _NODES - 1)), lbnd=-1, scl=half_range
+        )
+        quadrature = chebyshev.chebvander(np.log1p(z) / half_range - 1, _NODES) @ integrals
+        scale = np.exp((nodes + 1) * half_range)
+        return cls(scale, (quadrature * scale).T.copy(), z if z_helio is None else z_helio)
+
+    def modulus(
+        self, Om: Any, w: Any = -1.0, wa: Any = 0.0, Ok: Any = 0.0, H0: Any = 70.0, xp: Any = np
+    ) -> Any:
+        """Return μ[..., redshift] in the array namespace `xp`.
+
+        It is not finite for a universe that never reached one of the redshifts.
+        """
+        Om, w, wa, Ok, H0 = (xp.asarray(value)[..., None] for value in (Om, w, wa, Ok, H0))
+        scale = self.node_scale
+        with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+            dark_energy = scale ** (3 * (1 + w + wa)) * xp.exp(-3 * wa * (1 - 1 / scale))
+            expansion_squared = Om * scale**3 + Ok * scale**2 + (1 - Om - Ok) * dark_energy
+            radial = (1 / xp.sqrt(expansion_squared)) @ self.quadrature
+            luminosity = (1 + self.z_helio) * _transverse(radial, Ok, xp) * (SPEED_OF_LIGHT / H0)
+            return 5 * xp.log10(luminosity) + 25
+
+
+def _transverse(radial: Any, Ok: Any, xp: Any) -> Any:
+    if xp is np and not Ok.any():
+        return radial
+    # The offset keeps flat space, and its gradient, finite.
+    root = xp.sqrt(xp.abs(Ok) + 1e-30)
+    return xp.where(Ok > 0, xp.sinh(root * radial), xp.sin(root * radial)) / root
+
+
+def magnitude_per_velocity(z: Floats) -> Floats:
+    """The scatter in μ that 1 km/s of peculiar velocity causes at redshift `z`."""
+    return np.asarray(5 / np.log(10) * (1 + z) / (z * (1 + z / 2)) / SPEED_OF_LIGHT)

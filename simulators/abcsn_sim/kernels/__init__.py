@@ -1,0 +1,1 @@
+"""Compiled code. Short scalar functions that the compiler inlines into a few loops."""

@@ -1,0 +1,285 @@
+"""The SALT light-curve fit: Newton steps on χ², with the model covariance renewed at each.
+
+Parameters are ordered (ln amplitude, x1, c, phase shift). A band's colour dispersion is a
+rank-one term of the covariance, removed with the Sherman-Morrison formula.
+"""
+
+import math
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.flux import (
+    LOG_FLUX_PER_MAG,
+    Cell,
+    Four,
+    Single,
+    amplitude_of,
+    cubic,
+    knot_position,
+    knots_of,
+    load_colour_slopes,
+    load_curves,
+    plus_multiple,
+    single,
+)
+from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.layout import FluxTables, Supernova, Workspace
+from abcsn_sim.kernels.photometry import has_epochs
+
+Five = tuple[Single, Single, Single, Single, Single]
+Sums = tuple[Five, Five, Five, Five, Five]
+
+_MAX_STEPS = 40
+_CONVERGED_CHI2 = 0.02  # the last step was 0.14σ; what remains is several times less
+_NEAR_CHI2 = 25.0
+_STEPS_WITH_MOVING_WINDOW = 6  # later, an epoch at the edge of the phase range would cycle
+_LINEAR_COLOUR_RANGE = 0.1
+_STEP_LIMITS = (0.5, 2.0, 0.3, 3.0)
+_MAX_WINDOW_LAG = 0.99  # days; the fitted phases lie at least one day inside the tables
+
+
+@inlined
+def _plus(row: Five, factor: Single, v: Five) -> Five:
+    head = plus_multiple(row[:4], factor, v[:4])
+    return head[0], head[1], head[2], head[3], row[4] + factor * v[4]
+
+
+@inlined
+def _plus_outer(sums: Sums, weight: Single, v: Five) -> Sums:
+    # Only the upper triangle is read later, so the compiler drops the rest.
+    return (
+        _plus(sums[0], weight * v[0], v),
+        _plus(sums[1], weight * v[1], v),
+        _plus(sums[2], weight * v[2], v),
+        _plus(sums[3], weight * v[3], v),
+        _plus(sums[4], weight * v[4], v),
+    )
+
+
+@inlined
+def _model_variance(tables: FluxTables, row: int, band: int, phase: Single, x1: Single) -> Single:
+    interval, t = knot_position(phase, layout.VARIANCE_KNOTS_PER_DAY)
+    v, knot = tables.variance, np.int64(interval)
+    low = v[row, band, knot, 0] + x1 * (v[row, band, knot, 1] + x1 * v[row, band, knot, 2])
+    knot += 1
+    high = v[row, band, knot, 0] + x1 * (v[row, band, knot, 1] + x1 * v[row, band, knot, 2])
+    return max(single(low + t * (high - low)), single(0))
+
+
+@inlined
+def _shape(
+    work: Workspace, band: int, phase: Single, x1: Single, dc: Single
+) -> tuple[Four, Single, Single]:
+    """The flux before its band's scale, and its derivatives.
+
+    Returns (flux, by x1, by c, by shift), then the second derivatives by x1 and shift, and by
+    shift twice.
+    """
+    interval, t = knot_position(phase, 1)
+    slope0 = knots_of(work.colour_slopes, band, interval, 0)
+    slope1 = knots_of(work.colour_slopes, band, interval, 1)
+    m0 = plus_multiple(knots_of(work.curves, band, interval, 0), dc, slope0)
+    m1 = plus_multiple(knots_of(work.curves, band, interval, 1), dc, slope1)
+    value, per_day, bend = cubic(plus_multiple(m0, x1, m1), t)
+    per_x1, per_x1_day, _ = cubic(m1, t)
+    # This term is a few percent of the colour derivative, so a straight line will do.
+    slope = plus_multiple(slope0, x1, slope1)
+    return (value, per_x1, slope[1] + t * (slope[2] - slope[1]), -per_day), -per_x1_day, bend
+
+
+@inlined
+def _add_band(
+    sums: Sums,
+    tables: FluxTables,
+    row: int,
+    band: int,
+    point: Four,
+    window_shift: Single,
+    work: Workspace,
+) -> tuple[Sums, int]:
+    """Add one band to the sums of weight * v vᵀ, where v is (gradient, residual)."""
+    amplitude, x1, dc, shift = point
+    transmission, mean_law = work.reddening[band, 0], work.reddening[band, 1]
+    spread = work.reddening[band, 2]
+    scale = amplitude * single(math.exp(dc * (single(0.5) * dc * spread - mean_law)))
+    per_colour = dc * spread - mean_law
+    variance_scale = (scale * transmission) * (scale * transmission)
+    first = single(tables.fit_phases[0]) + window_shift
+    last = single(tables.fit_phases[1]) + window_shift
+    zero = single(0)
+    by_flux = by_residual = (zero, zero, zero, zero, zero)
+    flux_x1_shift = flux_shift_shift = zero
+    used = 0
+    for epoch in range(np.uint64(work.first_epoch[band]), np.uint64(work.first_epoch[band + 1])):
+        if first < work.phase[epoch] < last:
+            phase = work.phase[epoch] - shift
+            shape, x1_shift, shift_shift = _shape(work, band, phase, x1, dc)
+            flux, per_x1, per_shift = scale * shape[0], scale * shape[1], scale * shape[3]
+            model_variance = variance_scale * _model_variance(tables, row, band, phase, x1)
+            weight = single(1) / (work.flux_variance[epoch] + model_variance)
+            residual = work.flux[epoch] - flux
+            v = flux, per_x1, scale * shape[2] + per_colour * flux, per_shift, residual
+            sums = _plus_outer(sums, weight, v)
+            by_flux = _plus(by_flux, weight * flux, v)
+            bends = flux, per_x1, per_shift, x1_shift, shift_shift
+            by_residual = _plus(by_residual, weight * residual, bends)
+            flux_x1_shift += weight * flux * x1_shift
+            flux_shift_shift += weight * flux * shift_shift
+            used += 1
+    dispersion = tables.dispersion[row, band]
+    shared = dispersion / (single(1) + dispersion * by_flux[0])
+    flux_bends = by_flux[0], by_flux[1], by_flux[3], flux_x1_shift, flux_shift_shift
+    bends = _plus(by_residual, -shared * by_flux[4], flux_bends)
+    _add_curvature(work.curvature, bends, scale, per_colour, spread)
+    return _plus_outer(sums, -shared, by_flux), used
+
+
+@inlined
+def _add_curvature(
+    curvature: Floats, bends: Five, scale: Single, per_colour: Single, spread: Single
+) -> None:
+    """Add a band's weighted residuals times the model's second derivatives (upper triangle).
+
+    The amplitude's terms are left out: they are the gradient, which vanishes at the best fit.
+    """
+    curvature[2, 2] += (per_colour * per_colour + spread) * bends[0]
+    curvature[1, 2] += per_colour * bends[1]
+    curvature[2, 3] += per_colour * bends[2]
+    curvature[1, 3] += scale * bends[3]
+    curvature[3, 3] += scale * bends[4]
+
+
+@inlined
+def _linearise(
+    tables: FluxTables, cell: Cell, point: Four, window_shift: float, work: Workspace
+) -> tuple[Sums, int]:
+    """The normal equations and the number of epochs in them; also sets `work.curvature`."""
+    zero = single(0)
+    zeros = (zero, zero, zero, zero, zero)
+    sums = (zeros, zeros, zeros, zeros, zeros)
+    for i in range(5):
+        for j in range(5):
+            work.curvature[i, j] = 0
+    row = cell[0] + (cell[1] > 0.5)
+    epochs = 0
+    for band in range(work.curves.shape[0]):
+        if has_epochs(work, band):
+            sums, used = _add_band(sums, tables, row, band, point, single(window_shift), work)
+            epochs += used
+    return sums, epochs
+
+
+@inlined
+def _newton_step(sums: Sums, curved: bool, work: Workspace) -> bool:
+    """Solve for the step into `work.matrix`; without `curved` it is a Gauss-Newton step."""
+    for i in range(5):
+        for j in range(i, 5):
+            work.matrix[i, j] = work.matrix[j, i] = sums[i][j] - curved * work.curvature[i, j]
+    return _solve(work.matrix)
+
+
+@inlined
+def _solve(matrix: Floats) -> bool:
+    """Gauss-Jordan in place: [[A, b], [b, χ²]] becomes [[A⁻¹, step], [.., least χ²]]."""
+    for pivot in range(4):
+        if not matrix[pivot, pivot] > 0:
+            return False
+        inverse = 1 / matrix[pivot, pivot]
+        matrix[pivot, pivot] = 1
+        for j in range(5):
+            matrix[pivot, j] *= inverse
+        for i in range(5):
+            if i != pivot:
+                factor = matrix[i, pivot]
+                matrix[i, pivot] = 0
+                for j in range(5):
+                    matrix[i, j] -= factor * matrix[pivot, j]
+    return True
+
+
+@inlined
+def _safe_fraction(matrix: Floats) -> float:
+    """The share of the step over which the model stays near linear."""
+    excess = 1.0
+    for i in range(4):
+        excess = max(excess, abs(matrix[i, 4]) / _STEP_LIMITS[i])
+    return 1 / excess
+
+
+@inlined
+def _centre_colour(
+    tables: FluxTables, cell: Cell, c: float, mwebv: float, reload: bool, work: Workspace
+) -> None:
+    for band in range(work.curves.shape[0]):
+        if has_epochs(work, band):
+            if reload:
+                load_curves(tables, cell, band, c, mwebv, work)
+            load_colour_slopes(tables, cell, band, work)
+
+
+@inlined
+def _count_in_window(tables: FluxTables, shift: float, work: Workspace) -> int:
+    first, last = single(tables.fit_phases[0] + shift), single(tables.fit_phases[1] + shift)
+    count = 0
+    for epoch in range(work.first_epoch[-1]):
+        count += (first < work.phase[epoch]) & (work.phase[epoch] < last)
+    return count
+
+
+@inlined
+def _report(best: Supernova, epochs: int, work: Workspace) -> None:
+    result, matrix, mag = work.result, work.matrix, -1 / LOG_FLUX_PER_MAG
+    result[layout.MB], result[layout.X1], result[layout.C] = best.mB, best.x1, best.c
+    result[layout.VAR_MB] = mag * mag * matrix[0, 0]
+    result[layout.VAR_X1] = matrix[1, 1]
+    result[layout.VAR_C] = matrix[2, 2]
+    result[layout.COV_MB_X1] = mag * matrix[0, 1]
+    result[layout.COV_MB_C] = mag * matrix[0, 2]
+    result[layout.COV_X1_C] = matrix[1, 2]
+    result[layout.T0] = best.t0
+    result[layout.VAR_T0] = matrix[3, 3] * (1 + best.z) ** 2
+    result[layout.CHI2] = max(matrix[4, 4], 0.0)
+    result[layout.NDOF] = epochs - 4
+    result[layout.MWEBV] = best.mwebv
+
+
+@inlined
+def fit(tables: FluxTables, cell: Cell, start: Supernova, work: Workspace) -> bool:
+    """Fit the workspace's light curve, whose phases and curves are those of `start`.
+
+    Returns whether it converged; if so, the answer is in `work.result`.
+    """
+    mB, x1, c = start.mB, start.x1, start.c
+    shift = window_shift = 0.0
+    centre = math.inf
+    damping, last_gain = 1.0, math.inf
+    matrix = work.matrix
+    for step in range(_MAX_STEPS):
+        if abs(c - centre) > _LINEAR_COLOUR_RANGE:
+            centre = c
+            _centre_colour(tables, cell, c, start.mwebv, step > 0, work)
+        point = amplitude_of(mB), single(x1), single(c - centre), single(shift)
+        sums, epochs = _linearise(tables, cell, point, window_shift, work)
+        # Far from the best fit the curvature misleads, and it may leave no minimum at all.
+        curved = last_gain < _NEAR_CHI2 and _newton_step(sums, True, work)
+        if epochs < 4 or not (curved or _newton_step(sums, False, work)):
+            return False
+        gain = sums[4][4] - matrix[4, 4]
+        # Steps that stop shrinking are overshooting.
+        damping = max(damping / 2, 0.125) if gain > 0.7 * last_gain and step > 1 else damping
+        last_gain = gain
+        fraction = damping * _safe_fraction(matrix)
+        mB -= fraction * matrix[0, 4] / LOG_FLUX_PER_MAG
+        x1 += fraction * matrix[1, 4]
+        c += fraction * matrix[2, 4]
+        shift += fraction * matrix[3, 4]
+        window_moves = step < _STEPS_WITH_MOVING_WINDOW
+        if window_moves or abs(shift - window_shift) > _MAX_WINDOW_LAG:
+            window_shift = shift
+        if gain < _CONVERGED_CHI2 and _count_in_window(tables, window_shift, work) == epochs:
+            t0 = start.t0 + shift * (1 + start.z)
+            _report(Supernova(start.z, t0, mB, x1, c, start.mwebv), epochs, work)
+            return True
+    return False

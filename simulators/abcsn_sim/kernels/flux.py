@@ -1,0 +1,170 @@
+"""Band fluxes of the SALT model, from its tables."""
+
+import math
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats
+from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.layout import (
+    CURVE_LENGTH,
+    FIRST_PHASE,
+    LAST_PHASE,
+    LOG_Z_STEP,
+    WAVELENGTH_NODES,
+    ZERO_POINT,
+    FluxTables,
+    Supernova,
+    Workspace,
+)
+
+# A bare literal would turn single-precision arithmetic into double.
+single = np.float32
+Single = np.float32
+Four = tuple[Single, Single, Single, Single]
+Cell = tuple[int, Single]
+
+LOG_FLUX_PER_MAG = 0.4 * math.log(10)
+_PEAK = 2 * (1 - FIRST_PHASE)
+
+
+@inlined
+def amplitude_of(mB: float) -> Single:
+    return single(math.exp(LOG_FLUX_PER_MAG * (ZERO_POINT - mB)))
+
+
+@inlined
+def redshift_cell(tables: FluxTables, z: float) -> Cell:
+    """The table row below `z`, and the fraction of the way to the next."""
+    position = (math.log1p(z) - tables.first_log_z) / LOG_Z_STEP
+    row = int(position)
+    return row, single(position - row)
+
+
+@inlined
+def holds(ranges: Floats, row: int, value: float) -> bool:
+    return bool(ranges[row, 0] <= value <= ranges[row, 1])
+
+
+@inlined
+def _between(low: Single, high: Single, fraction: Single) -> Single:
+    return low + fraction * (high - low)
+
+
+@inlined
+def _colour_law(tables: FluxTables, cell: Cell, band: int, node: int) -> Single:
+    row, fraction = cell
+    law = tables.colour_law
+    return _between(law[row, band, node], law[row + 1, band, node], fraction)
+
+
+@inlined
+def _tabulated(tables: FluxTables, cell: Cell, band: int, node: int, index: int) -> Single:
+    row, fraction = cell
+    curves = tables.curves
+    return _between(curves[row, band, node, index], curves[row + 1, band, node, index], fraction)
+
+
+@inlined
+def _transmission(
+    tables: FluxTables, cell: Cell, band: int, node: int, c: float, mwebv: float
+) -> Single:
+    depth = single(c) * _colour_law(tables, cell, band, node)
+    return single(math.exp(-(depth + single(mwebv) * tables.dust_law[band, node])))
+
+
+@inlined
+def peak_magnitude(tables: FluxTables, cell: Cell, band: int, supernova: Supernova) -> float:
+    """The observed magnitude at phase zero; NaN where the model's flux is negative."""
+    flux = single(0)
+    for node in range(WAVELENGTH_NODES):
+        m0 = _tabulated(tables, cell, band, node, _PEAK)
+        m1 = _tabulated(tables, cell, band, node, _PEAK + 1)
+        weight = _transmission(tables, cell, band, node, supernova.c, supernova.mwebv)
+        flux += weight * (m0 + single(supernova.x1) * m1)
+    return supernova.mB - math.log(flux) / LOG_FLUX_PER_MAG
+
+
+@inlined
+def _sum_nodes(tables: FluxTables, cell: Cell, band: int, weights: Floats, out: Floats) -> None:
+    for index in range(CURVE_LENGTH):
+        total = single(0)
+        for node in range(WAVELENGTH_NODES):
+            total += weights[band, node] * _tabulated(tables, cell, band, node, index)
+        out[band, index] = total
+
+
+@inlined
+def load_curves(
+    tables: FluxTables, cell: Cell, band: int, c: float, mwebv: float, work: Workspace
+) -> None:
+    """Reduce one band's table to M0 and M1 against phase."""
+    for node in range(WAVELENGTH_NODES):
+        work.node_weights[band, node] = _transmission(tables, cell, band, node, c, mwebv)
+    _sum_nodes(tables, cell, band, work.node_weights, work.curves)
+
+
+@inlined
+def load_colour_slopes(tables: FluxTables, cell: Cell, band: int, work: Workspace) -> None:
+    """Add what a fit needs to move c away from the value given to `load_curves`."""
+    plain = reddened = first = second = single(0)
+    for node in range(WAVELENGTH_NODES):
+        law = _colour_law(tables, cell, band, node)
+        peak = _tabulated(tables, cell, band, node, _PEAK)
+        plain += peak
+        peak *= work.node_weights[band, node]
+        reddened += peak
+        first += peak * law
+        second += peak * law * law
+    mean = first / reddened
+    work.reddening[band, 0] = reddened / plain
+    work.reddening[band, 1] = mean
+    work.reddening[band, 2] = second / reddened - mean * mean
+    for node in range(WAVELENGTH_NODES):
+        work.node_weights[band, node] *= mean - _colour_law(tables, cell, band, node)
+    _sum_nodes(tables, cell, band, work.node_weights, work.colour_slopes)
+
+
+@inlined
+def knot_position(phase: Single, knots_per_day: int) -> tuple[np.uint32, Single]:
+    """The interval that holds `phase`, and the fraction of the way through it."""
+    position = (phase - single(FIRST_PHASE)) * single(knots_per_day)
+    interval = np.uint32(position)
+    return interval, position - single(interval)
+
+
+@inlined
+def knots_of(curves: Floats, band: int, interval: np.uint32, component: int) -> Four:
+    """The four values of M0 or M1 around an interval."""
+    first = 2 * np.int64(interval) + component
+    return (
+        curves[band, first],
+        curves[band, first + 2],
+        curves[band, first + 4],
+        curves[band, first + 6],
+    )
+
+
+@inlined
+def plus_multiple(a: Four, factor: Single, b: Four) -> Four:
+    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2], a[3] + factor * b[3]
+
+
+@inlined
+def cubic(knots: Four, t: Single) -> tuple[Single, Single, Single]:
+    """The Catmull-Rom spline, which defines SALT models between knots, and two derivatives."""
+    half = single(0.5)
+    linear = half * (knots[2] - knots[0])
+    third = half * (knots[3] - knots[0]) + single(1.5) * (knots[1] - knots[2])
+    second = knots[2] - knots[1] - linear - third
+    value = knots[1] + t * (linear + t * (second + t * third))
+    half_bend = second + single(3) * t * third
+    return value, linear + t * (second + half_bend), half_bend + half_bend
+
+
+@inlined
+def spline(knots: Four, interval: np.uint32, t: Single) -> Single:
+    """The model at any phase. Its first and last intervals are straight lines."""
+    if interval == 0 or interval == LAST_PHASE - FIRST_PHASE - 1:
+        return _between(knots[1], knots[2], t)
+    return cubic(knots, t)[0]

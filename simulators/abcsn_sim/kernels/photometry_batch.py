@@ -1,0 +1,58 @@
+"""Observe, and optionally fit, a list of given supernovae."""
+
+import math
+
+from abcsn_sim.arrays import Floats, Ints, Keys
+from abcsn_sim.kernels.fit import fit
+from abcsn_sim.kernels.flux import peak_magnitude, redshift_cell
+from abcsn_sim.kernels.jit import inlined, kernel
+from abcsn_sim.kernels.layout import FluxTables, Supernova, Visits, Workspace
+from abcsn_sim.kernels.photometry import observe, schedule
+
+
+@inlined
+def _from_row(row: Floats) -> Supernova:
+    return Supernova(row[0], row[1], row[2], row[3], row[4], row[5])
+
+
+@inlined
+def _copy_light_curve(work: Workspace, first_row: int, flux: Floats, error: Floats) -> None:
+    for band in range(work.curves.shape[0]):
+        offset = work.first_row[band] - first_row - work.first_epoch[band]
+        for epoch in range(work.first_epoch[band], work.first_epoch[band + 1]):
+            flux[offset + epoch] = work.flux[epoch]
+            error[offset + epoch] = math.sqrt(work.flux_variance[epoch])
+
+
+@kernel
+def observe_each(
+    tables: FluxTables,
+    visits: Visits,
+    supernovae: Floats,
+    entries: Ints,
+    keys: Keys,
+    order: Ints,
+    work: Workspace,
+    flux: Floats,
+    error: Floats,
+    fits: Floats,
+) -> None:
+    """Fill flux and error[supernova, row of its entry], and `fits` unless that is empty."""
+    fitting = fits.shape[0] > 0
+    bands = tables.z_fitted if fitting else tables.z_covered
+    for i in order:
+        supernova = _from_row(supernovae[i])
+        cell = redshift_cell(tables, supernova.z)
+        schedule(visits, entries[i], bands, supernova, work)
+        observe(tables, cell, visits, supernova, keys[i], work)
+        _copy_light_curve(work, visits.first_row[entries[i], 0], flux[i], error[i])
+        if fitting and fit(tables, cell, supernova, work):
+            for column in range(fits.shape[1]):
+                fits[i, column] = work.result[column]
+
+
+@kernel
+def peak_magnitudes(tables: FluxTables, band: int, supernovae: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        supernova = _from_row(supernovae[i])
+        out[i] = peak_magnitude(tables, redshift_cell(tables, supernova.z), band, supernova)

@@ -1,0 +1,1 @@
+"""The three simulators: distance, catalogue and light-curve."""

@@ -1,0 +1,37 @@
+"""The catalogue level: populations, each supernova's error matrix, selection and cuts."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats, Keys
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.catalogue import simulate_catalogues
+from abcsn_sim.kernels.layout import Patience, Populations
+from abcsn_sim.levels.survey import Simulated, Survey
+from abcsn_sim.sample import Sample
+
+
+@dataclass(frozen=True)
+class CatalogueSurvey(Survey):
+    errors: Floats  # [variance or covariance in layout order, supernova]
+
+    columns = layout.SALT_COLUMNS
+    stages = (layout.TRIED, layout.KEPT)
+
+    def at(self, sample: Sample) -> Self:
+        return replace(self, sample=sample, errors=typical_errors(sample.z))
+
+    def _fill(
+        self, populations: Populations, keys: Keys, patience: Patience, out: Simulated
+    ) -> None:
+        out.catalogue[:, layout.VAR_MB :] = self.errors
+        errors = np.ascontiguousarray(self.errors, dtype=float)
+        simulate_catalogues(populations, errors, self.filters, patience, keys, *out)
+
+
+def typical_errors(z: Floats) -> Floats:
+    """Uncorrelated errors of about the size that ground-based surveys reach, for mocks."""
+    variances = np.array([0.03 + 0.05 * z, 0.1 + 0.7 * z, 0.025 + 0.04 * z]) ** 2
+    return np.vstack([variances, np.zeros_like(variances)])

@@ -1,0 +1,29 @@
+"""SNANA's noise model: from observing conditions to variances in flux units."""
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats
+from abcsn_sim.kernels.layout import ZERO_POINT
+
+
+def noise_equivalent_area(core: Floats, wing: Floats, ratio: Floats) -> Floats:
+    """Pixels of sky behind a double-Gaussian PSF; `ratio` is the wing's central height."""
+    wing = np.where(ratio > 0, wing, 0.0)
+    two_part = wing > 0
+    spread = np.where(two_part, wing, core) / core
+    core_share = 1 / (1 + ratio * spread**2)
+    mixing = core_share * spread + (1 - core_share) / spread
+    return np.asarray(4 * np.pi * (core**2 + wing**2) / (1 + two_part * mixing**2))
+
+
+def flux_per_electron(gain: Floats, zero_point: Floats) -> Floats:
+    """`zero_point` is the magnitude that gives one ADU, and `gain` is in electrons per ADU."""
+    return np.asarray(10 ** (0.4 * (ZERO_POINT - zero_point)) / gain)
+
+
+def background_variance(
+    area: Floats, gain: Floats, sky_noise: Floats, read_noise: Floats, zero_point: Floats
+) -> Floats:
+    """Sky noise is in ADU per pixel and read noise in electrons per pixel."""
+    electrons = area * ((gain * sky_noise) ** 2 + read_noise**2)
+    return np.asarray(electrons * flux_per_electron(gain, zero_point) ** 2)

@@ -1,0 +1,62 @@
+"""Light curves, and their fits, for supernovae whose parameters are given."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.cadence import longest_entry, new_workspace
+from abcsn_sim.errors import ModelError
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.layout import FluxTables, Supernova, Visits
+from abcsn_sim.kernels.photometry_batch import observe_each, peak_magnitudes
+
+
+@dataclass(frozen=True)
+class LightCurves:
+    """Fluxes [supernova, row of its cadence entry]; NaN where the model does not reach."""
+
+    flux: Floats
+    error: Floats
+    fits: Floats  # [supernova, column of the layout]; NaN where the fit failed
+
+
+def observe_supernovae(
+    tables: FluxTables,
+    visits: Visits,
+    supernovae: dict[str, Floats],
+    entries: Ints,
+    rng: np.random.Generator,
+    fit: bool = False,
+) -> LightCurves:
+    """Observe `supernovae` (z, t0, mB, x1, c, mwebv), each on one cadence entry.
+
+    With `fit`, only the bands that the fit uses are observed.
+    """
+    rows = _rows(tables, supernovae)
+    count = len(rows)
+    entries = np.arange(len(visits.mwebv))[np.broadcast_to(entries, count)]
+    flux, error = np.full((2, count, longest_entry(visits)), np.nan, np.float32)
+    fits = np.full((count if fit else 0, layout.TRUE_MB), np.nan)
+    keys = rng.integers(2**64, size=count, dtype=np.uint64)
+    order = np.argsort(rows[:, 0])  # keeps the tables in cache
+    work = new_workspace(visits)
+    observe_each(tables, visits, rows, entries, keys, order, work, flux, error, fits)
+    return LightCurves(flux, error, fits)
+
+
+def peak_in_band(tables: FluxTables, band: int, supernovae: dict[str, Floats]) -> Floats:
+    """The observed magnitude of each supernova at phase zero."""
+    rows = _rows(tables, supernovae)
+    magnitudes = np.empty(len(rows))
+    peak_magnitudes(tables, band, rows, magnitudes)
+    return magnitudes
+
+
+def _rows(tables: FluxTables, supernovae: dict[str, Floats]) -> Floats:
+    rows = np.column_stack(np.broadcast_arrays(*(supernovae[name] for name in Supernova._fields)))
+    position = (np.log1p(rows[:, 0]) - tables.first_log_z) / layout.LOG_Z_STEP
+    inside = 0 <= position.min() <= position.max() < len(tables.curves) - 1
+    if not (inside and np.isfinite(rows).all()):
+        raise ModelError("parameters must be finite, and redshifts within the flux tables")
+    return np.ascontiguousarray(rows, dtype=float)
