@@ -1,0 +1,5 @@
+"""`python -m abcsn`."""
+
+from abcsn.cli.app import main
+
+main()

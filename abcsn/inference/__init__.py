@@ -1,0 +1,1 @@
+"""Guided SMC-ABC for any simulator. Knows nothing of supernovae."""

@@ -1,0 +1,126 @@
+"""The distance between summaries, learned from the simulations.
+
+Summaries are regressed on the parameters and whitened by the residual covariance. The distance is
+Euclidean in the directions that the parameters move, so it is in units of simulation noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from abcsn.inference.polynomial import Polynomial, fit_polynomial
+from abcsn.posterior import Floats
+
+_NOISE_FLOOR = 1e-6  # of a summary's spread over all simulations
+_REDUNDANT = 1e-9
+_LEAST_SIGNAL = 0.02  # variance of a kept direction's mean, over that of its noise
+_OUTLIER_CHANCE = 1e-6
+_LONG_TAIL = 6.0
+
+
+@dataclass(frozen=True)
+class Emulator:
+    columns: NDArray[np.intp]  # the summaries in use
+    observed: Floats
+    in_prior_coordinates: NDArray[np.bool_]  # inputs taken as `points`, not as parameters
+    mean: Polynomial  # of the summaries in use, less the observed ones
+    whitening: Floats  # [summary, direction], the direction that moves most first
+    rank: int  # of the directions that make up the distance
+    log_noise_volume: float
+
+    def offset(self, summaries: Floats) -> Floats:
+        """Whitened differences from the observed summaries, in every direction."""
+        return (summaries[:, self.columns] - self.observed) @ self.whitening
+
+    def expected_offset(self, points: Floats, theta: Floats) -> Floats:
+        return self.mean(np.where(self.in_prior_coordinates, points, theta)) @ self.whitening
+
+    def squared_distance(self, offset: Floats) -> Floats:
+        kept = offset[:, : self.rank]
+        return np.asarray(np.einsum("ij,ij->i", kept, kept))
+
+
+@dataclass(frozen=True)
+class SummaryScale:
+    """Which summaries say something new, and the finest detail in them that is believed."""
+
+    columns: NDArray[np.intp]
+    noise_floor: Floats
+
+    @staticmethod
+    def of(summaries: Floats) -> "SummaryScale":
+        columns = np.flatnonzero(np.ptp(summaries, axis=0) > 0)
+        centred = summaries[:, columns] - np.median(summaries[:, columns], axis=0)
+        spread = np.median(np.abs(centred), axis=0)
+        spread = np.where(spread > 0, spread, centred.std(axis=0))
+        if len(summaries) > len(columns) + 1:
+            # Shrinking wild rows keeps linear relations, and stops them faking one.
+            rows = np.column_stack([np.ones(len(centred)), centred / spread])
+            rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+            rows /= np.linalg.norm(rows, axis=0)
+            novel = np.abs(np.diag(np.linalg.qr(rows, mode="r")))[1:] > _REDUNDANT
+            columns, spread = columns[novel], spread[novel]
+        return SummaryScale(columns, _NOISE_FLOOR * spread)
+
+
+def fit_emulator(
+    points: Floats, theta: Floats, summaries: Floats, observed: Floats, scale: SummaryScale
+) -> Emulator:
+    """Fit to simulations near the posterior; `points` are `theta` in the prior's coordinates."""
+    choices = [np.zeros(theta.shape[1], bool)]
+    # A polynomial in a long-tailed parameter may do worse than one in the prior's coordinate.
+    quartiles = np.percentile(theta, [25, 50, 75], axis=0)
+    long_tailed = np.abs(theta - quartiles[1]).max(axis=0) > _LONG_TAIL * np.ptp(quartiles, axis=0)
+    if long_tailed.any():
+        choices.append(long_tailed)
+    fits = (_fit(points, theta, choice, summaries, observed, scale) for choice in choices)
+    return min(fits, key=lambda emulator: emulator.log_noise_volume)
+
+
+def _fit(
+    points: Floats,
+    theta: Floats,
+    in_prior_coordinates: NDArray[np.bool_],
+    summaries: Floats,
+    observed: Floats,
+    scale: SummaryScale,
+) -> Emulator:
+    inputs = np.where(in_prior_coordinates, points, theta)
+    outputs = summaries[:, scale.columns] - observed[scale.columns]
+    for _ in range(3):
+        mean = fit_polynomial(inputs, outputs, scale.noise_floor)
+        expected = mean(inputs)
+        whitening = _whitening(outputs - expected, len(mean.terms), scale.noise_floor)
+        noise = (((outputs - expected) @ whitening) ** 2).sum(axis=1)
+        usual = noise < 2 * chdtri(len(whitening), _OUTLIER_CHANCE)
+        if usual.mean() > 0.999:
+            break
+        inputs, outputs = inputs[usual], outputs[usual]
+    signal = (expected - expected.mean(axis=0)) @ whitening
+    strengths, directions = np.linalg.eigh(signal.T @ signal / len(signal))
+    fit_noise = (np.sqrt(len(mean.terms)) + np.sqrt(len(whitening))) ** 2 / len(signal)
+    moved = int((strengths > _LEAST_SIGNAL + fit_noise).sum())
+    return Emulator(
+        columns=scale.columns,
+        observed=observed[scale.columns],
+        in_prior_coordinates=in_prior_coordinates,
+        mean=mean,
+        whitening=whitening @ directions[:, ::-1],
+        rank=min(max(moved, theta.shape[1]), len(whitening)),
+        log_noise_volume=-float(np.linalg.slogdet(whitening)[1]),
+    )
+
+
+def _whitening(residuals: Floats, n_terms: int, noise_floor: Floats) -> Floats:
+    count, n_summaries = residuals.shape
+    scaled = residuals / noise_floor
+    scatter = scaled.T @ scaled
+    # The inverse of a sample covariance is too large (Hartlap et al. 2007).
+    freedom = count - n_terms - n_summaries - 1
+    if freedom < n_summaries:
+        scatter, freedom = np.diag(np.diag(scatter)), max(count - n_terms - 2, 1)
+    covariance = scatter / freedom * (1 + n_terms / count)
+    covariance += np.diag(1 + 1e-12 * np.diag(covariance))
+    return np.linalg.inv(np.linalg.cholesky(covariance)).T / noise_floor[:, None]

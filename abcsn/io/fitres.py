@@ -1,0 +1,74 @@
+"""Mock catalogues as SNANA FITRES text."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from scipy.special import chdtrc
+
+from abcsn.errors import InputError
+from abcsn.files import write_text
+from abcsn_sim.arrays import Floats
+from abcsn_sim.kernels import layout
+
+Columns = dict[str, np.ndarray]
+
+_SIGNATURE = "# Simulated by abcsn"
+_FIT_COLUMNS = {
+    "PKMJD": layout.T0,
+    "NDOF": layout.NDOF,
+    "FITCHI2": layout.CHI2,
+    "MWEBV": layout.MWEBV,
+    "SIM_mB": layout.TRUE_MB,
+    "SIM_x1": layout.TRUE_X1,
+    "SIM_c": layout.TRUE_C,
+}
+
+
+def fitres_columns(catalogue: Floats) -> Columns:
+    """SNANA's columns for one catalogue[column, supernova]."""
+    catalogue = catalogue.astype(float)
+    x0 = 10 ** (-0.4 * (catalogue[layout.MB] - layout.MB_AT_UNIT_X0))
+    x0_per_mag = -0.4 * np.log(10) * x0
+    columns = {
+        "x1": catalogue[layout.X1],
+        "x1ERR": np.sqrt(catalogue[layout.VAR_X1]),
+        "c": catalogue[layout.C],
+        "cERR": np.sqrt(catalogue[layout.VAR_C]),
+        "mB": catalogue[layout.MB],
+        "mBERR": np.sqrt(catalogue[layout.VAR_MB]),
+        "x0": x0,
+        "x0ERR": -x0_per_mag * np.sqrt(catalogue[layout.VAR_MB]),
+        "COV_x1_c": catalogue[layout.COV_X1_C],
+        "COV_x1_x0": x0_per_mag * catalogue[layout.COV_MB_X1],
+        "COV_c_x0": x0_per_mag * catalogue[layout.COV_MB_C],
+    }
+    if len(catalogue) == layout.FIT_COLUMNS:
+        columns["PKMJDERR"] = np.sqrt(catalogue[layout.VAR_T0])
+        columns["FITPROB"] = chdtrc(np.maximum(catalogue[layout.NDOF], 1), catalogue[layout.CHI2])
+        columns |= {name: catalogue[column] for name, column in _FIT_COLUMNS.items()}
+    return columns
+
+
+def write_fitres(path: Path, columns: Columns, truth: Mapping[str, float]) -> None:
+    """Write a mock. It may replace an earlier mock, but no other file."""
+    if path.exists() and not _is_mock(path):
+        raise InputError(f"{path} exists and is not an abcsn mock; it was left as it is")
+    cells = zip(*(_cells(column) for column in columns.values()), strict=True)
+    lines = [_SIGNATURE, *(f"# {name} = {value!r}" for name, value in truth.items())]
+    lines += ["VARNAMES: " + " ".join(columns), *("SN: " + " ".join(row) for row in cells)]
+    write_text(path, "\n".join(lines) + "\n")
+
+
+def _is_mock(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_SIGNATURE)) == _SIGNATURE.encode()
+
+
+def _cells(column: np.ndarray) -> list[str]:
+    if column.dtype.kind == "f":
+        return [f"{value:.9g}" for value in np.nan_to_num(column, nan=-9).tolist()]
+    # A space would split the cell, and a hash would start a comment.
+    return ["_".join(str(value).replace("#", " ").split()) or "NULL" for value in column]

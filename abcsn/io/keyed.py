@@ -1,0 +1,52 @@
+"""SNANA's `KEY: value` files."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from abcsn.errors import InputError
+from abcsn.files import read_text
+
+
+@dataclass(frozen=True)
+class Item:
+    """A key and the words that follow it on its line."""
+
+    path: Path
+    line: int
+    key: str
+    words: list[str]
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line}: {cause}")
+
+    def word(self, index: int = 0) -> str:
+        if index >= len(self.words):
+            raise self.error(f"{self.key} needs at least {index + 1} values, not {len(self.words)}")
+        return self.words[index]
+
+    def number(self, index: int = 0) -> float:
+        word = self.word(index)
+        try:
+            value = float(word)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(f"'{word}' after {self.key} is not a number")
+        return value
+
+
+def read_items(path: Path) -> Iterator[Item]:
+    """Keys in upper case and file order. Words before a line's first key have the key ''."""
+    in_documentation = False
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        words = line.partition("#")[0].replace(":", ": ").split()
+        if words[:1] in (["DOCUMENTATION:"], ["DOCUMENTATION_END:"]):
+            in_documentation = words[0] == "DOCUMENTATION:"
+        elif words and not in_documentation:
+            keys = [i for i, word in enumerate(words) if word.endswith(":")]
+            if keys[:1] != [0]:
+                yield Item(path, number, "", words[: keys[0] if keys else None])
+            for start, stop in zip(keys, [*keys[1:], len(words)], strict=False):
+                yield Item(path, number, words[start][:-1].upper(), words[start + 1 : stop])

@@ -1,0 +1,212 @@
+"""Supernova tables in each release's conventions, brought to one set of names."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from abcsn.errors import InputError
+from abcsn.io.table import TextTable
+from abcsn_sim.arrays import Bools, Floats
+
+ERRORS = ("mB_err", "x1_err", "c_err")
+COVARIANCES = ("cov_mB_x1", "cov_mB_c", "cov_x1_c")
+SALT_VALUES = ("mB", "x1", "c", *ERRORS)
+
+_MISSING_CODES = (-9.0, -99.0, -999.0)
+_LEAST_EIGENVALUE = 0.05
+_ALLOWED = {
+    "z": (0.0, 10.0),
+    "z_helio": (0.0, 10.0),
+    "mu": (0.0, 60.0),
+    "mB": (0.0, 40.0),
+    "x1": (-50.0, 50.0),
+    "c": (-5.0, 5.0),
+    "x0": (0.0, np.inf),
+    "mwebv": (-1e-9, 3.0),
+    "host_log_mass": (0.0, 20.0),
+} | dict.fromkeys(ERRORS, (0.0, 1e4))
+_MAY_BE_UNKNOWN = ("mwebv", "host_log_mass")
+
+
+@dataclass(frozen=True)
+class Format:
+    """The file's columns for each quantity, best first."""
+
+    name: str
+    columns: dict[str, tuple[str, ...]]
+
+    def column(self, table: TextTable, quantity: str) -> str | None:
+        return next((name for name in self.columns.get(quantity, ()) if name in table), None)
+
+
+_SHARED = {
+    "z": ("zHD", "z", "zcmb", "zhel"),
+    "z_helio": ("zhel", "z_hel"),
+    "mwebv": ("MWEBV",),
+    "host_log_mass": ("HOST_LOGMASS",),
+    "fitprob": ("FITPROB",),
+    "t0_err": ("t0_err", "PKMJDERR"),
+    "name": ("CID", "name"),
+} | {name: (name,) for name in ("mu", "mu_err", *SALT_VALUES, *COVARIANCES)}
+_SNANA = {
+    "mu_err": ("MUERR_FINAL", "MUERR"),
+    "mB_err": ("mBERR",),
+    "x1_err": ("x1ERR",),
+    "c_err": ("cERR",),
+} | {name: (name,) for name in ("x0", "cov_x1_x0", "cov_c_x0")}
+_COSMOMC = {
+    "mu": ("mb",),
+    "mu_err": ("dmb",),
+    "mB_err": ("dmb",),
+    "x1_err": ("dx1",),
+    "c": ("color",),
+    "c_err": ("dcolor",),
+    "cov_mB_x1": ("cov_m_s",),
+    "cov_mB_c": ("cov_m_c",),
+    "cov_x1_c": ("cov_s_c",),
+    "host_log_mass": ("3rdvar",),
+}
+PLAIN = Format("plain table", _SHARED)
+FITRES = Format("FITRES", _SHARED | _SNANA)
+PANTHEON_PLUS = Format("Pantheon+", FITRES.columns | {"mu": ("m_b_corr",), "mu_err": ()})
+LCPARAM = Format("lcparam", _SHARED | _COSMOMC)
+
+
+@dataclass(frozen=True)
+class Supernovae:
+    """Rows of a table, with the quantities that have been read from them."""
+
+    table: TextTable
+    format: Format
+    values: dict[str, Floats] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, quantity: str) -> Floats:
+        return self.values[quantity] if quantity in self.values else self._read(quantity)
+
+    def has(self, quantity: str) -> bool:
+        return quantity in self.values or self.format.column(self.table, quantity) is not None
+
+    def get(self, quantity: str) -> Floats | None:
+        return self[quantity] if self.has(quantity) else None
+
+    def subset(self, keep: Bools) -> "Supernovae":
+        values = {quantity: column[keep] for quantity, column in self.values.items()}
+        return replace(self, table=self.table.subset(keep), values=values)
+
+    def including(self, **values: Floats) -> "Supernovae":
+        return replace(self, values=self.values | values)
+
+    @property
+    def names(self) -> list[str]:
+        column = self.format.column(self.table, "name")
+        return list(self.table.text(column) if column else map(str, self.table.rows + 1))
+
+    def place(self, row: int) -> str:
+        return f"{self.table.path}, line {self.table.lines[row]}"
+
+    def _read(self, quantity: str) -> Floats:
+        table, column = self.table, self.format.column(self.table, quantity)
+        if column is None:
+            wanted = self.format.columns[quantity][0]
+            raise InputError(
+                f"{table.path}: read as {self.format.name}, it needs the column '{wanted}'; its "
+                f"columns are {', '.join(table.names)}"
+            )
+        optional = quantity in _MAY_BE_UNKNOWN
+        values = table.numbers(column, blank="nan" if optional else "")
+        least = -1e-300 if quantity in ("mu_err", "t0_err", "fitprob") else -np.inf
+        low, high = _ALLOWED.get(quantity, (least, np.inf))
+        missing = np.isnan(values) | np.isin(values, _MISSING_CODES)
+        if optional:
+            missing |= (values <= 0) & (quantity == "host_log_mass")
+            values[missing] = np.nan
+        elif missing.any():
+            table.refuse(
+                int(missing.argmax()), column, "is a missing value; mend or remove the row"
+            )
+        outside = ~missing & ~((low < values) & (values < high))
+        if outside.any():
+            cause = f"is not between {round(low, 6) + 0:g} and {high:g}"
+            table.refuse(int(outside.argmax()), column, cause)
+        return values
+
+
+def recognise(table: TextTable) -> Supernovae:
+    if "m_b_corr" in table:
+        return Supernovae(table, PANTHEON_PLUS)
+    if "dmb" in table:
+        return Supernovae(table, LCPARAM)
+    if any(name in table for name in ("mBERR", "MUERR", "MUERR_FINAL")):
+        return Supernovae(table, FITRES)
+    return Supernovae(table, PLAIN)
+
+
+def is_raw_lcparam(data: Supernovae) -> bool:
+    """JLA's magnitudes are unstandardised, yet bias-corrected, and its errors hold the scatter."""
+    return data.format is LCPARAM and any(data[q].any() for q in ("x1", "c") if data.has(q))
+
+
+def with_distances(data: Supernovae, has_covariance: bool) -> Supernovae:
+    """Read `mu`, and `mu_err` as the part of the error that a covariance file leaves out."""
+    path = data.table.path
+    if is_raw_lcparam(data) or (data.has("mB") and not data.has("mu")):
+        raise InputError(
+            f"{path}: its magnitudes are not standardised, so they cannot serve at the distance "
+            'level; use level = "catalogue"'
+        )
+    if data.format is PANTHEON_PLUS and not has_covariance:
+        raise InputError(
+            f"{path}: Pantheon+ needs its covariance file at the distance level; its diagonal "
+            "errors are for plots"
+        )
+    # A misspelt error column must not pass for an absent one.
+    bare = data.format is PANTHEON_PLUS or len(data.table.names) == 2
+    error = np.zeros(len(data)) if bare and has_covariance else data["mu_err"]
+    if not has_covariance and not error.all():
+        raise InputError(
+            f"{data.place(int(error.argmin()))}: the error is zero, and no covariance is given"
+        )
+    return data.including(z=data["z"], mu=data["mu"], mu_err=error)
+
+
+def with_salt_fits(data: Supernovae) -> Supernovae:
+    """Read mB, x1 and c with their errors and covariances."""
+    if not data.has("mB") or (data.format is LCPARAM and not is_raw_lcparam(data)):
+        raise InputError(
+            f"{data.table.path}: it holds standardised distances, not mB, x1 and c; use "
+            'level = "distance"'
+        )
+    values = {quantity: data[quantity] for quantity in ("z", *SALT_VALUES)}
+    if data.has("cov_x1_x0") or data.has("cov_c_x0"):
+        per_x0 = -2.5 / (data["x0"] * np.log(10))
+        values["cov_mB_x1"] = per_x0 * data["cov_x1_x0"]
+        values["cov_mB_c"] = per_x0 * data["cov_c_x0"]
+    for quantity in COVARIANCES:
+        if quantity not in values:
+            values[quantity] = data[quantity] if data.has(quantity) else np.zeros(len(data))
+    return data.including(**values)
+
+
+def with_valid_errors(data: Supernovae) -> tuple[Supernovae, int]:
+    """Mend the error matrices that are not positive definite, and count them.
+
+    The errors are kept. The three correlations shrink by one factor, until the least eigenvalue
+    of the correlation matrix is 0.05.
+    """
+    off_diagonal = np.zeros((len(data), 3, 3))
+    for (i, j), quantity in zip([(0, 1), (0, 2), (1, 2)], COVARIANCES, strict=True):
+        correlation = data[quantity] / (data[ERRORS[i]] * data[ERRORS[j]])
+        off_diagonal[:, i, j] = off_diagonal[:, j, i] = correlation
+    depth = -np.linalg.eigvalsh(off_diagonal)[:, 0]
+    broken = depth > 1 - 1e-9
+    factor = np.where(broken, (1 - _LEAST_EIGENVALUE) / np.maximum(depth, 1 - 1e-9), 1.0)
+    return data.including(**{q: factor * data[q] for q in COVARIANCES}), int(broken.sum())
+
+
+def salt_columns(data: Supernovae) -> Floats:
+    """[column, supernova], in the layout of a simulated catalogue."""
+    values = [data[quantity] for quantity in ("mB", "x1", "c")]
+    return np.array(values + [data[q] ** 2 for q in ERRORS] + [data[q] for q in COVARIANCES])

@@ -1,0 +1,168 @@
+"""Text tables of supernovae: FITRES, or columns split by spaces, tabs, commas or semicolons."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+
+from abcsn.errors import InputError, suggestion
+from abcsn.files import read_text
+from abcsn_sim.arrays import Bools, Floats, Ints
+
+MOST_ROWS = 500_000
+
+_REDSHIFT_NAMES = {"z", "zcmb", "zhd", "zhel"}
+_MAGNITUDE_NAMES = {"mu", "mb", "m_b_corr"}
+_TRAILING_COMMENT = re.compile(r"\s#[^\"]*$")
+_NumberedLines = list[tuple[int, str]]
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """Cells as text. Column names are matched without regard to case."""
+
+    path: Path
+    names: tuple[str, ...]
+    cells: np.ndarray  # [row, column]
+    lines: Ints
+    rows: Ints  # each row's number among those of the file, from zero
+    rows_in_file: int
+    preamble: str
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in map(str.lower, self.names)
+
+    def subset(self, keep: Bools) -> "TextTable":
+        return replace(self, cells=self.cells[keep], lines=self.lines[keep], rows=self.rows[keep])
+
+    def text(self, name: str) -> np.ndarray:
+        found = [i for i, own in enumerate(self.names) if own.lower() == name.lower()]
+        if len(found) > 1:
+            raise InputError(f"{self.path}: the column '{name}' appears {len(found)} times")
+        if not found:
+            raise InputError(f"{self.path}: no column '{name}'; {suggestion(name, self.names)}")
+        return self.cells[:, found[0]]
+
+    def numbers(self, name: str, blank: str = "") -> Floats:
+        """A column as numbers. Empty cells are read as `blank`, and refused by default."""
+        values = np.empty(len(self))
+        for row, cell in enumerate(self.text(name)):
+            try:
+                values[row] = float(cell or blank)
+            except ValueError:
+                hint = " (write decimals with a point)" if "," in cell else ""
+                self.refuse(row, name, f"is not a number{hint}")
+        return values
+
+    def refuse(self, row: int, name: str, cause: str) -> NoReturn:
+        cell = self.text(name)[row]
+        raise InputError(f"{self.path}, line {self.lines[row]}: {name} = '{cell}' {cause}")
+
+
+def read_table(path: Path) -> TextTable:
+    lines = [(n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
+    if len(lines) > MOST_ROWS:
+        raise InputError(f"{path}: {len(lines):,} lines; the limit is {MOST_ROWS:,}")
+    keyed = [i for i, (_, line) in enumerate(lines) if line.lstrip()[:9].upper() == "VARNAMES:"]
+    start = keyed[0] if keyed else _find_header(path, lines)
+    header, *body = (_fitres_rows if keyed else _plain_rows)(path, lines[start:])
+    if not body:
+        raise InputError(f"{path}: no rows follow the header on line {header[0]}")
+    names = header[1]
+    # Pantheon's lcparam files name one more column than their rows hold.
+    if names[-1] == "biascor" and len(body[0][1]) == len(names) - 1:
+        names = names[:-1]
+    for number, cells in body:
+        if len(cells) < len(names) or any(cells[len(names) :]):
+            raise InputError(
+                f"{path}, line {number}: {len(cells)} values, but the header on line {header[0]} "
+                f"names {len(names)} columns"
+            )
+    return TextTable(
+        path=path,
+        names=tuple(names),
+        cells=np.array([cells[: len(names)] for _, cells in body], dtype=object),
+        lines=np.array([number for number, _ in body]),
+        rows=np.arange(len(body)),
+        rows_in_file=len(body),
+        preamble="\n".join(line for _, line in lines[:start]),
+    )
+
+
+def _fitres_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]]]:
+    rows: list[tuple[int, list[str]]] = []
+    for number, line in lines:
+        key, *cells = _TRAILING_COMMENT.sub("", line).split() or ["#"]
+        if key.upper() == "SN:" or (not rows and cells):
+            rows.append((number, cells))
+        elif not rows or (key.upper() == "VARNAMES:" and cells != rows[0][1]):
+            raise InputError(
+                f"{path}, line {number}: VARNAMES must name the same columns throughout"
+            )
+        elif not key.startswith("#") and not key.endswith(":"):
+            raise InputError(f"{path}, line {number}: a FITRES row must begin with 'SN: '")
+    return rows
+
+
+def _find_header(path: Path, lines: _NumberedLines) -> int:
+    """The last line before the data that names a redshift and a magnitude; it may be a comment."""
+    found = None
+    for i, (_, line) in enumerate(lines):
+        words = set(re.split(r"[\s,;\"#]+", line.lower()))
+        if words & _REDSHIFT_NAMES and words & _MAGNITUDE_NAMES:
+            if found is None or not _is_comment(line) or _is_comment(lines[found][1]):
+                found = i
+        elif found is not None and not _is_comment(line) and re.search(r"\d\.\d", line):
+            break
+    if found is None:
+        raise InputError(
+            f"{path}: no header names a redshift and a magnitude. Use the columns 'z mu mu_err' or "
+            "'z mB mB_err x1 x1_err c c_err', or a FITRES, lcparam or Pantheon+ file"
+        )
+    return found
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip(' \t"').startswith("#")
+
+
+def _plain_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]]]:
+    header = _TRAILING_COMMENT.sub("", lines[0][1].lstrip("# "))
+    separator = next((mark for mark in ";," if mark in header), None)
+    # With tabs alone, a name may hold spaces and a cell may be empty.
+    tabbed = "\t" in header and "\t\t" not in header.strip()
+    separator = separator or (
+        "\t" if tabbed and all("\t" in row for _, row in _data(lines)) else None
+    )
+    rows = [
+        (number, _split(path, number, line, separator))
+        for number, line in [(lines[0][0], header), *_data(lines)]
+    ]
+    names = rows[0][1]
+    while len(names) > 1 and not names[-1]:
+        names.pop()
+    return [rows[0], *(row for row in rows[1:] if any(row[1]))]
+
+
+def _data(lines: _NumberedLines) -> _NumberedLines:
+    return [(n, _TRAILING_COMMENT.sub("", line)) for n, line in lines[1:] if not _is_comment(line)]
+
+
+def _split(path: Path, number: int, line: str, separator: str | None) -> list[str]:
+    cells: Sequence[str]
+    if '"' not in line:
+        cells = line.split(separator)
+    else:
+        try:
+            text = line if separator else " ".join(line.split())
+            cells = next(csv.reader([text], delimiter=separator or " ", skipinitialspace=True))
+        except csv.Error as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+    return [cell.strip() for cell in cells]

@@ -1,0 +1,1 @@
+"""Likelihoods, where one can be written down."""

@@ -1,0 +1,43 @@
+"""The files that users read: samples.csv, summary.json and corner.png."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from abcsn.files import replacing, write_text
+from abcsn.posterior import Posterior
+from abcsn.results.corner import corner_figure
+from abcsn.results.store import OUTPUTS
+
+_RECORDED = (
+    "n_simulations",
+    "n_failed",
+    "ess",
+    "seconds",
+    "stop_reason",
+    "converged",
+    "warnings",
+    "epsilons",
+    "counts",
+)
+
+
+def write_outputs(
+    folder: Path,
+    posterior: Posterior,
+    about_study: Mapping[str, Any],
+    truth: Mapping[str, float] | None = None,
+) -> None:
+    samples, summary, corner = (folder / name for name in OUTPUTS)
+    with replacing(samples) as file:
+        header = ",".join(posterior.names)
+        np.savetxt(file, posterior.samples, fmt="%.9g", delimiter=",", header=header, comments="")
+    record = {"parameters": posterior.summary()} | {k: getattr(posterior, k) for k in _RECORDED}
+    if posterior.misfit_p is not None:
+        record |= {"misfit_p": posterior.misfit_p, "pulls": posterior.pulls}
+    write_text(summary, json.dumps(record | dict(about_study), indent=2) + "\n")
+    with replacing(corner) as file:
+        corner_figure(posterior, truth).savefig(file, format="png", dpi=110)

@@ -1,0 +1,42 @@
+"""The result table."""
+
+import math
+from collections.abc import Mapping
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from abcsn.posterior import Posterior
+
+
+def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None) -> Table:
+    """Each parameter's mean, width and 68% interval, beside the truth if that is known."""
+    table = Table("parameter", box=box.SIMPLE_HEAD)
+    for heading in ["mean", "sd", "16%", "84%"] + (["truth", "pull"] if truth else []):
+        table.add_column(heading, justify="right")
+    for name, row in posterior.summary().items():
+        decimals = max(1 - math.floor(math.log10(row["sd"])), 0) if row["sd"] > 0 else 4
+        cells = [f"{row[key]:.{decimals}f}" for key in ("mean", "sd", "q16", "q84")]
+        if truth:
+            pull = (row["mean"] - truth[name]) / row["sd"] if row["sd"] else math.nan
+            cells += [f"{truth[name]:.{decimals}f}", f"{pull:+.1f}σ"]
+        table.add_row(Text(name), *cells)
+    return table
+
+
+def run_facts(posterior: Posterior) -> list[str]:
+    """A few lines on how the run went."""
+    failed = f" ({posterior.n_failed:,} rejected)" if posterior.n_failed else ""
+    lines = [
+        f"{posterior.n_simulations:,} simulations{failed} in {posterior.seconds:.1f} s; "
+        f"effective sample size {posterior.ess:,.0f}; {posterior.stop_reason}."
+    ]
+    if posterior.misfit_p is not None:
+        lines.append(f"misfit_p = {posterior.misfit_p:.2g}")
+    if kept := posterior.counts.get("kept"):
+        stages = (
+            f"{n / kept:.2f} {stage}" for stage, n in posterior.counts.items() if stage != "kept"
+        )
+        lines.append(f"For each supernova kept: {', '.join(stages)}.")
+    return lines

@@ -1,0 +1,1 @@
+"""The study file, validated, and the parts wired together."""

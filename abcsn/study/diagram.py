@@ -1,0 +1,54 @@
+"""Join the surveys of a distance-level study into one Hubble diagram."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from abcsn.io.covariance import square_root
+from abcsn.study.observations import Observations
+from abcsn_sim.arrays import Floats
+from abcsn_sim.levels.distance import HubbleDiagram
+from abcsn_sim.sample import Sample
+
+
+def joint_diagram(
+    samples: Sequence[Sample], observations: Sequence[Observations | None]
+) -> HubbleDiagram:
+    """A survey without data gets the errors of a typical release."""
+    errors = [
+        observed.data["mu_err"] if observed else _typical_error(sample)
+        for sample, observed in zip(samples, observations, strict=True)
+    ]
+    joint = Sample(
+        z=np.concatenate([sample.z for sample in samples]),
+        z_helio=np.concatenate([sample.z_helio for sample in samples]),
+        systematics=_systematics(samples, observations),
+    )
+    return HubbleDiagram(joint, np.concatenate(errors))
+
+
+def _typical_error(sample: Sample) -> Floats:
+    return np.sqrt(0.12**2 + (0.1 * sample.z) ** 2 + sample.line_of_sight_variance(300.0, 0.055))
+
+
+def _systematics(
+    samples: Sequence[Sample], observations: Sequence[Observations | None]
+) -> Floats | None:
+    """Surveys cut from one file and one covariance keep the terms between them."""
+    ends = np.cumsum([len(sample) for sample in samples])
+    groups: dict[tuple[Path, Path], list[tuple[Observations, np.ndarray]]] = {}
+    for observed, end in zip(observations, ends, strict=True):
+        if observed and observed.covariance_path:
+            files = observed.covariance_path.resolve(), observed.data.table.path.resolve()
+            groups.setdefault(files, []).append(
+                (observed, np.arange(end - len(observed.data), end))
+            )
+    factors = []
+    for (path, _), members in groups.items():
+        rows = np.concatenate([observed.data.table.rows for observed, _ in members])
+        root = square_root(members[0][0].covariance()[np.ix_(rows, rows)], path)
+        factor = np.zeros((ends[-1], root.shape[1]))
+        factor[np.concatenate([places for _, places in members])] = root
+        factors.append(factor)
+    return np.hstack(factors) if factors else None

@@ -1,0 +1,1 @@
+"""Reduce a data set, real or simulated, to a vector of fixed length."""
