@@ -52,7 +52,7 @@ def assess(history: History, observed: Floats) -> Assessment | None:
     # Where a simulation contradicts the emulator, the simulation is believed.
     expected = np.where(noise > chdtri(emulator.rank, _SURPRISE_CHANCE), squared, expected)
     log_importance, squared = log_importance[succeeded], squared[succeeded]
-    weighting = anneal(log_importance, squared, expected[succeeded])
+    weighting = anneal(log_importance, squared, expected[succeeded] if emulator.gaussian else None)
     return Assessment(emulator, weighting, log_importance, squared, trained, failed_share)
 
 

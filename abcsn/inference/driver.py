@@ -27,7 +27,7 @@ MOST_SIMULATIONS = 2_000_000
 # Small, cautious generations find the posterior; large ones then fill it.
 _EXPLORING_SHARE = 0.3
 _EXPLORING_GENERATIONS, _FILLING_GENERATIONS = 6, 4
-_EXPLORING_TEMPERATURE = 4.0
+_CAUTIOUS_TEMPERATURE = 4.0
 _BATCH = 512
 
 
@@ -137,8 +137,11 @@ class _Run:
             return Mixture.standard(dimension), Mixture.standard(dimension)
         # This much wider than the posterior costs about half the samples in any dimension.
         temperature = 1 + 1.5 / math.sqrt(dimension)
-        if self.exploring(history):
-            temperature = _EXPLORING_TEMPERATURE
+        # Noise that is not Gaussian may give the posterior tails that the emulator lacks.
+        if self.exploring(history) or (
+            assessment.weighting.converged and not assessment.emulator.gaussian
+        ):
+            temperature = _CAUTIOUS_TEMPERATURE
         core = propose(history, assessment, self.prior, temperature, self.rng(history, 0))
         return core, with_defence(core)
 

@@ -4,6 +4,7 @@ Summaries are regressed on the parameters and whitened by the residual covarianc
 Euclidean in the directions that the parameters move, so it is in units of simulation noise.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,9 @@ from abcsn.posterior import Floats
 _NOISE_FLOOR = 1e-6  # of a summary's spread over all simulations
 _REDUNDANT = 1e-9
 _LEAST_SIGNAL = 0.02  # variance of a kept direction's mean, over that of its noise
+# A direction that hardly moves over the bulk still shapes the far ends of a curved ridge.
+_SPARE_DIRECTIONS = 1.5
+_TAIL_RATIOS = (2.3, 3.6)  # the 95% point of |noise| over its median; 2.91 for a Gaussian
 _OUTLIER_CHANCE = 1e-6
 _LONG_TAIL = 6.0
 
@@ -27,7 +31,9 @@ class Emulator:
     in_prior_coordinates: NDArray[np.bool_]  # inputs taken as `points`, not as parameters
     mean: Polynomial  # of the summaries in use, less the observed ones
     whitening: Floats  # [summary, direction], the direction that moves most first
-    rank: int  # of the directions that make up the distance
+    moved: int  # the number of directions that the parameters clearly move
+    rank: int  # the number that make up the distance
+    gaussian: bool  # whether the noise is near enough to Gaussian for the adjustment
     log_noise_volume: float
 
     def offset(self, summaries: Floats) -> Floats:
@@ -101,16 +107,28 @@ def _fit(
     signal = (expected - expected.mean(axis=0)) @ whitening
     strengths, directions = np.linalg.eigh(signal.T @ signal / len(signal))
     fit_noise = (np.sqrt(len(mean.terms)) + np.sqrt(len(whitening))) ** 2 / len(signal)
-    moved = int((strengths > _LEAST_SIGNAL + fit_noise).sum())
+    moved = max(int((strengths > _LEAST_SIGNAL + fit_noise).sum()), theta.shape[1])
+    whitening = whitening @ directions[:, ::-1]
     return Emulator(
         columns=scale.columns,
         observed=observed[scale.columns],
         in_prior_coordinates=in_prior_coordinates,
         mean=mean,
-        whitening=whitening @ directions[:, ::-1],
-        rank=min(max(moved, theta.shape[1]), len(whitening)),
+        whitening=whitening,
+        moved=min(moved, len(whitening)),
+        rank=min(max(moved, math.ceil(_SPARE_DIRECTIONS * theta.shape[1])), len(whitening)),
+        gaussian=_looks_gaussian((outputs - mean(inputs)) @ whitening[:, :moved]),
         log_noise_volume=-float(np.linalg.slogdet(whitening)[1]),
     )
+
+
+def _looks_gaussian(noise: Floats) -> bool:
+    median, tail = np.quantile(np.abs(noise), [0.5, 0.95], axis=0)
+    slack = 8 / np.sqrt(len(noise))  # two standard errors of the ratio
+    usual = ((_TAIL_RATIOS[0] - slack) * median <= tail) & (
+        tail <= (_TAIL_RATIOS[1] + slack) * median
+    )
+    return bool((usual | (tail < 0.1)).all())  # a noiseless direction sits under the floor
 
 
 def _whitening(residuals: Floats, n_terms: int, noise_floor: Floats) -> Floats:

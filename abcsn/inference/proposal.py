@@ -29,7 +29,7 @@ def propose(
     start = history.generations[-1].proposal
     points, weights = _emulated_posterior(assessment.emulator, prior, start, temperature, size, rng)
     weighting = assessment.weighting
-    if weighting.adjusted:
+    if weighting.converged:
         # Real simulations know shapes and modes that the emulator does not.
         share = _PARTICLE_SHARE * min(1, weighting.ess / (_PARTICLES_PER_DIMENSION * dimension))
         rows, counts = np.unique(

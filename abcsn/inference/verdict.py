@@ -48,7 +48,7 @@ def conclude(
         epsilons=tuple(epsilons),
         seconds=time.perf_counter() - started,
         stop_reason=reason,
-        converged=bool(assessment and assessment.weighting.adjusted),
+        converged=bool(assessment and assessment.weighting.converged),
         misfit_p=misfit_p,
         pulls=pulls,
         warnings=tuple(warnings),
@@ -61,7 +61,7 @@ def _judge(assessment: Assessment | None) -> tuple[str, list[str]]:
             "These are draws from the prior: too few simulations succeeded, or no summary varies."
         ]
     weighting = assessment.weighting
-    if not weighting.adjusted:
+    if not weighting.converged:
         return "budget spent before ε was small", [
             "The run did not reach the posterior, so these numbers are not an answer. Raise the "
             "budget, and check that the priors allow the data."

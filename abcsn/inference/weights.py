@@ -12,7 +12,9 @@ import numpy as np
 
 from abcsn.posterior import Floats, effective_sample_size
 
-_ESS_EXPONENT = 0.75  # the target is simulations to this power: more buys both ESS and a lower ε
+# The target ESS is the number of simulations to this power, so more buys both ESS and a lower ε.
+_ADJUSTED_EXPONENT, _PLAIN_EXPONENT = 0.75, 0.65
+_SMALL_EPSILON = 0.5  # widens a Gaussian posterior by 12%
 _LEAST_ESS = 40.0
 _GRID_STEPS = 32
 
@@ -26,6 +28,10 @@ class Weighting:
     @property
     def ess(self) -> float:
         return effective_sample_size(self.weights)
+
+    @property
+    def converged(self) -> bool:
+        return self.adjusted or (self.epsilon <= _SMALL_EPSILON and self.ess >= _LEAST_ESS)
 
 
 def normalised(log_weights: Floats) -> Floats:
@@ -53,7 +59,9 @@ def anneal(log_importance: Floats, squared: Floats, expected_squared: Floats | N
     ess = np.array([effective_sample_size(weights_at(epsilon)) for epsilon in grid])
     if adjusted and ess.max() < 2 * _LEAST_ESS:
         return anneal(log_importance, squared, None)
-    target = min(len(squared) ** _ESS_EXPONENT if adjusted else _LEAST_ESS, ess.max() / 2)
+    target = min(
+        len(squared) ** (_ADJUSTED_EXPONENT if adjusted else _PLAIN_EXPONENT), ess.max() / 2
+    )
     first = int(np.argmax(ess >= target))
     bracket = slice(max(first - 1, 0), first + 1)
     epsilon = float(np.exp(np.interp(np.log(target), np.log(ess[bracket]), np.log(grid[bracket]))))

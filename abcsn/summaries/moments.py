@@ -1,7 +1,8 @@
 """The summary of a catalogue: how the means and covariances of its fits run with redshift.
 
-Each supernova is weighted by its own errors, as the likelihood would weight it, so the features
-are close to sufficient. Data and simulations go through this same code.
+Each supernova is weighted by the inverse of its own error matrix plus the population's scatter. The
+features then span the score of a Gaussian model, so they are close to sufficient.
+Data and simulations go through this same code.
 """
 
 from collections.abc import Sequence
@@ -22,13 +23,18 @@ _USUAL_SCATTER = np.array([0.1, 1.0, 0.08])
 
 _QUANTITIES = ("Hubble residual", "x1", "c")
 _PAIRS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
+_PACKED = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])  # from (row, column) to the place in _PAIRS
+_FIRST, _SECOND = np.transpose(_PAIRS)
+_TRIPP = np.array([[1, _ALPHA, -_BETA], [0, 1, 0], [0, 0, 1]], np.float32)
+# The same change of variables, for packed covariances.
+_TRIPP_PAIRS = (_TRIPP @ np.eye(6, dtype=np.float32)[:, _PACKED] @ _TRIPP.T)[:, _FIRST, _SECOND].T
 _MEAN_TERMS, _SPREAD_TERMS = 7, 3
 
 
 @dataclass(frozen=True)
 class MomentSummary:
     reference: Floats  # the magnitude that the Hubble residual is taken from
-    scatter: Floats  # [quantity, supernova], the variance beside measurement error
+    scatter: Floats  # [pair, supernova], the covariance beside measurement error
     regressors: Floats  # [supernova, term]: the redshift basis, then the host step if any
     products: Floats  # [supernova, term * term]
     mean_terms: int
@@ -44,7 +50,7 @@ class MomentSummary:
         if host_step.any():
             regressors = np.column_stack([regressors, host_step])
         regressors = regressors.astype(np.float32)
-        scatter = np.tile(_USUAL_SCATTER[:, None] ** 2, len(z))
+        scatter = np.tile(np.diag(_USUAL_SCATTER**2)[_FIRST, _SECOND, None], len(z))
         scatter[0] += np.concatenate([_known_variance(sample) for sample in samples])
         reference = np.concatenate([sample.distances.modulus(Om=_OM) for sample in samples]) + _M
         summary = cls(
@@ -70,58 +76,81 @@ class MomentSummary:
 
     def __call__(self, catalogue: Floats) -> Floats:
         """Features [simulation, feature] of catalogue[simulation, column, supernova]."""
-        values, weights = self._values_and_weights(catalogue.astype(np.float32, copy=False))
-        trends, residuals = self._detrend(values, weights)
-        features = [trends[:, :, : self.mean_terms].reshape(len(values), -1)]
-        features.append(trends[:, 0, self.mean_terms :])
-        basis = np.ascontiguousarray(self.regressors[:, : self.spread_terms])
-        roots, scores = np.sqrt(weights), weights * residuals
-        variances = {}
-        for a, b in _PAIRS:
-            totals = (roots[:, a] * roots[:, b]) @ basis
-            moments = (scores[:, a] * scores[:, b]) @ basis / totals[:, :1]
-            moments[:, 1:] -= moments[:, :1] * totals[:, 1:] / totals[:, :1]
-            if a == b:
-                variances[a] = moments[:, :1].copy()
-            # Ratios and logarithms are nearly linear in the parameters, with steady noise.
-            moments /= variances[b]
-            if a == b:
-                moments[:, :1] = np.log(variances[a])
-            features.append(moments)
-        return np.hstack(features, dtype=float)
-
-    def _values_and_weights(self, catalogue: Floats) -> tuple[Floats, Floats]:
-        values = catalogue[:, : layout.VAR_MB].copy()
-        values[:, 0] -= self.reference
-        values[:, 0] += _ALPHA * values[:, 1] - _BETA * values[:, 2]
-        variances = catalogue[:, layout.VAR_MB : layout.COV_MB_X1] + self.scatter
-        tripp = [_ALPHA**2, _BETA**2, 2 * _ALPHA, -2 * _BETA, -2 * _ALPHA * _BETA]
-        variances[:, 0] += (
-            np.array(tripp, np.float32) @ catalogue[:, layout.VAR_X1 : layout.SALT_COLUMNS]
+        trends, weights, scores = self._detrend(catalogue.astype(np.float32, copy=False))
+        basis = self.regressors[:, : self.spread_terms] / np.float32(len(self.regressors))
+        # Both are [simulation, order, 3, 3], and they agree where the scatter is as assumed.
+        expected = (weights @ basis)[:, _PACKED].transpose(0, 3, 1, 2).astype(float)
+        found = np.stack([(scores[:, a] * scores[:, b]) @ basis for a, b in _PAIRS], axis=2)
+        standardise = np.linalg.inv(np.linalg.cholesky(expected[:, :1]))
+        expected, found = (
+            (standardise @ moments @ standardise.swapaxes(2, 3))[:, :, _FIRST, _SECOND]
+            for moments in (expected, found[:, :, _PACKED])
         )
-        return values, np.reciprocal(variances, out=variances)
+        # Ratios and logarithms are nearly linear in the parameters, with steady noise.
+        spreads = found / found[:, :1, _SECOND] - expected
+        spreads[:, 0, :3] = np.log(found[:, 0, :3])
+        parts = (
+            trends[:, :, : self.mean_terms],
+            trends[:, 0, self.mean_terms :],
+            spreads.swapaxes(1, 2),
+        )
+        return np.hstack([part.reshape(len(catalogue), -1) for part in parts])
 
-    def _detrend(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """Weighted least squares on the regressors: coefficients and residuals."""
-        count, terms = self.regressors.shape
-        gram = (weights.reshape(-1, count) @ self.products).reshape(-1, terms, terms).astype(float)
-        gram *= 1 + 1e-6 * np.eye(terms)
-        projected = (weights * values).reshape(-1, count) @ self.regressors
-        trends = np.linalg.solve(gram, projected[..., None])[..., 0].astype(np.float32)
-        residuals = values - (trends @ self.regressors.T).reshape(values.shape)
-        return trends.reshape(len(values), 3, terms), residuals
+    def _detrend(self, catalogue: Floats) -> tuple[Floats, Floats, Floats]:
+        """Generalised least squares on the regressors.
+
+        Returns the coefficients, the packed weight matrices, and the weighted residuals.
+        """
+        values = _TRIPP @ catalogue[:, : layout.VAR_MB]
+        values[:, 0] -= self.reference
+        errors = _TRIPP_PAIRS @ catalogue[:, layout.VAR_MB : layout.SALT_COLUMNS]
+        weights = _inverse(errors + self.scatter)
+        batch, (count, terms) = len(values), self.regressors.shape
+        blocks = (weights.reshape(-1, count) @ self.products).reshape(batch, 6, terms, terms)
+        gram = blocks[:, _PACKED].swapaxes(2, 3).reshape(batch, 3 * terms, 3 * terms)
+        projected = _times(weights, values).reshape(-1, count) @ self.regressors
+        ridge = 1 + 1e-6 * np.eye(3 * terms)
+        trends = np.linalg.solve(gram * ridge, projected.reshape(batch, -1, 1)).reshape(
+            batch, 3, terms
+        )
+        values -= (trends.astype(np.float32).reshape(-1, terms) @ self.regressors.T).reshape(
+            values.shape
+        )
+        return trends, weights, _times(weights, values)
 
     def _matched_to(self, observed: Floats) -> Self:
         """Move the scatter in the weights to the data's own, by Fisher scoring."""
-        summary, intrinsic = self, _USUAL_SCATTER**2
-        for _ in range(3):
-            values, weights = summary._values_and_weights(observed)
-            scores = weights * summary._detrend(values, weights)[1]
-            step = (scores**2 - weights)[0].sum(axis=1) / (weights[0] ** 2).sum(axis=1)
-            step = np.maximum(step, (_USUAL_SCATTER / 3) ** 2 - intrinsic)
+        summary, unit = self, np.outer(_USUAL_SCATTER, _USUAL_SCATTER)
+        intrinsic = np.diag(_USUAL_SCATTER**2)
+        for _ in range(4):
+            _, packed, scores = (part[0].astype(float) for part in summary._detrend(observed))
+            weights = packed[_PACKED]
+            information = np.einsum("acn,bdn->abcd", weights, weights).reshape(9, 9)
+            step = np.linalg.solve(information, (scores @ scores.T - weights.sum(axis=2)).ravel())
+            sizes, axes = np.linalg.eigh((intrinsic + step.reshape(3, 3)) / unit)
+            step = (axes * np.maximum(sizes, 0.1)) @ axes.T * unit - intrinsic
             intrinsic = intrinsic + step
-            summary = replace(summary, scatter=summary.scatter + step[:, None].astype(np.float32))
+            scatter = summary.scatter + step[_FIRST, _SECOND, None]
+            summary = replace(summary, scatter=scatter.astype(np.float32))
         return summary
+
+
+def _inverse(packed: Floats) -> Floats:
+    """Of symmetric matrices [simulation, pair, supernova]."""
+    aa, bb, cc, ab, ac, bc = packed.swapaxes(0, 1)
+    diagonal = [bb * cc - bc * bc, aa * cc - ac * ac, aa * bb - ab * ab]
+    adjugate = np.stack(
+        [*diagonal, ac * bc - ab * cc, ab * bc - ac * bb, ab * ac - aa * bc], axis=1
+    )
+    adjugate /= (aa * adjugate[:, 0] + ab * adjugate[:, 3] + ac * adjugate[:, 4])[:, None]
+    return adjugate
+
+
+def _times(packed: Floats, vectors: Floats) -> Floats:
+    a, b, c = vectors.swapaxes(0, 1)
+    return np.stack(
+        [packed[:, i] * a + packed[:, j] * b + packed[:, k] * c for i, j, k in _PACKED], axis=1
+    )
 
 
 def _known_variance(sample: Sample) -> Floats:
