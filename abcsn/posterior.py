@@ -52,7 +52,7 @@ class Posterior:
         # Systematic resampling adds the least noise.
         total = np.cumsum(self.weights)
         chosen = np.searchsorted(total, (rng.random() + np.arange(n)) / max(n, 1) * total[-1])
-        return self.particles[rng.permutation(chosen)]
+        return np.take(self.particles, rng.permutation(chosen), axis=0)
 
     def summary(self) -> dict[str, dict[str, float]]:
         """Mean, standard deviation and the 16, 50 and 84% quantiles of each parameter."""

@@ -65,7 +65,7 @@ def study_content(path):
 
 
 def exact_samples(study, start, steps, seed):
-    """Sample the closed-form likelihood with emcee; returns the draws and their effective number."""
+    """Sample the closed-form likelihood with emcee; returns the draws and their ESS."""
     low, high = np.array([prior.support() for prior in study.priors.values()]).T
 
     def log_posterior(theta):  # the priors are uniform

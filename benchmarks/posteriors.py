@@ -31,7 +31,7 @@ def main():
             found.append(exact.compare(posterior, samples))
             print(
                 f"mock {seed}, {budget:,} simulations: {posterior.seconds:.1f} s, "
-                f"ESS {posterior.ess:.0f} (exact {independent:.0f}), misfit_p {posterior.misfit_p:.2f}\n"
+                f"ESS {posterior.ess:.0f} (exact {independent:.0f})\n"
                 f"  shift {found[-1][0]}\n  width {found[-1][1]}",
                 flush=True,
             )

@@ -151,8 +151,8 @@ def main():
     )
     print(
         f"whole run: {seconds:.0f} s, {each:.2f} µs per kept supernova, {theirs[1] / each:,.0f}×; "
-        f"{counts['tried'] / kept:.2f} tries and {counts['detected and fitted'] / kept:.2f} fits per "
-        f"kept one; peak memory {peak:.0f} MiB"
+        f"{counts['tried'] / kept:.2f} tries and "
+        f"{counts['detected and fitted'] / kept:.2f} fits per kept one; peak memory {peak:.0f} MiB"
     )
 
 

@@ -29,6 +29,7 @@ _EXPLORING_SHARE = 0.3
 _EXPLORING_GENERATIONS, _FILLING_GENERATIONS = 6, 4
 _CAUTIOUS_TEMPERATURE = 4.0
 _BATCH = 512
+_FAILURES_TO_GIVE_UP = 1500
 
 
 class NoSuccessError(InputError):
@@ -79,7 +80,13 @@ def smc(
         whole_number("seed", seed, 0, math.inf),
         progress or (lambda _: None),
     )
-    names = summary_names or [f"summary {i}" for i in range(len(run.observed))]
+    names = (
+        [f"summary {i}" for i in range(len(run.observed))]
+        if summary_names is None
+        else summary_names
+    )
+    if len(names) != len(run.observed):
+        raise InputError(f"summary_names: {len(names)} names for {len(run.observed)} summaries")
     stored = journal.read() if journal else []
     history = History.empty(len(run.prior.names), len(run.observed))
     assessment: Assessment | None = None
@@ -135,8 +142,8 @@ class _Run:
         dimension = len(self.prior.names)
         if assessment is None:
             return Mixture.standard(dimension), Mixture.standard(dimension)
-        # This much wider than the posterior costs about half the samples in any dimension.
-        temperature = 1 + 1.5 / math.sqrt(dimension)
+        # Wide proposals tame the weights in the tails, but cost more with each dimension.
+        temperature = 1 + (_CAUTIOUS_TEMPERATURE - 1) / dimension**0.8
         # Noise that is not Gaussian may give the posterior tails that the emulator lacks.
         if self.exploring(history) or (
             assessment.weighting.converged and not assessment.emulator.gaussian
@@ -151,15 +158,17 @@ class _Run:
         points = proposal.draw(self.next_size(history), self.rng(history, 1))
         theta = self.prior.parameters(points)
         batches: list[Floats] = []
+        done, succeeded = len(history), len(history) > 0
         for number, batch in enumerate(np.array_split(theta, math.ceil(len(theta) / _BATCH))):
-            self.report(len(history) + sum(map(len, batches)), history, assessment)
+            self.report(done, history, assessment)
             batches.append(self.simulate_batch(batch, self.rng(history, 2 + number)))
-        summaries = np.vstack(batches)
-        if not len(history) and np.isnan(summaries).all():
-            raise NoSuccessError(
-                f"none of the first {len(theta):,} simulations from the prior gave finite summaries"
-            )
-        return Generation(core, proposal, points, theta, summaries)
+            done += len(batch)
+            succeeded |= bool(np.isfinite(batches[-1]).any())
+            if not succeeded and done >= min(len(theta), _FAILURES_TO_GIVE_UP):
+                raise NoSuccessError(
+                    f"none of the first {done:,} simulations from the prior gave finite summaries"
+                )
+        return Generation(core, proposal, points, theta, np.vstack(batches))
 
     def simulate_batch(self, theta: Floats, rng: np.random.Generator) -> Floats:
         summaries = np.array(self.simulate(theta.copy(), rng), dtype=float)

@@ -97,7 +97,7 @@ def _seed_clusters(points: Floats, weights: Floats, rng: np.random.Generator) ->
         seed = standardised[rng.choice(len(points), p=chance / chance.sum())]
         distances.append(((standardised - seed) ** 2).sum(axis=1))
         chance = weights * np.min(distances, axis=0)
-    return (np.argmin(distances, axis=0) == np.arange(len(distances))[:, None]).astype(float)
+    return np.asarray(np.eye(len(distances))[:, np.argmin(distances, axis=0)])
 
 
 def _from_membership(points: Floats, weights: Floats, membership: Floats) -> Mixture:

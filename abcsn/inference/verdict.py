@@ -68,6 +68,6 @@ def _judge(assessment: Assessment | None) -> tuple[str, list[str]]:
         ]
     if weighting.ess < _USEFUL_ESS:
         return "budget spent", [
-            f"Only {weighting.ess:.0f} effective samples, so the numbers are rough. Raise the budget."
+            f"Only {weighting.ess:.0f} effective samples, so expect noise. Raise the budget."
         ]
     return "budget spent", []

@@ -56,6 +56,7 @@ def write_fitres(path: Path, columns: Columns, truth: Mapping[str, float]) -> No
         raise InputError(f"{path} exists and is not an abcsn mock; it was left as it is")
     cells = zip(*(_cells(column) for column in columns.values()), strict=True)
     lines = [_SIGNATURE, *(f"# {name} = {value!r}" for name, value in truth.items())]
+    lines.append(f"NVAR: {len(columns)}")  # sncosmo's reader needs it
     lines += ["VARNAMES: " + " ".join(columns), *("SN: " + " ".join(row) for row in cells)]
     write_text(path, "\n".join(lines) + "\n")
 

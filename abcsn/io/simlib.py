@@ -97,7 +97,7 @@ def _entry(block: _Block, bands: tuple[str, ...]) -> CadenceEntry:
         )
     area = _area(block, psf_unit, psf)
     sky_scale = block.pixel_size() if block.unit("SKYSIG_UNIT", _SKY_UNITS) != _SKY_UNITS[0] else 1
-    template = 0.0
+    template: Floats = np.zeros(len(time))
     if "TEMPLATE_ZPT" in block.keys:
         template_sky, template_read, template_zero_point = (
             _per_row(block, f"TEMPLATE_{key}") for key in ("SKYSIG", "CCDSIG", "ZPT")

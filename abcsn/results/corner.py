@@ -51,7 +51,7 @@ def corner_figure(posterior: Posterior, truth: Mapping[str, float] | None = None
     )
     samples = posterior.samples.T
     ranges = [_range(values, truth.get(name)) for name, values in zip(names, samples, strict=True)]
-    for row, column in zip(*np.tril_indices(len(names)), strict=True):
+    for row, column in np.transpose(np.tril_indices(len(names))).tolist():
         axes = figure.add_subplot(grid[row, column])
         if row == column:
             _draw_marginal(axes, samples[row], ranges[row])
@@ -89,7 +89,7 @@ def _draw_contours(axes: Axes, pair: Floats, limits: list[tuple[float, float]]) 
     counts, x_edges, y_edges = np.histogram2d(pair[0], pair[1], _BINS, limits)
     # Smoothing must stay within the width of a thin ridge.
     with np.errstate(invalid="ignore", divide="ignore"):
-        thickness = np.sqrt(1 - np.nan_to_num(np.corrcoef(pair)[0, 1]) ** 2)
+        thickness = np.sqrt(1 - np.nan_to_num(np.asarray(np.corrcoef(pair))[0, 1]) ** 2)
     density = gaussian_filter(counts.T, max(1.6 * thickness, 0.6))
     ranked = np.sort(density, axis=None)[::-1]
     enclosed = np.searchsorted(np.cumsum(ranked), np.array([0.95, 0.68]) * ranked.sum())

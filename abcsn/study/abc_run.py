@@ -59,7 +59,7 @@ class AbcRun:
         except NoSuccessError:
             cause = "the priors hold no universe that reaches these redshifts"
             if self.counts.total():
-                cause = f"selection and cuts keep too little under these priors: {list_counts(self.counts)}"
+                cause = f"selection and cuts keep too little: {list_counts(self.counts)}"
             raise InputError(f"{self.origin}: no simulation could be completed; {cause}") from None
         totals = store.all_totals() if store else self.totals()
         seconds = totals.pop("seconds")
@@ -85,7 +85,7 @@ class AbcRun:
     def _check_no_hidden_prior(self, posterior: Posterior) -> None:
         if posterior.counts and posterior.converged and posterior.failed_share > _TOLERATED_FAILURE:
             raise InputError(
-                f"{self.origin}: {posterior.failed_share:.0%} of the simulations near the posterior "
+                f"{self.origin}: {posterior.failed_share:.0%} of simulations near the posterior "
                 f"ran out of tries, which would bias it ({list_counts(posterior.counts)}). Check "
                 "the selection and cuts, or raise abc.patience tenfold"
             )

@@ -17,7 +17,7 @@ from abcsn_sim.photometry import peak_in_band
 from abcsn_sim.selection import Probit, Selection
 
 _LEAST_CHANCE = 1e-9
-_MODEL_ERROR = 0.1  # magnitudes by which a fit may misjudge the true peak, beside its own error
+_MODEL_ERROR = 0.1  # mag by which a fit may misjudge the true peak, beside its own error
 
 
 def check_amplitude_convention(data: Supernovae, mag_offset: float | None) -> None:
@@ -26,7 +26,7 @@ def check_amplitude_convention(data: Supernovae, mag_offset: float | None) -> No
     from_snana = data.format is PANTHEON_PLUS or "SNANA" in preamble or "SALT2mu" in preamble
     if from_snana and mag_offset is None:
         raise InputError(
-            f"{data.table.path}: SNANA's mB includes its model's MAG_OFFSET, which this source does "
+            f"{data.table.path}: SNANA's mB includes a MAG_OFFSET, which this source does "
             "not state. Give the model's SNANA folder as model.source, or set model.mag_offset "
             "(0.27 for Pantheon+ and DES)"
         )

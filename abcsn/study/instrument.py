@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from abcsn.errors import InputError, suggestion
 from abcsn.io.simlib import read_simlib
 from abcsn.study.schema import ModelSpec, SurveySpec
@@ -41,13 +39,13 @@ class Instrument:
                 f"selection: the cadence has no band '{selection.band}'; "
                 + suggestion(selection.band, self.cadence.bands)
             )
-        visits = self.cadence.visits()
+        visits, z = self.cadence.visits(), sample.z_helio
         return LightCurveSurvey(
             sample=sample,
             filters=make_filters(
                 selection, spec.cuts.limits, self.cadence.bands, longest_entry(visits)
             ),
-            tables=build_tables(model, self.bands, np.min(sample.z_helio), np.max(sample.z_helio)),
+            tables=build_tables(model, self.bands, float(z.min()), float(z.max())),
             cadence=self.cadence,
             visits=visits,
         )

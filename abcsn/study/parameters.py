@@ -88,7 +88,7 @@ class ParameterSet:
         return fixed | dict(zip(inferred, np.array(theta.T, dtype=float), strict=True))
 
     def truth(self, values: Mapping[str, float]) -> dict[str, float]:
-        """Values for a mock: those given, else fixed, else the stated prior's median, else usual."""
+        """For a mock: the value given, else fixed, else the stated prior's median, else usual."""
         for name, value in values.items():
             if name not in self.specs:
                 raise InputError(

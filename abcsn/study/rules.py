@@ -79,9 +79,9 @@ def _level_problems(survey: SurveySpec, level: str) -> Problems:
         return
     for key in sorted(survey.model_fields_set & {"cadence", "bands"}):
         yield key, _LIGHT_CURVES_ONLY
-    if level == "catalogue" and selection:
-        if selection.table or (selection.probit and selection.probit.band):
-            yield "selection", f"a peak magnitude in a band {_LIGHT_CURVES_ONLY}"
+    in_a_band = selection and (selection.table or (selection.probit and selection.probit.band))
+    if level == "catalogue" and in_a_band:
+        yield "selection", f"a peak magnitude in a band {_LIGHT_CURVES_ONLY}"
     if level == "catalogue" and survey.data is None:
         for name in sorted(survey.cuts.limits.keys() - {"z", "mB", "x1", "c"}):
             yield f"cuts.{name}", "needs `data` at the catalogue level, which makes no fits"

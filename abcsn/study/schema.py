@@ -157,8 +157,8 @@ class ModelSpec(_Section):
 
 
 class AbcSpec(_Section):
-    simulations: Count = Field(30_000, ge=1, le=MOST_SIMULATIONS)
-    patience: FiniteFloat = Field(1.0, ge=1, le=10_000)
+    simulations: Count = Field(default=30_000, ge=1, le=MOST_SIMULATIONS)
+    patience: FiniteFloat = Field(default=1.0, ge=1, le=10_000)
 
 
 def _parameter(given: Any) -> Any:

@@ -133,6 +133,6 @@ def _check_no_overlap(surveys: list[LoadedSurvey], origin: str) -> None:
             for line in table.lines.tolist():
                 if owners.setdefault((path, line), survey.label) != survey.label:
                     raise InputError(
-                        f"{origin}: {owners[path, line]} and {survey.label} both use line {line} of "
-                        f"{table.path}; split the rows with `where`"
+                        f"{origin}: {owners[path, line]} and {survey.label} both use line {line} "
+                        f"of {table.path}; split the rows with `where`"
                     )

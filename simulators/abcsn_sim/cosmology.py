@@ -10,7 +10,7 @@ from abcsn_sim.arrays import Floats
 
 SPEED_OF_LIGHT = 299_792.458  # km/s
 COSMOLOGY_PARAMETERS = ("Om", "w", "wa", "Ok", "H0")
-_NODES = 48
+_NODES = 96  # enough for closed universes that loiter
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ Sums = tuple[Five, Five, Five, Five, Five]
 
 _MAX_STEPS = 40
 _CONVERGED_CHI2 = 0.02  # the last step was 0.14σ; what remains is several times less
+_NEGATIVE_FLUX_VARIANCE = 1e4  # relative; SALT's rule for ignoring an unphysical model
 _NEAR_CHI2 = 25.0
 _STEPS_WITH_MOVING_WINDOW = 6  # later, an epoch at the edge of the phase range would cycle
 _LINEAR_COLOUR_RANGE = 0.1
@@ -118,6 +119,8 @@ def _add_band(
             shape, x1_shift, shift_shift = _shape(work, band, phase, x1, dc)
             flux, per_x1, per_shift = scale * shape[0], scale * shape[1], scale * shape[3]
             model_variance = variance_scale * _model_variance(tables, row, band, phase, x1)
+            if flux <= 0:
+                model_variance = single(_NEGATIVE_FLUX_VARIANCE) * flux * flux
             weight = single(1) / (work.flux_variance[epoch] + model_variance)
             residual = work.flux[epoch] - flux
             v = flux, per_x1, scale * shape[2] + per_colour * flux, per_shift, residual
@@ -162,7 +165,7 @@ def _linearise(
     for i in range(5):
         for j in range(5):
             work.curvature[i, j] = 0
-    row = cell[0] + (cell[1] > 0.5)
+    row = cell[0] + int(cell[1] > 0.5)
     epochs = 0
     for band in range(work.curves.shape[0]):
         if has_epochs(work, band):

@@ -92,7 +92,7 @@ def _measure(visits: Visits, row: np.uint64, flux: Single, key: Key) -> tuple[Si
     template_error = visits.template_error[row]
     fixed = visits.sky_variance[row] + visits.zero_point_variance[row] * flux * flux
     variance = fixed + visits.flux_per_electron[row] * max(flux, single(0))
-    measured = flux + single(math.sqrt(variance)) * single(normal(key, np.int64(row) + 1))
+    measured = flux + single(math.sqrt(variance)) * single(normal(key, row + np.uint64(1)))
     if template_error > 0:
         measured += template_error * single(normal(split(key, 0), visits.template[row]))
     quoted = fixed + visits.flux_per_electron[row] * max(measured, single(0))
@@ -122,7 +122,7 @@ def observe(
             flux, variance = _measure(visits, row, amplitude * shape, key)
             work.flux[epoch] = flux
             work.flux_variance[epoch] = variance
-            detected |= flux * abs(flux) > single(MIN_SIGNAL_TO_NOISE**2) * variance
+            detected |= bool(flux * abs(flux) > single(MIN_SIGNAL_TO_NOISE**2) * variance)
             row += np.uint64(1)
         detected_bands += detected
     return detected_bands

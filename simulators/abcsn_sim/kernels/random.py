@@ -33,16 +33,16 @@ _HEIGHTS = np.exp(-(_EDGES**2) / 2)
 
 
 @inlined
-def split(key: Key, number: int) -> Key:
+def split(key: Key, number: int | np.uint64) -> Key:
     """The `number`-th independent key below `key`."""
-    bits = key + np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = key + (np.uint64(number) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
 
 
 @inlined
-def uniform(key: Key, number: int) -> float:
+def uniform(key: Key, number: int | np.uint64) -> float:
     """A draw from the open interval (0, 1)."""
     return (float(np.int64(split(key, number) >> np.uint64(12))) + 0.5) * 2.0**-52
 
@@ -60,7 +60,7 @@ def normal_above(bound: float, key: Key) -> float:
 
 
 @inlined
-def normal(key: Key, number: int) -> float:
+def normal(key: Key, number: int | np.uint64) -> float:
     """A standard normal draw."""
     bits = split(key, number)
     while True:

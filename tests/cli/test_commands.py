@@ -1,0 +1,106 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+STUDY = """level = "catalogue"
+[[survey]]
+name = "[bold]deep :smile:"
+selection = { probit = { m50 = 24.0, width = 0.25 } }
+"""
+
+
+@pytest.fixture
+def abcsn(tmp_path):
+    def call(*arguments, status=0):
+        done = subprocess.run(
+            [sys.executable, "-m", "abcsn", *map(str, arguments)],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stdout + done.stderr
+
+    return call
+
+
+def test_simulate_then_run(abcsn, write, tmp_path):
+    write("mock.toml", STUDY)
+    assert "1,000 supernovae" in abcsn(
+        "simulate", "mock.toml", "--out", "m.fitres", "--set", "Om=0.45"
+    )
+    write("study.toml", STUDY + 'data = "m.fitres"')
+    printed = abcsn(
+        "run", "study.toml", "--out", "run", "--simulations", 8000, "--seed", 3, "--workers", 2
+    )
+    for expected in (
+        "[bold]deep :smile:",
+        "uniform from 0 to 1 (default)",
+        "ε",
+        "ESS",
+        "s left",
+        "c_sigma",
+    ):
+        assert expected in printed
+    found = json.loads((tmp_path / "run/summary.json").read_text())["parameters"]["Om"]
+    assert abs(found["mean"] - 0.45) < 3 * found["sd"] < 0.15
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run none.toml --out run", "none.toml: cannot be read"),
+        ("run mock.toml --out run --method magic", "method 'magic'"),
+        ("simulate mock.toml --out m --set Om", "expected NAME=NUMBER"),
+        ("simulate mock.toml --out m --set om=0.3", "did you mean 'Om'"),
+        ("simulate mock.toml --out mock.toml", "not an abcsn mock"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(abcsn, write, tmp_path, arguments, message):
+    write("mock.toml", STUDY)
+    assert message in abcsn(*arguments.split(), status=2)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [STUDY]
+
+
+def test_demo_prints_the_truth_beside_the_posterior(abcsn, write, tmp_path):
+    write("simulators.py", "raise RuntimeError('the user has a module of this name')")
+    printed = abcsn("demo", "--simulations", 4000)
+    rows = [line.split() for line in printed.splitlines() if line.strip().endswith("σ")]
+    assert "truth" in printed and len(rows) == 10
+    assert max(abs(float(row[-1][:-1])) for row in rows) < 4
+    assert json.loads((tmp_path / "abcsn-demo/summary.json").read_text())["converged"]
+    write("study.toml", "mine")
+    assert "not the demo's own" in abcsn("demo", "--out", ".", status=2)
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, abcsn.cli.app; print(list({'numpy', 'pydantic'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("study", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
+def test_example_studies(abcsn, data, study, tmp_path):
+    (tmp_path / "data").symlink_to(data)
+    printed = abcsn("run", shutil.copy(study, tmp_path), "--out", "run", "--simulations", 3000)
+    found = json.loads((tmp_path / "run/summary.json").read_text())["parameters"]["Om"]
+    assert 0.2 < found["mean"] < 0.5 and found["sd"] < 0.1
+    if study.stem == "foundation_ps1":
+        for expected in (
+            "168 after cuts.x1_err",
+            "269 after cuts.fitprob",
+            "definite: 1.",
+            "definite: 6.",
+        ):
+            assert expected in printed
+
+
+def test_example_script():
+    printed = subprocess.check_output([sys.executable, EXAMPLES / "own_simulator.py"], text=True)
+    mean, width = (float(line.split()[2]) for line in printed.splitlines())
+    assert (mean, width) == (pytest.approx(1, abs=0.6), pytest.approx(2, abs=0.45))

@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from benchmarks import exact
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+DATA = Path(os.environ["ABCSN_TEST_DATA"]).resolve() if os.environ.get("ABCSN_TEST_DATA") else None
+if DATA:
+    os.environ["SNCOSMO_DATA_DIR"] = str(DATA / "sncosmo")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data, laid out as in examples/README.md."""
+    if DATA is None:
+        pytest.skip("ABCSN_TEST_DATA does not name a folder of public data")
+    assert (DATA / "hubble").is_dir(), f"{DATA} does not hold the public data"
+    return DATA
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2027)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def catalogue(tmp_path, rng):
+    """The content of a study of 300 mock supernovae."""
+    exact.write_mock(tmp_path / "mock.txt", exact.draw_truth(rng), 300, rng)
+    return exact.study_content(tmp_path / "mock.txt")

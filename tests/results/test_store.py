@@ -1,0 +1,104 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import abcsn
+
+SMALL = {
+    "w": -1.0,
+    "alpha": 0.14,
+    "beta": 3.1,
+    "x1_mean": 0,
+    "x1_sigma": 1,
+    "c_mean": 0,
+    "c_sigma": 0.08,
+}
+
+
+@pytest.fixture
+def content(catalogue):
+    return catalogue | {"parameters": SMALL, "abc": {"simulations": 3000}}
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_outputs_agree_with_each_other_and_reload_whole(content, tmp_path):
+    posterior = abcsn.Study(content).run(out=tmp_path / "run")
+    samples = np.genfromtxt(tmp_path / "run/samples.csv", delimiter=",", names=True)
+    summary = json.loads((tmp_path / "run/summary.json").read_text())
+    assert samples.dtype.names == tuple(summary["parameters"]) == ("Om", "M", "sigma_int")
+    for name, row in summary["parameters"].items():
+        expected = [
+            samples[name].mean(),
+            samples[name].std(),
+            *np.percentile(samples[name], [16, 50, 84]),
+        ]
+        found = [row[key] for key in ("mean", "sd", "q16", "q50", "q84")]
+        np.testing.assert_allclose(found, expected, atol=0.03 * row["sd"])
+    assert summary["n_simulations"] == 3000
+    assert {"ess", "seconds", "stop_reason", "misfit_p"} <= summary.keys()
+    assert (tmp_path / "run/corner.png").read_bytes().startswith(b"\x89PNG")
+    np.testing.assert_equal(vars(abcsn.load(tmp_path / "run")), vars(posterior))
+
+
+def test_workers_and_interruption_do_not_change_the_samples(content, tmp_path):
+    def interrupt(state):
+        if state.simulations > 1000:
+            raise KeyboardInterrupt
+
+    study = abcsn.Study(content)
+    whole = study.run(workers=1)
+    with pytest.raises(KeyboardInterrupt):
+        study.run(out=tmp_path / "run", workers=2, progress=interrupt)
+    with pytest.raises(abcsn.InputError, match="has not finished"):
+        abcsn.load(tmp_path / "run")
+    stored = snapshot(tmp_path / "run")
+    resumed = study.run(out=tmp_path / "run", workers=2)
+    np.testing.assert_array_equal(resumed.samples, whole.samples)
+    assert resumed.counts == whole.counts
+    assert stored.items() <= snapshot(tmp_path / "run").items()
+
+
+def test_a_larger_budget_extends_a_run(content, tmp_path):
+    first = abcsn.Study(content).run(out=tmp_path / "run")
+    longer = abcsn.Study(content | {"abc": {"simulations": 6000}}).run(out=tmp_path / "run")
+    assert longer.n_simulations == 6000 and longer.ess > first.ess
+    np.testing.assert_array_equal(longer.particles[: len(first.particles)], first.particles)
+
+
+def test_another_run_or_the_users_files_are_never_overwritten(content, tmp_path, write):
+    abcsn.Study(content).run(out=tmp_path / "run", simulations=200)
+    before = snapshot(tmp_path / "run")
+    for change, part in [
+        ({"seed": 9}, "seed"),
+        ({"parameters": SMALL | {"w": -0.9}}, "parameters"),
+    ]:
+        with pytest.raises(abcsn.InputError, match=f"holds another run .*{part}"):
+            abcsn.Study(content | change).run(out=tmp_path / "run")
+    data = Path(content["survey"][0]["data"])
+    data.write_text("\n".join(data.read_text().splitlines()[:-1]))
+    with pytest.raises(abcsn.InputError, match=r"holds another run .*survey"):
+        abcsn.Study(content).run(out=tmp_path / "run")
+    assert snapshot(tmp_path / "run") == before
+    with pytest.raises(abcsn.InputError, match=r"samples\.csv exists"):
+        abcsn.Study(content).run(out=write("samples.csv", "mine").parent)
+
+
+def test_damaged_and_newer_stores_are_explained(content, tmp_path):
+    abcsn.Study(content).run(out=tmp_path, simulations=200)
+    (tmp_path / "store/generation-000.npz").write_bytes(b"PK\x03\x04 cut short")
+    with pytest.raises(abcsn.InputError, match=r"generation-000\.npz is damaged"):
+        abcsn.Study(content).run(out=tmp_path)
+    (tmp_path / "store/manifest.json").write_text('{"format": 99}')
+    with pytest.raises(abcsn.InputError, match="newer abcsn"):
+        abcsn.load(tmp_path)
+
+
+def test_format_1_still_opens():
+    posterior = abcsn.load(Path(__file__).parent / "format-1")
+    assert (posterior.names, posterior.n_simulations) == (("Om",), 300)
+    assert posterior.summary()["Om"]["mean"] == pytest.approx(0.186489, abs=1e-6)
