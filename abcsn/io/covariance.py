@@ -36,7 +36,7 @@ def read_covariance(path: Path, size: int) -> Floats:
     if skew.max() > _ROUNDING * np.abs(matrix).max():
         row, column = np.array(np.unravel_index(skew.argmax(), skew.shape)) + 1
         raise InputError(f"{path}: the matrix is not symmetric at row {row}, column {column}")
-    return np.asarray(matrix + matrix.T) / 2
+    return np.asarray((matrix + matrix.T) / 2)
 
 
 def _numbers(path: Path) -> Iterator[float]:

@@ -27,8 +27,8 @@ def check_amplitude_convention(data: Supernovae, mag_offset: float | None) -> No
     if from_snana and mag_offset is None:
         raise InputError(
             f"{data.table.path}: SNANA's mB includes a MAG_OFFSET, which this source does "
-            "not state. Give the model's SNANA folder as model.source, or set model.mag_offset "
-            "(0.27 for Pantheon+ and DES)"
+            "not state. Give SNANA's model folder as model.source, or set "
+            "model.mag_offset (0.27 for Pantheon+ and DES)"
         )
 
 

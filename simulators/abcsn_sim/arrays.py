@@ -1,5 +1,6 @@
-"""Names for the array types used throughout."""
+"""Array types, and memory for the kernels."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,3 +10,11 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
+
+
+def aligned_singles(*shape: int) -> Floats:
+    """Zeros that start on a cache line. numpy's do not, and vector loads then straddle two."""
+    size = math.prod(shape)
+    padded = np.zeros(size + 16, np.float32)
+    start = -padded.ctypes.data % 64 // padded.itemsize
+    return padded[start : start + size].reshape(shape)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.arrays import Floats, Ints, aligned_singles
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Visits, Workspace
 
@@ -99,21 +99,17 @@ def longest_entry(visits: Visits) -> int:
 def new_workspace(visits: Visits) -> Workspace:
     """Scratch space for one thread, large enough for any light curve on this cadence."""
     n_bands, n_epochs = visits.first_row.shape[1] - 1, longest_entry(visits)
-
-    def singles(*shape: int) -> Floats:
-        return np.zeros(shape, np.float32)
-
     return Workspace(
-        curves=singles(n_bands, layout.CURVE_LENGTH),
-        colour_slopes=singles(n_bands, layout.CURVE_LENGTH),
-        reddening=singles(n_bands, 3),
-        node_weights=singles(n_bands, layout.WAVELENGTH_NODES),
+        curves=aligned_singles(n_bands, layout.CURVE_LENGTH),
+        colour_slopes=aligned_singles(n_bands, layout.CURVE_LENGTH),
+        reddening=aligned_singles(n_bands, 2),
+        node_weights=aligned_singles(n_bands, layout.WAVELENGTH_NODES),
         first_epoch=np.zeros(n_bands + 1, np.int64),
         first_row=np.zeros(n_bands, np.int64),
-        phase=singles(n_epochs),
-        flux=singles(n_epochs),
-        flux_variance=singles(n_epochs),
+        phase=aligned_singles(n_epochs),
+        flux=aligned_singles(n_epochs),
+        flux_variance=aligned_singles(n_epochs),
         matrix=np.zeros((5, 5)),
-        curvature=singles(5, 5),
+        curvature=aligned_singles(5, 5),
         result=np.zeros(layout.FIT_COLUMNS),
     )

@@ -15,10 +15,10 @@ import numpy as np
 import sncosmo
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial.legendre import legvander
-from scipy.interpolate import BarycentricInterpolator
+from scipy.interpolate import BarycentricInterpolator, CubicHermiteSpline
 from sncosmo.constants import HC_ERG_AA
 
-from abcsn_sim.arrays import Floats
+from abcsn_sim.arrays import Floats, aligned_singles
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG
 from abcsn_sim.kernels.layout import FluxTables
@@ -51,7 +51,9 @@ def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: fl
 
     def by_band(name: str, axis: int = 1) -> Floats:
         stacked = np.stack([getattr(part, name) for part in parts], axis=axis)
-        return np.ascontiguousarray(stacked, dtype=np.float32)
+        table = aligned_singles(*stacked.shape)
+        table[...] = stacked
+        return table
 
     covered = np.array([_z_covered(model.source, band) for band in bands])
     in_range = np.array([band.wave_eff / np.array(model.wave_range[::-1]) - 1 for band in bands])
@@ -95,13 +97,13 @@ def _tabulate_band(source: Any, band: Any, rows: Any, x0: float) -> _BandTables:
 
     rest_nodes = nodes / scale[:, None]
     rest_mean = band.wave_eff / scale
-    m0_flux = curves.sum(axis=1)[:, 2 : 2 * layout.KNOTS - 2 : 2]
+    fluxes = curves.sum(axis=1)[:, 2 : 2 * layout.KNOTS - 2].reshape(len(rows), -1, 2)
     dust = sncosmo.F99Dust(r_v=MILKY_WAY_RV)
     dust.set(ebv=1.0)
     return _BandTables(
         curves=curves,
         colour_law=LOG_FLUX_PER_MAG * source.colorlaw(rest_nodes.ravel()).reshape(rest_nodes.shape),
-        variance=_variance(source, rest_mean, m0_flux, photons.sum() / scale),
+        variance=_variance(source, rest_mean, fluxes, photons.sum() / scale),
         dispersion=source._colordisp(rest_mean) ** 2,
         dust_law=-np.log(dust.propagate(nodes, np.ones_like(nodes))),
     )
@@ -129,8 +131,8 @@ def _barycentric_weights(nodes: Floats) -> Floats:
     return np.asarray(1 / (nodes[:, None] - nodes + np.eye(len(nodes))).prod(axis=1))
 
 
-def _variance(source: Any, rest_mean: Floats, m0_flux: Floats, flat_flux: Floats) -> Floats:
-    """Flux variance [z, phase, power of x1] before reddening.
+def _variance(source: Any, rest_mean: Floats, fluxes: Floats, flat_flux: Floats) -> Floats:
+    """The variance table of one band, from its M0 and M1 `fluxes` [z, knot, component].
 
     `flat_flux` is the band flux of a spectrum of ones.
     """
@@ -138,10 +140,11 @@ def _variance(source: Any, rest_mean: Floats, m0_flux: Floats, flat_flux: Floats
     def surface(name: str) -> Floats:
         return np.asarray(source._model[name](_VARIANCE_PHASES, rest_mean).T)
 
+    slopes = np.gradient(fluxes, axis=1)
+    fluxes = CubicHermiteSpline(_PHASES, fluxes, slopes, axis=1)(_VARIANCE_PHASES)
     if isinstance(source, sncosmo.SALT3Source):
         unit = flat_flux[:, None]
     else:
-        unit = np.array([np.interp(_VARIANCE_PHASES, _PHASES, row) for row in m0_flux])
-        unit *= surface("errscale")
+        unit = fluxes[..., 0] * surface("errscale")
     powers = [surface("LCRV00"), 2 * surface("LCRV01"), surface("LCRV11")]
-    return np.stack(powers, axis=-1) * unit[..., None] ** 2
+    return np.concatenate([np.stack(powers, axis=-1) * unit[..., None] ** 2, fluxes], axis=-1)

@@ -2,6 +2,9 @@
 
 Parameters are ordered (ln amplitude, x1, c, phase shift). A band's colour dispersion is a
 rank-one term of the covariance, removed with the Sherman-Morrison formula.
+
+The curvature is the weighted residuals times the model's second derivatives. With it, errors come
+from the full Hessian, as Minuit's do. Its amplitude terms are the gradient, which ends at zero.
 """
 
 import math
@@ -16,6 +19,7 @@ from abcsn_sim.kernels.flux import (
     Four,
     Single,
     amplitude_of,
+    between,
     cubic,
     knot_position,
     knots_of,
@@ -60,13 +64,27 @@ def _plus_outer(sums: Sums, weight: Single, v: Five) -> Sums:
 
 
 @inlined
-def _model_variance(tables: FluxTables, row: int, band: int, phase: Single, x1: Single) -> Single:
+def _at_knot(
+    table: Floats, row: int, band: int, knot: np.int64, x1: Single
+) -> tuple[Single, Single]:
+    """The model's variance and flux, both without reddening."""
+    powers = table[row, band, knot, 0], table[row, band, knot, 1], table[row, band, knot, 2]
+    flux = table[row, band, knot, 3] + x1 * table[row, band, knot, 4]
+    return powers[0] + x1 * (powers[1] + x1 * powers[2]), flux
+
+
+@inlined
+def _relative_variance(
+    tables: FluxTables, row: int, band: int, phase: Single, x1: Single
+) -> tuple[Single, Single]:
+    """The model's variance over its squared flux, as numerator and denominator."""
     interval, t = knot_position(phase, layout.VARIANCE_KNOTS_PER_DAY)
-    v, knot = tables.variance, np.int64(interval)
-    low = v[row, band, knot, 0] + x1 * (v[row, band, knot, 1] + x1 * v[row, band, knot, 2])
-    knot += 1
-    high = v[row, band, knot, 0] + x1 * (v[row, band, knot, 1] + x1 * v[row, band, knot, 2])
-    return max(single(low + t * (high - low)), single(0))
+    low = _at_knot(tables.variance, row, band, np.int64(interval), x1)
+    high = _at_knot(tables.variance, row, band, np.int64(interval) + 1, x1)
+    flux = between(low[1], high[1], t)
+    if flux <= 0:
+        return single(_NEGATIVE_FLUX_VARIANCE), single(1)
+    return max(between(low[0], high[0], t), single(0)), flux * flux
 
 
 @inlined
@@ -102,56 +120,50 @@ def _add_band(
 ) -> tuple[Sums, int]:
     """Add one band to the sums of weight * v vᵀ, where v is (gradient, residual)."""
     amplitude, x1, dc, shift = point
-    transmission, mean_law = work.reddening[band, 0], work.reddening[band, 1]
-    spread = work.reddening[band, 2]
+    mean_law, spread = work.reddening[band, 0], work.reddening[band, 1]
     scale = amplitude * single(math.exp(dc * (single(0.5) * dc * spread - mean_law)))
     per_colour = dc * spread - mean_law
-    variance_scale = (scale * transmission) * (scale * transmission)
     first = single(tables.fit_phases[0]) + window_shift
     last = single(tables.fit_phases[1]) + window_shift
     zero = single(0)
-    by_flux = by_residual = (zero, zero, zero, zero, zero)
-    flux_x1_shift = flux_shift_shift = zero
+    before, by_flux, bends = sums, (zero, zero, zero, zero, zero), (zero, zero, zero, zero)
     used = 0
     for epoch in range(np.uint64(work.first_epoch[band]), np.uint64(work.first_epoch[band + 1])):
         if first < work.phase[epoch] < last:
             phase = work.phase[epoch] - shift
             shape, x1_shift, shift_shift = _shape(work, band, phase, x1, dc)
             flux, per_x1, per_shift = scale * shape[0], scale * shape[1], scale * shape[3]
-            model_variance = variance_scale * _model_variance(tables, row, band, phase, x1)
-            if flux <= 0:
-                model_variance = single(_NEGATIVE_FLUX_VARIANCE) * flux * flux
-            weight = single(1) / (work.flux_variance[epoch] + model_variance)
+            above, below = _relative_variance(tables, row, band, phase, x1)
+            weight = below / (below * work.flux_variance[epoch] + above * flux * flux)
             residual = work.flux[epoch] - flux
             v = flux, per_x1, scale * shape[2] + per_colour * flux, per_shift, residual
             sums = _plus_outer(sums, weight, v)
             by_flux = _plus(by_flux, weight * flux, v)
-            bends = flux, per_x1, per_shift, x1_shift, shift_shift
-            by_residual = _plus(by_residual, weight * residual, bends)
-            flux_x1_shift += weight * flux * x1_shift
-            flux_shift_shift += weight * flux * shift_shift
+            bends = plus_multiple(bends, weight, _products(flux, residual, x1_shift, shift_shift))
             used += 1
     dispersion = tables.dispersion[row, band]
     shared = dispersion / (single(1) + dispersion * by_flux[0])
-    flux_bends = by_flux[0], by_flux[1], by_flux[3], flux_x1_shift, flux_shift_shift
-    bends = _plus(by_residual, -shared * by_flux[4], flux_bends)
-    _add_curvature(work.curvature, bends, scale, per_colour, spread)
-    return _plus_outer(sums, -shared, by_flux), used
+    sums = _plus_outer(sums, -shared, by_flux)
+    _add_colour_curvature(work.curvature, before, sums, per_colour, spread)
+    work.curvature[1, 3] += scale * (bends[2] - shared * by_flux[4] * bends[0])
+    work.curvature[3, 3] += scale * (bends[3] - shared * by_flux[4] * bends[1])
+    return sums, used
 
 
 @inlined
-def _add_curvature(
-    curvature: Floats, bends: Five, scale: Single, per_colour: Single, spread: Single
-) -> None:
-    """Add a band's weighted residuals times the model's second derivatives (upper triangle).
+def _products(a: Single, b: Single, c: Single, d: Single) -> Four:
+    return a * c, a * d, b * c, b * d
 
-    The amplitude's terms are left out: they are the gradient, which vanishes at the best fit.
-    """
-    curvature[2, 2] += (per_colour * per_colour + spread) * bends[0]
-    curvature[1, 2] += per_colour * bends[1]
-    curvature[2, 3] += per_colour * bends[2]
-    curvature[1, 3] += scale * bends[3]
-    curvature[3, 3] += scale * bends[4]
+
+@inlined
+def _add_colour_curvature(
+    curvature: Floats, before: Sums, after: Sums, per_colour: Single, spread: Single
+) -> None:
+    """Colour mostly rescales a band, so its terms follow from the band's part of the gradient."""
+    by_amplitude, by_c = after[0][4] - before[0][4], after[2][4] - before[2][4]
+    curvature[1, 2] += per_colour * (after[1][4] - before[1][4])
+    curvature[2, 2] += (spread - per_colour * per_colour) * by_amplitude + 2 * per_colour * by_c
+    curvature[2, 3] += per_colour * (after[3][4] - before[3][4])
 
 
 @inlined

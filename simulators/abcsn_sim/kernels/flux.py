@@ -47,7 +47,7 @@ def holds(ranges: Floats, row: int, value: float) -> bool:
 
 
 @inlined
-def _between(low: Single, high: Single, fraction: Single) -> Single:
+def between(low: Single, high: Single, fraction: Single) -> Single:
     return low + fraction * (high - low)
 
 
@@ -55,14 +55,14 @@ def _between(low: Single, high: Single, fraction: Single) -> Single:
 def _colour_law(tables: FluxTables, cell: Cell, band: int, node: int) -> Single:
     row, fraction = cell
     law = tables.colour_law
-    return _between(law[row, band, node], law[row + 1, band, node], fraction)
+    return between(law[row, band, node], law[row + 1, band, node], fraction)
 
 
 @inlined
 def _tabulated(tables: FluxTables, cell: Cell, band: int, node: int, index: int) -> Single:
     row, fraction = cell
     curves = tables.curves
-    return _between(curves[row, band, node, index], curves[row + 1, band, node, index], fraction)
+    return between(curves[row, band, node, index], curves[row + 1, band, node, index], fraction)
 
 
 @inlined
@@ -107,19 +107,16 @@ def load_curves(
 @inlined
 def load_colour_slopes(tables: FluxTables, cell: Cell, band: int, work: Workspace) -> None:
     """Add what a fit needs to move c away from the value given to `load_curves`."""
-    plain = reddened = first = second = single(0)
+    reddened = first = second = single(0)
     for node in range(WAVELENGTH_NODES):
         law = _colour_law(tables, cell, band, node)
-        peak = _tabulated(tables, cell, band, node, _PEAK)
-        plain += peak
-        peak *= work.node_weights[band, node]
+        peak = work.node_weights[band, node] * _tabulated(tables, cell, band, node, _PEAK)
         reddened += peak
         first += peak * law
         second += peak * law * law
     mean = first / reddened
-    work.reddening[band, 0] = reddened / plain
-    work.reddening[band, 1] = mean
-    work.reddening[band, 2] = second / reddened - mean * mean
+    work.reddening[band, 0] = mean
+    work.reddening[band, 1] = second / reddened - mean * mean
     for node in range(WAVELENGTH_NODES):
         work.node_weights[band, node] *= mean - _colour_law(tables, cell, band, node)
     _sum_nodes(tables, cell, band, work.node_weights, work.colour_slopes)
@@ -166,5 +163,5 @@ def cubic(knots: Four, t: Single) -> tuple[Single, Single, Single]:
 def spline(knots: Four, interval: np.uint32, t: Single) -> Single:
     """The model at any phase. Its first and last intervals are straight lines."""
     if interval == 0 or interval == LAST_PHASE - FIRST_PHASE - 1:
-        return _between(knots[1], knots[2], t)
+        return between(knots[1], knots[2], t)
     return cubic(knots, t)[0]

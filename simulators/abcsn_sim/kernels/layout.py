@@ -34,7 +34,7 @@ class FluxTables(NamedTuple):
     curves: Floats  # [z, band, node, 2 * knot + component], for mB = ZERO_POINT
     colour_law: Floats  # [z, band, node], optical depth per unit c
     dust_law: Floats  # [band, node], optical depth per unit Milky Way E(B-V)
-    variance: Floats  # [z, band, phase, power of x1]
+    variance: Floats  # [z, band, phase, (three powers of x1, M0, M1)], without reddening
     dispersion: Floats  # [z, band], the relative variance shared by a band's epochs
     z_covered: Floats  # [band, (low, high)], where the model spans the band
     z_fitted: Floats  # [band, (low, high)], where the fit uses the band
@@ -61,7 +61,7 @@ class Workspace(NamedTuple):
 
     curves: Floats  # [band, CURVE_LENGTH], at one redshift, colour and Milky Way dust
     colour_slopes: Floats  # their derivative in c, less the band's mean
-    reddening: Floats  # [band, (transmission, mean of the colour law, its variance)]
+    reddening: Floats  # [band, (mean of the colour law, its variance)]
     node_weights: Floats
     first_epoch: Ints  # [band + 1]
     first_row: Ints  # [band], the cadence row of the band's first epoch
