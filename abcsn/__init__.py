@@ -4,24 +4,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from abcsn.errors import InputError
-    from abcsn.inference.driver import smc
-    from abcsn.posterior import Posterior
-    from abcsn.results.progress import progress_bar
-    from abcsn.results.store import load
-    from abcsn.study.study import Study
-
-__all__ = ["InputError", "Posterior", "Study", "load", "progress_bar", "smc"]
+    from abcsn.analyses.calibration import calibrate as calibrate
+    from abcsn.analyses.choice import choose_model as choose_model
+    from abcsn.engines.pyabc_bridge import to_pyabc as to_pyabc
+    from abcsn.errors import InputError as InputError
+    from abcsn.inference.prior import Prior as Prior
+    from abcsn.posterior import Posterior as Posterior
+    from abcsn.results.corner import corner_figure as corner_figure
+    from abcsn.results.predictive import predictive_figure as predictive_figure
+    from abcsn.results.progress import progress_bar as progress_bar
+    from abcsn.results.store import load as load
+    from abcsn.study.generic import one_at_a_time as one_at_a_time
+    from abcsn.study.generic import smc as smc
+    from abcsn.study.study import Study as Study
 
 # Imported on first use, so that `abcsn --help` loads no heavy library.
 _HOMES = {
     "InputError": "errors",
     "Posterior": "posterior",
+    "Prior": "inference.prior",
     "Study": "study.study",
+    "calibrate": "analyses.calibration",
+    "choose_model": "analyses.choice",
+    "corner_figure": "results.corner",
     "load": "results.store",
+    "one_at_a_time": "study.generic",
+    "predictive_figure": "results.predictive",
     "progress_bar": "results.progress",
-    "smc": "inference.driver",
+    "smc": "study.generic",
+    "to_pyabc": "engines.pyabc_bridge",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

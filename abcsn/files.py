@@ -10,7 +10,14 @@ from typing import BinaryIO
 
 from abcsn.errors import InputError
 
+PathText = str | os.PathLike[str]
+
 MOST_CHARACTERS = 300_000_000
+
+
+def user_path(text: PathText, folder: Path = Path()) -> Path:
+    """A path as the user typed it, relative to `folder`."""
+    return folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on an unknown user)
 
 
 def read_text(path: Path) -> str:
@@ -50,4 +57,5 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
-        file.write(text.encode())
+        packed = path.suffix.lower() == ".gz"
+        file.write(gzip.compress(text.encode(), mtime=0) if packed else text.encode())

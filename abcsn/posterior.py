@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 
-_EQUAL_DRAWS = 10_000
+STORED_DRAWS = 20_000
+PREDICTIVE_LEVELS = (0.025, 0.16, 0.5, 0.84, 0.975)
 _QUANTILES = {"q16": 0.16, "q50": 0.5, "q84": 0.84}
 
 
@@ -16,24 +17,46 @@ def effective_sample_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
+def resample(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """Rows drawn by weight, in random order. Systematic resampling adds the least noise."""
+    total = np.cumsum(weights)
+    places = (rng.random() + np.arange(count)) / max(count, 1) * total[-1]
+    return rng.permutation(np.searchsorted(total, places))
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The state of a run after one generation."""
+
+    simulations: int  # so far
+    epsilon: float
+    ess: float
+    particles: Floats = field(repr=False)  # a few, equally weighted
+    distances: Floats = field(repr=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """A weighted sample from a posterior, with the record of how it was made."""
+    """Draws from a posterior, with the record of how they were made."""
 
     names: tuple[str, ...]
-    particles: Floats = field(repr=False)  # [particle, parameter]; meaningless without `weights`
+    samples: Floats = field(repr=False)  # [draw, parameter], equally weighted
+    particles: Floats = field(repr=False)  # what was simulated; meaningless without weights
     weights: Floats = field(repr=False)
     unadjusted_weights: Floats = field(repr=False)  # plain ABC, which is wider
+    populations: tuple[Population, ...] = field(repr=False)
     n_simulations: int
     n_failed: int
     failed_share: float  # of the posterior's mass, where simulations fail
-    epsilons: tuple[float, ...]  # after each generation
     seconds: float
     stop_reason: str
     converged: bool  # if not, the numbers are no answer
-    misfit_p: float | None = None
-    pulls: dict[str, float] = field(default_factory=dict, repr=False)
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...]
+    summary_names: tuple[str, ...] = field(repr=False)
+    observed: Floats = field(repr=False)
+    predictive: Floats = field(repr=False)  # [PREDICTIVE_LEVELS, summary]; empty if none was made
+    misfit_p: float | None
+    pulls: dict[str, float] = field(repr=False)
     counts: dict[str, int] = field(default_factory=dict, repr=False)  # of tries, by stage reached
 
     @property
@@ -42,31 +65,19 @@ class Posterior:
         return effective_sample_size(self.weights)
 
     @property
-    def samples(self) -> Floats:
-        """10,000 equally weighted draws [draw, parameter]."""
-        return self.draw(_EQUAL_DRAWS)
+    def epsilons(self) -> tuple[float, ...]:
+        """ε after each generation."""
+        return tuple(population.epsilon for population in self.populations)
 
     def draw(self, n: int, seed: int = 0) -> Floats:
-        """`n` equally weighted draws [draw, parameter], in random order."""
-        rng = np.random.default_rng(seed)
-        # Systematic resampling adds the least noise.
-        total = np.cumsum(self.weights)
-        chosen = np.searchsorted(total, (rng.random() + np.arange(n)) / max(n, 1) * total[-1])
-        return np.take(self.particles, rng.permutation(chosen), axis=0)
+        """`n` equally weighted draws [draw, parameter]. They repeat once `samples` runs out."""
+        rows = np.random.default_rng(seed).permutation(max(n, len(self.samples)))[:n]
+        return np.take(self.samples, rows, axis=0, mode="wrap")
 
     def summary(self) -> dict[str, dict[str, float]]:
         """Mean, standard deviation and the 16, 50 and 84% quantiles of each parameter."""
         return {
-            name: _describe(values, self.weights)
-            for name, values in zip(self.names, self.particles.T, strict=True)
+            name: {"mean": float(values.mean()), "sd": float(values.std())}
+            | {key: float(np.quantile(values, level)) for key, level in _QUANTILES.items()}
+            for name, values in zip(self.names, self.samples.T, strict=True)
         }
-
-
-def _describe(values: Floats, weights: Floats) -> dict[str, float]:
-    mean = np.average(values, weights=weights)
-    sd = np.sqrt(np.average((values - mean) ** 2, weights=weights))
-    levels = list(_QUANTILES.values())
-    quantiles = np.quantile(values, levels, weights=weights, method="inverted_cdf")
-    return {"mean": float(mean), "sd": float(sd)} | dict(
-        zip(_QUANTILES, map(float, quantiles), strict=True)
-    )

@@ -9,37 +9,43 @@ import numpy as np
 import abcsn
 from benchmarks import exact
 
+# pyabc's adaptive distance on learned summaries, at a small and a large population.
+PYABC = [{"engine": "pyabc", "summaries": "compressed", "population": size} for size in (300, 1000)]
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mocks", type=int, default=8)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--supernovae", type=int, default=1000)
-    parser.add_argument("--simulations", type=int, nargs="+", default=[30_000])
+    parser.add_argument("--simulations", type=int, nargs="+", default=[30_000, 10_000])
+    parser.add_argument("--pyabc", type=int, metavar="N", help="also run pyabc, with this budget")
+    parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     np.set_printoptions(precision=2, suppress=True, sign=" ", linewidth=120)
-    errors = {budget: [] for budget in options.simulations}
+    runs = [{"simulations": budget} for budget in options.simulations]
+    runs += [settings | {"simulations": options.pyabc} for settings in PYABC if options.pyabc]
+    errors = [[] for _ in runs]
     for seed in range(options.first_seed, options.first_seed + options.mocks):
         rng = np.random.default_rng(seed)
         truth = exact.draw_truth(rng)
         with tempfile.TemporaryDirectory() as folder:
-            exact.write_mock(Path(folder, "mock.txt"), truth, options.supernovae, rng)
+            exact.write_mock(Path(folder, "mock.txt"), truth, 1000, rng)
             study = abcsn.Study(exact.study_content("mock.txt"), folder)
         samples, independent = exact.exact_samples(study, truth, steps=8000, seed=seed)
-        for budget, found in errors.items():
-            posterior = study.run(seed=seed, simulations=budget)
+        for settings, found in zip(runs, errors, strict=True):
+            posterior = study.run(seed=seed, workers=options.workers, **settings)
             found.append(exact.compare(posterior, samples))
             print(
-                f"mock {seed}, {budget:,} simulations: {posterior.seconds:.1f} s, "
+                f"mock {seed}, {settings}: {posterior.seconds:.1f} s, "
                 f"ESS {posterior.ess:.0f} (exact {independent:.0f})\n"
                 f"  shift {found[-1][0]}\n  width {found[-1][1]}",
                 flush=True,
             )
     print("columns:", *study.priors)
-    for budget, found in errors.items():
+    for settings, found in zip(runs, errors, strict=True):
         shift, width = np.abs(np.swapaxes(found, 0, 1))
         print(
-            f"{budget:,} simulations: shift rms {np.sqrt(np.mean(shift**2)):.3f}σ (limit 0.2), "
+            f"{settings}: shift rms {np.sqrt(np.mean(shift**2)):.3f}σ (limit 0.2), "
             f"worst {shift.max():.2f}σ (0.6); width rms {np.sqrt(np.mean(width**2)):.1%} (7%), "
             f"worst {width.max():.1%} (20%)"
         )

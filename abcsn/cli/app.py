@@ -45,6 +45,7 @@ def run(
     study: StudyFile,
     out: Folder,
     method: Annotated[str, typer.Option(metavar="NAME", help="The method: abc.")] = "abc",
+    engine: Annotated[str, typer.Option(metavar="NAME", help="native or pyabc.")] = "native",
     seed: Seed = None,
     simulations: Budget = None,
     workers: Workers = None,
@@ -53,7 +54,7 @@ def run(
     from abcsn.cli.display import run_and_show
 
     options = {"method": method, "seed": seed, "simulations": simulations, "workers": workers}
-    run_and_show(abcsn.Study.load(study), out, None, **options)
+    run_and_show(abcsn.Study.load(study), out, None, engine=engine, **options)
 
 
 @app.command()
@@ -72,6 +73,53 @@ def simulate(
     mock.write(out)
     typer.echo(", ".join(f"{name} = {value:g}" for name, value in mock.truth.items()))
     typer.echo(f"Wrote {len(mock):,} supernovae to {out}.")
+
+
+@app.command()
+def calibrate(
+    study: StudyFile,
+    out: Folder,
+    mocks: Annotated[int, typer.Option(metavar="N", help="Mocks, each a complete run.")] = 100,
+    seed: Seed = None,
+    simulations: Budget = None,
+    workers: Workers = None,
+) -> None:
+    """Check a study's error bars on mocks drawn from its prior."""
+    from abcsn.cli.display import calibrate_and_show
+
+    options = {"mocks": mocks, "seed": seed, "simulations": simulations, "workers": workers}
+    calibrate_and_show(abcsn.Study.load(study), out, **options)
+
+
+@app.command()
+def choose(
+    studies: Annotated[
+        list[Path], typer.Argument(metavar="STUDY...", help="Studies of the same data.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Results go here.")],
+    mocks: Annotated[
+        int, typer.Option(metavar="N", help="Mocks of each model, for the confusion matrix.")
+    ] = 20,
+    seed: Seed = None,
+    simulations: Budget = None,
+    workers: Workers = None,
+) -> None:
+    """Find the probability of each of several models, such as flat ΛCDM and wCDM."""
+    from abcsn.cli.display import choose_and_show
+
+    distinct = len({path.stem for path in studies}) == len(studies)
+    models = {path.stem if distinct else str(path): abcsn.Study.load(path) for path in studies}
+    choose_and_show(models, out, mocks=mocks, seed=seed, simulations=simulations, workers=workers)
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A finished run.")],
+    pyabc: Annotated[Path, typer.Option(metavar="FILE", help="The pyabc database to write.")],
+) -> None:
+    """Write a run as a pyabc History, for pyabc's own plots."""
+    abcsn.to_pyabc(abcsn.load(folder), pyabc)
+    typer.echo(f"Wrote {pyabc}.")
 
 
 def _setting(text: str) -> tuple[str, float]:

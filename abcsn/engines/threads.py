@@ -8,7 +8,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from abcsn.errors import InputError
+from abcsn.inference.options import whole_number
 
 Map = Callable[..., Iterator[Any]]
 
@@ -25,7 +25,7 @@ def available_cores() -> int:
 @contextmanager
 def thread_map(workers: int | None) -> Iterator[Map]:
     """An ordered `map` over `workers` threads, each with single-threaded BLAS."""
-    if workers is not None and not 1 <= workers <= MOST_WORKERS:
-        raise InputError(f"workers: {workers} is outside the range 1 to {MOST_WORKERS}")
+    if workers is not None:
+        workers = whole_number("workers", workers, 1, MOST_WORKERS)
     with threadpool_limits(1), ThreadPoolExecutor(workers or available_cores()) as pool:
         yield pool.map

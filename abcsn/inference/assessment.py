@@ -3,65 +3,65 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import chdtri
 
-from abcsn.inference.emulator import Emulator, SummaryScale, fit_emulator
-from abcsn.inference.history import History
-from abcsn.inference.weights import Weighting, anneal, normalised
+from abcsn.inference.emulator import SummaryScale, fit_emulator
+from abcsn.inference.history import History, Simulations
+from abcsn.inference.likelihood import Comparison, EmulatedLikelihood, choose_likelihood
+from abcsn.inference.weights import Weighting, anneal, best_weighting, normalised
 from abcsn.posterior import Floats
 
-_SURPRISE_CHANCE = 1e-5
 _MOST_TRAINING = 100_000
 _BLOCK = 20_000
+_SETTLED_SHRINKAGE = 0.7  # in the log volume of the noise, over one generation
+_GENERATIONS_TO_SETTLE = 7
 
 
 @dataclass(frozen=True)
 class Assessment:
     """Arrays have one row for each simulation that succeeded."""
 
-    emulator: Emulator
+    likelihood: EmulatedLikelihood
     weighting: Weighting
     log_importance: Floats
-    squared: Floats
-    trained: NDArray[np.intp]  # the emulator's simulations, as rows of the history
+    comparison: Comparison
     failed_share: float
 
     def unadjusted(self) -> Weighting:
-        return anneal(self.log_importance, self.squared, None)
+        return anneal(self.log_importance, self.comparison, adjusted=False)
 
 
-def assess(history: History, observed: Floats) -> Assessment | None:
+def assess(
+    history: History, observed: Floats, previous: Assessment | None, rng: np.random.Generator
+) -> Assessment | None:
     """None while too few simulations have succeeded, or their summaries are all alike."""
-    succeeded = history.succeeded
-    enough = 2 * history.points.shape[1] + 10
-    if succeeded.sum() < enough:
+    succeeded = history.simulations.successes()
+    if not succeeded.can_be_emulated:
         return None
-    scale = SummaryScale.of(_thinned(history.summaries[succeeded], _BLOCK))
-    if not len(scale.columns):
-        return None
-    near = np.flatnonzero(succeeded & history.near_latest_proposal())
-    trained = _thinned(near if len(near) >= enough else np.flatnonzero(succeeded), _MOST_TRAINING)
-    training = history.points[trained], history.theta[trained], history.summaries[trained]
-    emulator = fit_emulator(*training, observed, scale)
-
-    blocks = (slice(start, start + _BLOCK) for start in range(0, len(history), _BLOCK))
-    squared, expected, noise = np.hstack([_distances(emulator, history, rows) for rows in blocks])
-    log_importance = history.log_importance
-    failed_share = float(normalised(log_importance - expected / 2)[~succeeded].sum())
-    # Where a simulation contradicts the emulator, the simulation is believed.
-    expected = np.where(noise > chdtri(emulator.rank, _SURPRISE_CHANCE), squared, expected)
-    log_importance, squared = log_importance[succeeded], squared[succeeded]
-    weighting = anneal(log_importance, squared, expected[succeeded] if emulator.gaussian else None)
-    return Assessment(emulator, weighting, log_importance, squared, trained, failed_share)
+    training, others = (part.thinned(_MOST_TRAINING) for part in history.split())
+    emulator = fit_emulator(
+        training, observed, SummaryScale.of(succeeded.thinned(_BLOCK).summaries)
+    )
+    # While the residual still shrinks it is the polynomial's error, with no shape worth learning.
+    settled = len(history.generations) >= _GENERATIONS_TO_SETTLE
+    if previous:
+        shrinkage = previous.likelihood.emulator.log_noise_volume - emulator.log_noise_volume
+        settled |= shrinkage < _SETTLED_SHRINKAGE or previous.likelihood.noise is not None
+    return weigh(history, choose_likelihood(emulator, training, others, settled, rng))
 
 
-def _distances(emulator: Emulator, history: History, rows: slice) -> Floats:
-    """Squared distances: simulated to observed, emulated to observed, simulated to emulated."""
-    actual = emulator.offset(history.summaries[rows])
-    expected = emulator.expected_offset(history.points[rows], history.theta[rows])
-    return np.array([emulator.squared_distance(v) for v in (actual, expected, actual - expected)])
+def weigh(history: History, likelihood: EmulatedLikelihood) -> Assessment:
+    simulations, log_importance = history.simulations, history.log_importance
+    succeeded, failed_share = simulations.succeeded, 0.0
+    if not succeeded.all():
+        emulated = [likelihood.log_likelihood(b.points, b.theta) for b in _blocks(simulations)]
+        failed_share = float(
+            normalised(log_importance + np.concatenate(emulated))[~succeeded].sum()
+        )
+    blocks = [likelihood.compare(block) for block in _blocks(simulations.successes())]
+    comparison = Comparison(*(np.hstack(parts) for parts in zip(*blocks, strict=True)))
+    weighting = best_weighting(log_importance[succeeded], comparison, likelihood.trusted)
+    return Assessment(likelihood, weighting, log_importance[succeeded], comparison, failed_share)
 
 
-def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows[:: -(-len(rows) // most)]
+def _blocks(simulations: Simulations) -> list[Simulations]:
+    return [simulations[start : start + _BLOCK] for start in range(0, len(simulations), _BLOCK)]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
+from abcsn.inference.history import Simulations
 from abcsn.inference.polynomial import Polynomial, fit_polynomial
 from abcsn.posterior import Floats
 
@@ -19,7 +20,6 @@ _REDUNDANT = 1e-9
 _LEAST_SIGNAL = 0.02  # variance of a kept direction's mean, over that of its noise
 # A direction that hardly moves over the bulk still shapes the far ends of a curved ridge.
 _SPARE_DIRECTIONS = 1.5
-_TAIL_RATIOS = (2.3, 3.6)  # the 95% point of |noise| over its median; 2.91 for a Gaussian
 _OUTLIER_CHANCE = 1e-6
 _LONG_TAIL = 6.0
 
@@ -33,7 +33,6 @@ class Emulator:
     whitening: Floats  # [summary, direction], the direction that moves most first
     moved: int  # the number of directions that the parameters clearly move
     rank: int  # the number that make up the distance
-    gaussian: bool  # whether the noise is near enough to Gaussian for the adjustment
     log_noise_volume: float
 
     def offset(self, summaries: Floats) -> Floats:
@@ -43,17 +42,18 @@ class Emulator:
     def expected_offset(self, points: Floats, theta: Floats) -> Floats:
         return self.mean(np.where(self.in_prior_coordinates, points, theta)) @ self.whitening
 
-    def squared_distance(self, offset: Floats) -> Floats:
-        kept = offset[:, : self.rank]
-        return np.asarray(np.einsum("ij,ij->i", kept, kept))
+    def noise(self, simulations: Simulations) -> Floats:
+        """Whitened residuals."""
+        expected = self.expected_offset(simulations.points, simulations.theta)
+        return self.offset(simulations.summaries) - expected
 
 
 @dataclass(frozen=True)
 class SummaryScale:
-    """Which summaries say something new, and the finest detail in them that is believed."""
+    """Which summaries say something new, and how far each of those strays from its median."""
 
     columns: NDArray[np.intp]
-    noise_floor: Floats
+    spread: Floats
 
     @staticmethod
     def of(summaries: Floats) -> "SummaryScale":
@@ -68,37 +68,35 @@ class SummaryScale:
             rows /= np.linalg.norm(rows, axis=0)
             novel = np.abs(np.diag(np.linalg.qr(rows, mode="r")))[1:] > _REDUNDANT
             columns, spread = columns[novel], spread[novel]
-        return SummaryScale(columns, _NOISE_FLOOR * spread)
+        return SummaryScale(columns, spread)
 
 
-def fit_emulator(
-    points: Floats, theta: Floats, summaries: Floats, observed: Floats, scale: SummaryScale
-) -> Emulator:
-    """Fit to simulations near the posterior; `points` are `theta` in the prior's coordinates."""
+def fit_emulator(training: Simulations, observed: Floats, scale: SummaryScale) -> Emulator:
+    """Fit to successful simulations near the posterior."""
+    theta = training.theta
     choices = [np.zeros(theta.shape[1], bool)]
     # A polynomial in a long-tailed parameter may do worse than one in the prior's coordinate.
     quartiles = np.percentile(theta, [25, 50, 75], axis=0)
     long_tailed = np.abs(theta - quartiles[1]).max(axis=0) > _LONG_TAIL * np.ptp(quartiles, axis=0)
     if long_tailed.any():
         choices.append(long_tailed)
-    fits = (_fit(points, theta, choice, summaries, observed, scale) for choice in choices)
+    fits = (_fit(training, choice, observed, scale) for choice in choices)
     return min(fits, key=lambda emulator: emulator.log_noise_volume)
 
 
 def _fit(
-    points: Floats,
-    theta: Floats,
+    training: Simulations,
     in_prior_coordinates: NDArray[np.bool_],
-    summaries: Floats,
     observed: Floats,
     scale: SummaryScale,
 ) -> Emulator:
-    inputs = np.where(in_prior_coordinates, points, theta)
-    outputs = summaries[:, scale.columns] - observed[scale.columns]
+    inputs = np.where(in_prior_coordinates, training.points, training.theta)
+    outputs = training.summaries[:, scale.columns] - observed[scale.columns]
+    dimension, floor = inputs.shape[1], _NOISE_FLOOR * scale.spread
     for _ in range(3):
-        mean = fit_polynomial(inputs, outputs, scale.noise_floor)
+        mean = fit_polynomial(inputs, outputs, floor)
         expected = mean(inputs)
-        whitening = _whitening(outputs - expected, len(mean.terms), scale.noise_floor)
+        whitening = _whitening(outputs - expected, len(mean.terms), floor)
         noise = (((outputs - expected) @ whitening) ** 2).sum(axis=1)
         usual = noise < 2 * chdtri(len(whitening), _OUTLIER_CHANCE)
         if usual.mean() > 0.999:
@@ -107,7 +105,7 @@ def _fit(
     signal = (expected - expected.mean(axis=0)) @ whitening
     strengths, directions = np.linalg.eigh(signal.T @ signal / len(signal))
     fit_noise = (np.sqrt(len(mean.terms)) + np.sqrt(len(whitening))) ** 2 / len(signal)
-    moved = max(int((strengths > _LEAST_SIGNAL + fit_noise).sum()), theta.shape[1])
+    moved = max(int((strengths > _LEAST_SIGNAL + fit_noise).sum()), dimension)
     whitening = whitening @ directions[:, ::-1]
     return Emulator(
         columns=scale.columns,
@@ -116,19 +114,9 @@ def _fit(
         mean=mean,
         whitening=whitening,
         moved=min(moved, len(whitening)),
-        rank=min(max(moved, math.ceil(_SPARE_DIRECTIONS * theta.shape[1])), len(whitening)),
-        gaussian=_looks_gaussian((outputs - mean(inputs)) @ whitening[:, :moved]),
+        rank=min(max(moved, math.ceil(_SPARE_DIRECTIONS * dimension)), len(whitening)),
         log_noise_volume=-float(np.linalg.slogdet(whitening)[1]),
     )
-
-
-def _looks_gaussian(noise: Floats) -> bool:
-    median, tail = np.quantile(np.abs(noise), [0.5, 0.95], axis=0)
-    slack = 8 / np.sqrt(len(noise))  # two standard errors of the ratio
-    usual = ((_TAIL_RATIOS[0] - slack) * median <= tail) & (
-        tail <= (_TAIL_RATIOS[1] + slack) * median
-    )
-    return bool((usual | (tail < 0.1)).all())  # a noiseless direction sits under the floor
 
 
 def _whitening(residuals: Floats, n_terms: int, noise_floor: Floats) -> Floats:

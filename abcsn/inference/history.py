@@ -1,7 +1,8 @@
 """Every simulation of a run, reusable by all later generations."""
 
-from dataclasses import dataclass
-from typing import Protocol, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,26 +16,69 @@ _WIDENING = 2.0
 _CORE_QUANTILE = sum(_DEFENSIVE_SHARES.values()) + 0.01
 
 
-def with_defence(core: Mixture) -> Mixture:
-    """Add wider components, which bound the weights and can find what the core misses."""
-    return Mixture.of(
-        [
-            (1 - sum(_DEFENSIVE_SHARES.values()), core),
-            (_DEFENSIVE_SHARES["widened"], core.widened(_WIDENING)),
-            (_DEFENSIVE_SHARES["prior"], Mixture.standard(core.means.shape[1])),
-        ]
-    )
+@dataclass(frozen=True)
+class Simulations:
+    """Parameters and their summaries. A simulation that failed has NaN summaries."""
+
+    points: Floats  # in the prior's coordinates
+    theta: Floats
+    summaries: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Simulations"]) -> Self:
+        return cls(
+            *(
+                np.vstack([getattr(p, name) for p in parts])
+                for name in ("points", "theta", "summaries")
+            )
+        )
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, rows: Any) -> "Simulations":
+        return Simulations(self.points[rows], self.theta[rows], self.summaries[rows])
+
+    @property
+    def succeeded(self) -> NDArray[np.bool_]:
+        return np.asarray(np.isfinite(self.summaries[:, 0]))
+
+    @property
+    def can_be_emulated(self) -> bool:
+        """Whether these successes are enough for a regression, and vary at all."""
+        enough = len(self) >= 2 * self.points.shape[1] + 10
+        return enough and bool((self.summaries != self.summaries[0]).any())
+
+    def successes(self) -> "Simulations":
+        return self if self.succeeded.all() else self[self.succeeded]
+
+    def thinned(self, most: int) -> "Simulations":
+        return self[:: max(-(-len(self) // most), 1)]
 
 
 @dataclass(frozen=True)
 class Generation:
-    """Simulations from one proposal. Those that failed have NaN summaries."""
+    """What a run stores at each step."""
 
-    core: Mixture  # where the posterior was thought to be
-    proposal: Mixture  # what the points were drawn from
-    points: Floats
-    theta: Floats
-    summaries: Floats
+    simulations: Simulations
+    core: Mixture | None = None  # where a guided run took the posterior to be; None is the prior
+
+    @property
+    def proposal(self) -> Mixture:
+        return with_defence(self.core, self.simulations.points.shape[1])
+
+
+def with_defence(core: Mixture | None, dimension: int) -> Mixture:
+    """Add wider components, which bound the weights and can find what the core misses."""
+    if core is None:
+        return Mixture.standard(dimension)
+    return Mixture.of(
+        [
+            (1 - sum(_DEFENSIVE_SHARES.values()), core),
+            (_DEFENSIVE_SHARES["widened"], core.widened(_WIDENING)),
+            (_DEFENSIVE_SHARES["prior"], Mixture.standard(dimension)),
+        ]
+    )
 
 
 class Journal(Protocol):
@@ -50,51 +94,44 @@ class History:
     """All generations, as one sample from the mixture of their proposals (Cornuet et al. 2012)."""
 
     generations: tuple[Generation, ...]
-    points: Floats
-    theta: Floats
-    summaries: Floats
+    simulations: Simulations
     log_expected_count: Floats  # log Σ size × proposal density
 
     @classmethod
-    def empty(cls, dimension: int, n_summaries: int) -> Self:
-        points = np.empty((0, dimension))
-        return cls((), points, points, np.empty((0, n_summaries)), np.empty(0))
-
-    def __len__(self) -> int:
-        return len(self.points)
+    def of(cls, first: Generation) -> Self:
+        return cls((first,), first.simulations, _log_count(first, first.simulations.points))
 
     def extended(self, new: Generation) -> "History":
-        points = np.vstack([self.points, new.points])
-        earlier = np.full(len(new.points), -np.inf)
-        for generation in self.generations:
-            earlier = np.logaddexp(earlier, _log_count(generation, new.points))
+        simulations = Simulations.joined([self.simulations, new.simulations])
+        earlier = [_log_count(old, new.simulations.points) for old in self.generations]
+        counts = np.concatenate([self.log_expected_count, np.logaddexp.reduce(earlier)])
         return History(
             (*self.generations, new),
-            points,
-            np.vstack([self.theta, new.theta]),
-            np.vstack([self.summaries, new.summaries]),
-            np.logaddexp(
-                np.concatenate([self.log_expected_count, earlier]), _log_count(new, points)
-            ),
+            simulations,
+            np.logaddexp(counts, _log_count(new, simulations.points)),
         )
 
-    @property
-    def succeeded(self) -> NDArray[np.bool_]:
-        return np.asarray(np.isfinite(self.summaries).all(axis=1))
+    def with_summaries(self, summaries: Floats) -> "History":
+        return replace(self, simulations=replace(self.simulations, summaries=summaries))
 
     @property
     def log_importance(self) -> Floats:
-        """log(prior / proposal), up to a constant."""
-        return log_prior(self.points) - self.log_expected_count
+        """log(prior / proposal) less the log of the number of simulations."""
+        return log_prior(self.simulations.points) - self.log_expected_count
 
-    def near_latest_proposal(self) -> NDArray[np.bool_]:
-        """Judged by parameters alone: choosing on summaries would bias a regression."""
-        latest = self.generations[-1]
-        if len(latest.proposal.shares) == 1:  # the prior itself
-            return np.ones(len(self), bool)
-        density = latest.core.log_density(self.points)
-        return np.asarray(density >= np.quantile(density[-len(latest.points) :], _CORE_QUANTILE))
+    def split(self) -> tuple[Simulations, Simulations]:
+        """Successes near the latest proposal, and the rest.
+
+        They are told apart by parameters alone: choosing on summaries would bias a regression.
+        """
+        latest, succeeded = self.generations[-1], self.simulations.succeeded
+        near = np.ones(len(succeeded), bool)
+        if latest.core is not None:
+            density = latest.core.log_density(self.simulations.points)
+            near = density >= np.quantile(density[-len(latest.simulations) :], _CORE_QUANTILE)
+            near |= not self.simulations[succeeded & near].can_be_emulated
+        return self.simulations[succeeded & near], self.simulations[succeeded & ~near]
 
 
 def _log_count(generation: Generation, points: Floats) -> Floats:
-    return np.asarray(np.log(len(generation.points)) + generation.proposal.log_density(points))
+    return np.asarray(np.log(len(generation.simulations)) + generation.proposal.log_density(points))

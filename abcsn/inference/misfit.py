@@ -1,27 +1,83 @@
-"""Can the model produce the data? Tested in the directions that no parameter moves."""
+"""Can the model produce the data? Tested on what is left after the emulator's best fit."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import least_squares
 
-from abcsn.inference.assessment import Assessment
-from abcsn.inference.history import History
+from abcsn.inference.emulator import Emulator, SummaryScale, fit_emulator
+from abcsn.inference.history import Simulations
+from abcsn.inference.prior import Prior
+from abcsn.posterior import PREDICTIVE_LEVELS, Floats
+
+_CONFLICT_CHANCE = 1e-3
+_STEP = 1e-5
+_PREDICTIVE_DRAWS = 2000
 
 
-def misfit(
-    history: History, assessment: Assessment, names: Sequence[str]
-) -> tuple[float | None, dict[str, float]]:
-    """The share of simulations that fit worse than the data, and each summary's pull in σ."""
-    emulator, rows = assessment.emulator, assessment.trained
-    if emulator.moved == len(emulator.columns) or not assessment.weighting.converged:
-        return None, {}
-    expected = emulator.expected_offset(history.points[rows], history.theta[rows])
-    simulated = (emulator.offset(history.summaries[rows]) - expected)[:, emulator.moved :]
-    observed = -expected[:, emulator.moved :].mean(axis=0)
-    worse = int(((simulated**2).sum(axis=1) >= observed @ observed).sum())
-    to_summaries = np.linalg.inv(emulator.whitening)[emulator.moved :]
-    pulls = observed @ to_summaries / np.linalg.norm(to_summaries, axis=0).clip(min=1e-300)
-    named = {
-        names[column]: float(pull) for column, pull in zip(emulator.columns, pulls, strict=True)
-    }
-    return (worse + 1) / (len(rows) + 1), named
+@dataclass(frozen=True)
+class FitCheck:
+    p: float
+    pulls: Floats  # in σ, for each summary
+    predictive: Floats  # [level, summary], quantiles of the posterior predictive
+
+
+def check_fit(near: Simulations, observed: Floats, prior: Prior, draws: Floats) -> FitCheck:
+    """Judge by the simulations `near` the posterior, whose `draws` are in the prior's coordinates.
+
+    The main test is in the directions that no parameter moves. A second asks whether the prior
+    reaches the data in the others; it is the only one if there is no direction to spare.
+    """
+    emulator = fit_emulator(near, observed, SummaryScale.of(near.summaries))
+    noise, moved = emulator.noise(near), emulator.moved
+    draws = draws[:_PREDICTIVE_DRAWS]
+    expected = emulator.expected_offset(draws, prior.parameters(draws))
+    start = draws[np.argmin((expected[:, :moved] ** 2).sum(axis=1) + (draws**2).sum(axis=1))]
+    best, conflict = _best_fit(emulator, prior, start)
+    residual = -emulator.expected_offset(best[None], prior.parameters(best[None]))[0]
+
+    p, tested = _share_worse(noise[:, :moved], conflict), slice(None)
+    if moved < len(residual) and p > _CONFLICT_CHANCE:
+        tested = slice(moved, None)
+        p = _share_worse(noise[:, tested], float((residual[tested] ** 2).sum()))
+    to_summaries = np.linalg.inv(emulator.whitening)
+    pulls = np.zeros(len(observed))
+    spread = np.linalg.norm(to_summaries[tested], axis=0).clip(min=1e-300)
+    pulls[emulator.columns] = residual[tested] @ to_summaries[tested] / spread
+
+    predicted = (expected + np.resize(noise[::-1], expected.shape)) @ to_summaries
+    predictive = np.quantile(near.summaries, PREDICTIVE_LEVELS, axis=0)
+    predictive[:, emulator.columns] = emulator.observed + np.quantile(
+        predicted, PREDICTIVE_LEVELS, axis=0
+    )
+    # The emulator leaves out a summary that never varies, but the data may still differ from it.
+    unmatched = (np.ptp(near.summaries, axis=0) == 0) & ~np.isclose(
+        observed, near.summaries[0], atol=0
+    )
+    if unmatched.any():
+        p, pulls[unmatched] = (
+            1 / (len(near) + 1),
+            np.sign(observed - near.summaries[0])[unmatched] * 99,
+        )
+    return FitCheck(p, pulls, predictive)
+
+
+def _share_worse(noise: Floats, squared: float) -> float:
+    return float(((noise**2).sum(axis=1) >= squared).sum() + 1) / (len(noise) + 1)
+
+
+def _best_fit(emulator: Emulator, prior: Prior, start: Floats) -> tuple[Floats, float]:
+    """The emulator's most probable point, and its χ² with the prior's."""
+
+    def residuals(points: Floats) -> Floats:
+        offset = emulator.expected_offset(points, prior.parameters(points))
+        return np.hstack([offset[:, : emulator.moved], points])
+
+    def jacobian(point: Floats) -> Floats:
+        values = residuals(point + _STEP * np.eye(len(point) + 1, len(point)))
+        return np.asarray((values[:-1] - values[-1]).T / _STEP)
+
+    found = least_squares(
+        lambda point: residuals(point[None])[0], start, jacobian, max_nfev=20, ftol=1e-3
+    )
+    return found.x, 2 * float(found.cost)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from abcsn.posterior import Floats, effective_sample_size
+from abcsn.posterior import Floats, effective_sample_size, resample
 
 _MOST_COMPONENTS = 12
 _POINTS_PER_NUMBER = 5  # effective points for each fitted mean or covariance
@@ -47,6 +48,11 @@ class Mixture:
         blocks = (points[start : start + _BLOCK] for start in range(0, len(points), _BLOCK))
         return np.concatenate([self.membership(block)[1] for block in blocks])
 
+    def assign(self, points: Floats, rng: np.random.Generator) -> NDArray[np.intp]:
+        """Draw the component that each point came from."""
+        below = np.cumsum(self.membership(points)[0][:-1], axis=0) < rng.random(len(points))
+        return np.asarray(below.sum(axis=0))
+
     def membership(self, points: Floats) -> tuple[Floats, Floats]:
         """Each component's share of each point [component, point], and the log density."""
         inverses, log_heights = self._inverted
@@ -65,17 +71,28 @@ class Mixture:
         return np.linalg.inv(self.factors), np.log(self.shares) - np.log(widths).sum(axis=1)
 
 
+def thin_weighted(
+    points: Floats, weights: Floats, most: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """At most `most` different points, with weights that stand for the same distribution."""
+    rows, counts = np.unique(resample(weights, most, rng), return_counts=True)
+    return points[rows], counts / most
+
+
 def fit_mixture(
     points: Floats,
     weights: Floats,
     rng: np.random.Generator,
     iterations: int,
     start: Mixture | None = None,
+    components: int | None = None,
 ) -> Mixture:
-    """Fit weighted points by expectation-maximisation, with as many components as they support."""
+    """Fit weighted points by expectation-maximisation; by default the ESS sets the size."""
     weights = weights / weights.sum()
     membership = (
-        _seed_clusters(points, weights, rng) if start is None else start.membership(points)[0]
+        _seed_clusters(points, weights, components, rng)
+        if start is None
+        else start.membership(points)[0]
     )
     mixture = _from_membership(points, weights, membership)
     for _ in range(iterations - 1):
@@ -83,7 +100,9 @@ def fit_mixture(
     return mixture
 
 
-def _seed_clusters(points: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
+def _seed_clusters(
+    points: Floats, weights: Floats, count: int | None, rng: np.random.Generator
+) -> Floats:
     """Assign points to k-means++ seeds (Arthur & Vassilvitskii 2007)."""
     dimension = points.shape[1]
     supported = effective_sample_size(weights) / (
@@ -93,7 +112,9 @@ def _seed_clusters(points: Floats, weights: Floats, rng: np.random.Generator) ->
     standardised = np.linalg.solve(whole.factors[0], (points - whole.means[0]).T).T
     distances: list[Floats] = []
     chance = weights
-    while not distances or (len(distances) < min(supported, _MOST_COMPONENTS) and chance.any()):
+    while not distances or (
+        len(distances) < (count or min(supported, _MOST_COMPONENTS)) and chance.any()
+    ):
         seed = standardised[rng.choice(len(points), p=chance / chance.sum())]
         distances.append(((standardised - seed) ** 2).sum(axis=1))
         chance = weights * np.min(distances, axis=0)

@@ -1,53 +1,115 @@
 """Priors, seen through coordinates in which they are a standard normal.
 
-In those coordinates nothing has bounds or units, so proposals need to know neither.
+In those coordinates nothing has bounds, units or correlations, so proposals need to know none.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
 from scipy.special import ndtr
 
 from abcsn.errors import InputError
 from abcsn.posterior import Floats
 
+Quantile = Callable[[ArrayLike], Floats]
+
 _FARTHEST = 8.0
 
 
-@dataclass(frozen=True)
 class Prior:
-    distributions: Mapping[str, Any]  # frozen, continuous scipy.stats distributions
+    """Continuous scipy distributions by name, joined by a Gaussian copula.
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.distributions, Mapping) or not self.distributions:
+    Args:
+        distributions: A frozen distribution for each name. A tuple of names may take a
+            `scipy.stats.multivariate_normal`.
+        correlation: Correlations by pair of names, as in `{("a", "b"): 0.8}`. They are those of
+            the normal scores, so each marginal stays as given.
+    """
+
+    def __init__(
+        self,
+        distributions: Mapping[Any, Any],
+        correlation: Mapping[tuple[str, str], float] | None = None,
+    ) -> None:
+        if not isinstance(distributions, Mapping) or not distributions:
             raise InputError("prior: give a dict of names and frozen scipy.stats distributions")
-        for name, distribution in self.distributions.items():
-            if not all(hasattr(distribution, method) for method in ("dist", "pdf", "ppf", "isf")):
-                raise InputError(
-                    f"prior '{name}': expected a frozen, continuous scipy.stats distribution, "
-                    "such as scipy.stats.uniform(0, 1)"
-                )
-            with np.errstate(invalid="ignore"):
-                low, high = distribution.ppf(0.25), distribution.ppf(0.75)
-            if np.ndim(low) or not low < high:
-                raise InputError(f"prior '{name}': needs scalar arguments and a positive width")
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.distributions)
+        pairs = dict(correlation or {})
+        marginals = [m for key, given in distributions.items() for m in _split(key, given, pairs)]
+        self.marginals = dict(marginals)
+        if len(self.marginals) < len(marginals):
+            raise InputError("prior: a name appears twice")
+        self.names = tuple(self.marginals)
+        self._quantiles = [_quantile_functions(*marginal) for marginal in marginals]
+        self._mixing = self._cholesky(pairs) if pairs else None
 
     def parameters(self, points: Floats) -> Floats:
         """The parameters [n, d] at standard normal coordinates `points`."""
-        theta = np.empty_like(points)
-        tail = ndtr(-np.minimum(np.abs(points), _FARTHEST))
-        for i, distribution in enumerate(self.distributions.values()):
-            upper = points[:, i] > 0
-            theta[upper, i] = distribution.isf(tail[upper, i])
-            theta[~upper, i] = distribution.ppf(tail[~upper, i])
+        scores = points if self._mixing is None else points @ self._mixing.T
+        theta = np.empty_like(scores)
+        tail = ndtr(-np.minimum(np.abs(scores), _FARTHEST))
+        for i, (from_below, from_above) in enumerate(self._quantiles):
+            upper = scores[:, i] > 0
+            theta[upper, i] = from_above(tail[upper, i])
+            theta[~upper, i] = from_below(tail[~upper, i])
         return theta
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.parameters(rng.standard_normal((count, len(self.names))))
+
+    def _cholesky(self, pairs: Mapping[tuple[str, str], float]) -> Floats:
+        matrix = np.eye(len(self.names))
+        for pair, value in pairs.items():
+            if len(set(pair)) != 2 or not set(pair) <= set(self.names):
+                raise InputError(f"prior: the correlation {pair} must name two of the parameters")
+            i, j = map(self.names.index, pair)
+            matrix[i, j] = matrix[j, i] = value
+        if not np.isfinite(matrix).all() or np.linalg.eigvalsh(matrix)[0] < 1e-12:
+            raise InputError("prior: the correlations do not form a positive definite matrix")
+        return np.linalg.cholesky(matrix)
+
+
+PriorLike = Prior | Mapping[Any, Any]
+
+
+def as_prior(prior: PriorLike) -> Prior:
+    return prior if isinstance(prior, Prior) else Prior(prior)
 
 
 def log_prior(points: Floats) -> Floats:
     return np.asarray(-0.5 * ((points**2).sum(axis=1) + points.shape[1] * np.log(2 * np.pi)))
+
+
+def _split(key: Any, given: Any, pairs: dict[tuple[str, str], float]) -> Iterator[tuple[str, Any]]:
+    """The marginals of one entry. Those of a multivariate normal add their correlations."""
+    if not isinstance(key, tuple):
+        yield str(key), given
+        return
+    if not isinstance(given, type(stats.multivariate_normal([0]))) or given.dim != len(key):
+        raise InputError(f"prior {key}: expected a multivariate_normal of dimension {len(key)}")
+    sd = np.sqrt(np.diag(given.cov))
+    for i, name in enumerate(key):
+        pairs.update({(name, key[j]): given.cov[i, j] / (sd[i] * sd[j]) for j in range(i)})
+        yield name, stats.norm(given.mean[i], sd[i])
+
+
+def _quantile_functions(name: str, distribution: Any) -> tuple[Quantile, Quantile]:
+    # scipy has two families of distributions, with different names for the same methods.
+    if all(hasattr(distribution, method) for method in ("pdf", "ppf", "isf")):
+        functions = distribution.ppf, distribution.isf
+        usable = hasattr(distribution, "dist") or isinstance(distribution, stats.rv_histogram)
+    else:
+        functions = getattr(distribution, "icdf", None), getattr(distribution, "iccdf", None)
+        usable = all(functions) and not isinstance(distribution, type)
+    if not usable:
+        raise InputError(
+            f"prior '{name}': expected a frozen, continuous scipy.stats distribution, such as "
+            "scipy.stats.uniform(0, 1)"
+        )
+    with np.errstate(invalid="ignore"):
+        low, high = (function(0.25) for function in functions)
+    if np.ndim(low) or not low < high:
+        raise InputError(f"prior '{name}': needs scalar arguments and a positive width")
+    return functions

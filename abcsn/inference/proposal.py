@@ -3,9 +3,9 @@
 import numpy as np
 
 from abcsn.inference.assessment import Assessment
-from abcsn.inference.emulator import Emulator
 from abcsn.inference.history import History
-from abcsn.inference.mixture import Mixture, fit_mixture
+from abcsn.inference.likelihood import EmulatedLikelihood
+from abcsn.inference.mixture import Mixture, fit_mixture, thin_weighted
 from abcsn.inference.prior import Prior, log_prior
 from abcsn.inference.weights import normalised
 from abcsn.posterior import Floats, effective_sample_size
@@ -24,24 +24,26 @@ def propose(
     rng: np.random.Generator,
 ) -> Mixture:
     """A mixture near prior × likelihood^(1/temperature)."""
-    dimension = history.points.shape[1]
+    dimension = len(prior.names)
     size = 2000 + 400 * dimension
     start = history.generations[-1].proposal
-    points, weights = _emulated_posterior(assessment.emulator, prior, start, temperature, size, rng)
+    points, weights = _emulated_posterior(
+        assessment.likelihood, prior, start, temperature, size, rng
+    )
     weighting = assessment.weighting
     if weighting.converged:
         # Real simulations know shapes and modes that the emulator does not.
         share = _PARTICLE_SHARE * min(1, weighting.ess / (_PARTICLES_PER_DIMENSION * dimension))
-        rows, counts = np.unique(
-            rng.choice(len(weighting.weights), size, p=weighting.weights), return_counts=True
+        particles = thin_weighted(
+            history.simulations.successes().points, weighting.weights, size, rng
         )
-        points = np.vstack([points, history.points[history.succeeded][rows]])
-        weights = np.concatenate([(1 - share) * weights, share * counts / size])
+        points = np.vstack([points, particles[0]])
+        weights = np.concatenate([(1 - share) * weights, share * particles[1]])
     return fit_mixture(points, weights, rng, iterations=30)
 
 
 def _emulated_posterior(
-    emulator: Emulator,
+    likelihood: EmulatedLikelihood,
     prior: Prior,
     mixture: Mixture,
     temperature: float,
@@ -51,9 +53,8 @@ def _emulated_posterior(
     """Weighted points, by tempered population Monte Carlo (Cappé et al. 2008)."""
     for step in range(_MOST_STEPS):
         points = mixture.draw(size, rng)
-        offset = emulator.expected_offset(points, prior.parameters(points))
-        log_target = log_prior(points) - emulator.squared_distance(offset) / (2 * temperature)
-        weights, power = _tempered(log_target - mixture.log_density(points))
+        log_target = likelihood.log_likelihood(points, prior.parameters(points)) / temperature
+        weights, power = _tempered(log_target + log_prior(points) - mixture.log_density(points))
         if power == 1:
             break
         # Fresh clusters now and then replace the components that have died.

@@ -5,69 +5,67 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from abcsn.inference.assessment import Assessment
-from abcsn.inference.history import History
-from abcsn.inference.misfit import misfit
-from abcsn.posterior import Posterior
+from abcsn.inference.algorithm import Outcome, Task
+from abcsn.inference.misfit import check_fit
+from abcsn.posterior import Population, Posterior, effective_sample_size
 
 _USEFUL_ESS = 200
-_MISFIT_P = 0.002
+_MISFIT_P = 0.01
 _NAMED_PULLS = 4
+_SHARE_FOR_MISFIT, _FEWEST_FOR_MISFIT = 0.02, 6000
 
 
 def conclude(
-    history: History,
-    assessment: Assessment | None,
-    names: tuple[str, ...],
-    summary_names: Sequence[str],
-    epsilons: Sequence[float],
+    task: Task,
+    outcome: Outcome,
+    populations: Sequence[Population],
+    summary_names: Sequence[str] | None,
+    counts: tuple[int, int],
     started: float,
 ) -> Posterior:
-    succeeded = history.succeeded
-    weights = unadjusted = np.full(succeeded.sum(), 1 / succeeded.sum())
-    misfit_p, pulls = misfit(history, assessment, summary_names) if assessment else (None, {})
-    reason, warnings = _judge(assessment)
-    if assessment:
-        weights, unadjusted = assessment.weighting.weights, assessment.unadjusted().weights
-    if misfit_p is not None and misfit_p < _MISFIT_P:
-        worst = sorted(pulls, key=lambda name: -abs(pulls[name]))[:_NAMED_PULLS]
+    """`counts` are the simulations made and failed."""
+    names = tuple(summary_names or (f"summary {i}" for i in range(len(task.observed))))
+    near = outcome.near.thinned(max(int(_SHARE_FOR_MISFIT * counts[0]), _FEWEST_FOR_MISFIT))
+    check = (
+        check_fit(near, task.observed, task.prior, outcome.draws) if near.can_be_emulated else None
+    )
+    pulls = dict(zip(names, check.pulls.tolist(), strict=True)) if check else {}
+    warnings = list(outcome.warnings)
+    if not outcome.converged:
         warnings.insert(
             0,
-            f"The model does not reproduce the data (misfit_p = {misfit_p:.1g}). Largest pulls: "
-            + "; ".join(f"{name} {pulls[name]:+.1f}σ" for name in worst)
-            + ".",
+            f"The run did not reach the posterior ({outcome.stop_reason}), so its numbers are not "
+            "an answer. Raise the budget, and check that the priors allow the data.",
+        )
+    elif (ess := effective_sample_size(outcome.weights)) < _USEFUL_ESS:
+        warnings.insert(0, f"Only {ess:.0f} effective samples, so expect noise. Raise the budget.")
+    if check and check.p < _MISFIT_P:
+        worst = sorted(pulls, key=lambda name: -abs(pulls[name]))[:_NAMED_PULLS]
+        listed = "; ".join(f"{name} {pulls[name]:+.1f}σ" for name in worst)
+        warnings.insert(
+            0,
+            f"The model does not reproduce the data (misfit_p = {check.p:.1g}). "
+            f"Largest pulls: {listed}.",
         )
     return Posterior(
-        names=names,
-        particles=history.theta[succeeded],
-        weights=weights,
-        unadjusted_weights=unadjusted,
-        n_simulations=len(history),
-        n_failed=int((~succeeded).sum()),
-        failed_share=assessment.failed_share if assessment else float(1 - succeeded.mean()),
-        epsilons=tuple(epsilons),
-        seconds=time.perf_counter() - started,
-        stop_reason=reason,
-        converged=bool(assessment and assessment.weighting.converged),
-        misfit_p=misfit_p,
-        pulls=pulls,
+        names=task.prior.names,
+        samples=task.prior.parameters(outcome.draws),
+        particles=outcome.particles.theta,
+        weights=outcome.weights,
+        unadjusted_weights=outcome.weights
+        if outcome.unadjusted_weights is None
+        else outcome.unadjusted_weights,
+        populations=tuple(populations),
+        n_simulations=counts[0],
+        n_failed=counts[1],
+        failed_share=outcome.failed_share,
+        stop_reason=outcome.stop_reason,
+        converged=outcome.converged,
         warnings=tuple(warnings),
+        summary_names=names,
+        observed=task.observed,
+        predictive=check.predictive if check else np.empty((0, len(names))),
+        misfit_p=check.p if check else None,
+        pulls=pulls,
+        seconds=time.perf_counter() - started,
     )
-
-
-def _judge(assessment: Assessment | None) -> tuple[str, list[str]]:
-    if assessment is None:
-        return "budget spent before a distance could be learned", [
-            "These are draws from the prior: too few simulations succeeded, or no summary varies."
-        ]
-    weighting = assessment.weighting
-    if not weighting.converged:
-        return "budget spent before ε was small", [
-            "The run did not reach the posterior, so these numbers are not an answer. Raise the "
-            "budget, and check that the priors allow the data."
-        ]
-    if weighting.ess < _USEFUL_ESS:
-        return "budget spent", [
-            f"Only {weighting.ess:.0f} effective samples, so expect noise. Raise the budget."
-        ]
-    return "budget spent", []

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from abcsn.errors import InputError
-from abcsn.files import write_text
+from abcsn.files import read_text, write_text
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
 
@@ -62,14 +62,18 @@ def write_fitres(path: Path, columns: Columns, truth: Mapping[str, float]) -> No
 
 
 def _is_mock(path: Path) -> bool:
-    if not path.is_file():
+    try:
+        return read_text(path).startswith(_SIGNATURE)
+    except InputError:
         return False
-    with path.open("rb") as file:
-        return file.read(len(_SIGNATURE)) == _SIGNATURE.encode()
 
 
 def _cells(column: np.ndarray) -> list[str]:
     if column.dtype.kind == "f":
         return [f"{value:.9g}" for value in np.nan_to_num(column, nan=-9).tolist()]
-    # A space would split the cell, and a hash would start a comment.
-    return ["_".join(str(value).replace("#", " ").split()) or "NULL" for value in column]
+    return [as_cell(str(value)) for value in column]
+
+
+def as_cell(text: str) -> str:
+    """A space would split the cell, and a hash would start a comment."""
+    return "_".join(text.replace("#", " ").split()) or "NULL"

@@ -1,6 +1,7 @@
 """Supernova tables in each release's conventions, brought to one set of names."""
 
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from abcsn_sim.arrays import Bools, Floats
 
 ERRORS = ("mB_err", "x1_err", "c_err")
 COVARIANCES = ("cov_mB_x1", "cov_mB_c", "cov_x1_c")
+COVARIANCE_ROW = "COV_ROW"  # in a mock, "row/size" of its place in the original covariance
 SALT_VALUES = ("mB", "x1", "c", *ERRORS)
 
-_MISSING_CODES = (-9.0, -99.0, -999.0)
+MISSING_CODES = (-9.0, -99.0, -999.0)
 _LEAST_EIGENVALUE = 0.05
 _ALLOWED = {
     "z": (0.0, 10.0),
@@ -39,15 +41,19 @@ class Format:
         return next((name for name in self.columns.get(quantity, ()) if name in table), None)
 
 
+_HELIOCENTRIC = ("zhel", "z_hel", "zhelio", "z_helio")
 _SHARED = {
-    "z": ("zHD", "z", "zcmb", "zhel"),
-    "z_helio": ("zhel", "z_hel"),
+    "z": ("zHD", "z_HD", "z", "zcmb", "z_cmb", *_HELIOCENTRIC),
+    "z_helio": _HELIOCENTRIC,
     "mwebv": ("MWEBV",),
-    "host_log_mass": ("HOST_LOGMASS",),
+    "host_log_mass": ("HOST_LOGMASS", "host_log_mass", "logmass"),
     "fitprob": ("FITPROB",),
     "t0_err": ("t0_err", "PKMJDERR"),
     "name": ("CID", "name"),
-} | {name: (name,) for name in ("mu", "mu_err", *SALT_VALUES, *COVARIANCES)}
+} | {name: (name,) for name in ("mu", "mu_err", *SALT_VALUES)}
+_SHARED |= {
+    f"cov_{a}_{b}": (f"cov_{a}_{b}", f"cov_{b}_{a}") for a, b in combinations(SALT_VALUES[:3], 2)
+}
 _SNANA = {
     "mu_err": ("MUERR_FINAL", "MUERR"),
     "mB_err": ("mBERR",),
@@ -119,7 +125,7 @@ class Supernovae:
         values = table.numbers(column, blank="nan" if optional else "")
         least = -1e-300 if quantity in ("mu_err", "t0_err", "fitprob") else -np.inf
         low, high = _ALLOWED.get(quantity, (least, np.inf))
-        missing = np.isnan(values) | np.isin(values, _MISSING_CODES)
+        missing = np.isnan(values) | np.isin(values, MISSING_CODES)
         if optional:
             missing |= (values <= 0) & (quantity == "host_log_mass")
             values[missing] = np.nan
@@ -180,7 +186,15 @@ def with_salt_fits(data: Supernovae) -> Supernovae:
             'level = "distance"'
         )
     values = {quantity: data[quantity] for quantity in ("z", *SALT_VALUES)}
+    known = {name.lower() for names in data.format.columns.values() for name in names}
+    for name in data.table.names:
+        if name.lower().startswith("cov") and name.lower() not in known | {COVARIANCE_ROW.lower()}:
+            raise InputError(
+                f"{data.table.path}: the column '{name}' would go unread; name it as one of "
+                f"{', '.join(COVARIANCES)}, or remove it"
+            )
     if data.has("cov_x1_x0") or data.has("cov_c_x0"):
+        _check_not_rounded_away(data)
         per_x0 = -2.5 / (data["x0"] * np.log(10))
         values["cov_mB_x1"] = per_x0 * data["cov_x1_x0"]
         values["cov_mB_c"] = per_x0 * data["cov_c_x0"]
@@ -188,6 +202,18 @@ def with_salt_fits(data: Supernovae) -> Supernovae:
         if quantity not in values:
             values[quantity] = data[quantity] if data.has(quantity) else np.zeros(len(data))
     return data.including(**values)
+
+
+def _check_not_rounded_away(data: Supernovae) -> None:
+    """x0 is tiny, so a table with few decimals loses its covariances, and with them β."""
+    if (
+        data.has("cov_x1_c")
+        and (data["cov_c_x0"] == 0).mean() > 0.5 > (data["cov_x1_c"] == 0).mean()
+    ):
+        raise InputError(
+            f"{data.table.path}: COV_c_x0 is rounded to zero in most rows, which would bias "
+            "beta and sigma_int. Use the full FITRES file, or the distance level"
+        )
 
 
 def with_valid_errors(data: Supernovae) -> tuple[Supernovae, int]:

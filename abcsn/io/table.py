@@ -15,7 +15,7 @@ from abcsn_sim.arrays import Bools, Floats, Ints
 
 MOST_ROWS = 500_000
 
-_REDSHIFT_NAMES = {"z", "zcmb", "zhd", "zhel"}
+_REDSHIFT_NAMES = {"z", "zcmb", "zhd", "zhel", "z_cmb", "z_hd", "z_hel", "zhelio", "z_helio"}
 _MAGNITUDE_NAMES = {"mu", "mb", "m_b_corr"}
 _TRAILING_COMMENT = re.compile(r"\s#[^\"]*$")
 _NumberedLines = list[tuple[int, str]]
@@ -55,7 +55,7 @@ class TextTable:
         values = np.empty(len(self))
         for row, cell in enumerate(self.text(name)):
             try:
-                values[row] = float(cell or blank)
+                values[row] = float(cell.replace("−", "-") or blank)
             except ValueError:
                 hint = " (write decimals with a point)" if "," in cell else ""
                 self.refuse(row, name, f"is not a number{hint}")

@@ -28,7 +28,7 @@ _SYMBOLS = {
     "c_mean": r"$\bar{c}$",
     "c_sigma": r"$\sigma_c$",
 }
-_DARK, _LIGHT, _TRUTH = "#0072B2", "#A6CEE3", "#D55E00"
+DARK, LIGHT, MARK = "#0072B2", "#A6CEE3", "#D55E00"
 _BINS = 48
 _PANEL, _MARGIN = 1.45, 0.9  # inches
 
@@ -58,13 +58,27 @@ def corner_figure(posterior: Posterior, truth: Mapping[str, float] | None = None
         else:
             _draw_contours(axes, samples[[column, row]], [ranges[column], ranges[row]])
             if names[row] in truth:
-                axes.axhline(truth[names[row]], color=_TRUTH, linewidth=0.8)
+                axes.axhline(truth[names[row]], color=MARK, linewidth=0.8)
         if names[column] in truth:
-            axes.axvline(truth[names[column]], color=_TRUTH, linewidth=0.8)
+            axes.axvline(truth[names[column]], color=MARK, linewidth=0.8)
         axes.set_xlim(ranges[column])
         x_name = names[column] if row == len(names) - 1 else None
         _label(axes, x_name, names[row] if column == 0 < row else None)
+    mark_if_unfinished(figure, posterior)
     return figure
+
+
+def mark_if_unfinished(figure: Figure, posterior: Posterior) -> None:
+    if not posterior.converged:
+        figure.text(
+            0.97,
+            0.97,
+            "Not converged:\nnot a posterior",
+            color=MARK,
+            fontsize=14,
+            ha="right",
+            va="top",
+        )
 
 
 def _range(values: Floats, truth: float | None) -> tuple[float, float]:
@@ -81,7 +95,7 @@ def _centres(edges: Floats) -> Floats:
 def _draw_marginal(axes: Axes, values: Floats, limits: tuple[float, float]) -> None:
     counts, edges = np.histogram(values, _BINS, limits)
     density = gaussian_filter(counts.astype(float), 1.5)
-    axes.plot(_centres(edges), density, color=_DARK)
+    axes.plot(_centres(edges), density, color=DARK)
     axes.set_ylim(0, 1.1 * density.max())
 
 
@@ -94,7 +108,7 @@ def _draw_contours(axes: Axes, pair: Floats, limits: list[tuple[float, float]]) 
     ranked = np.sort(density, axis=None)[::-1]
     enclosed = np.searchsorted(np.cumsum(ranked), np.array([0.95, 0.68]) * ranked.sum())
     levels = np.append(ranked[enclosed], ranked[0]) * [1 - 1e-9, 1, 1 + 1e-9]
-    axes.contourf(_centres(x_edges), _centres(y_edges), density, levels, colors=[_LIGHT, _DARK])
+    axes.contourf(_centres(x_edges), _centres(y_edges), density, levels, colors=[LIGHT, DARK])
     axes.set_ylim(limits[1])
 
 

@@ -1,5 +1,7 @@
 """The files that users read: samples.csv, summary.json and corner.png."""
 
+import csv
+import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +12,7 @@ import numpy as np
 from abcsn.files import replacing, write_text
 from abcsn.posterior import Posterior
 from abcsn.results.corner import corner_figure
+from abcsn.results.predictive import predictive_figure
 from abcsn.results.store import OUTPUTS
 
 _RECORDED = (
@@ -31,13 +34,24 @@ def write_outputs(
     about_study: Mapping[str, Any],
     truth: Mapping[str, float] | None = None,
 ) -> None:
-    samples, summary, corner = (folder / name for name in OUTPUTS)
+    samples, summary, corner, predictive = (folder / name for name in OUTPUTS)
     with replacing(samples) as file:
-        header = ",".join(posterior.names)
-        np.savetxt(file, posterior.samples, fmt="%.9g", delimiter=",", header=header, comments="")
+        header = io.StringIO()
+        csv.writer(header, lineterminator="").writerow(posterior.names)
+        np.savetxt(
+            file,
+            posterior.samples,
+            fmt="%.9g",
+            delimiter=",",
+            header=header.getvalue(),
+            encoding="utf-8",
+            comments="",
+        )
     record = {"parameters": posterior.summary()} | {k: getattr(posterior, k) for k in _RECORDED}
     if posterior.misfit_p is not None:
         record |= {"misfit_p": posterior.misfit_p, "pulls": posterior.pulls}
     write_text(summary, json.dumps(record | dict(about_study), indent=2) + "\n")
-    with replacing(corner) as file:
-        corner_figure(posterior, truth).savefig(file, format="png", dpi=110)
+    figures = {corner: corner_figure(posterior, truth), predictive: predictive_figure(posterior)}
+    for path, figure in figures.items():
+        with replacing(path) as file:
+            figure.savefig(file, format="png", dpi=110)

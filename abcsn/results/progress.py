@@ -11,11 +11,8 @@ from abcsn.inference.driver import Progress
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[Progress], None]]:
-    """A `progress` callback that shows ε, the effective sample size and the time left.
-
-    Outside a terminal it writes one line for each generation.
-    """
+def _bar() -> Iterator[Callable[[int, int, str, bool], None]]:
+    """Outside a terminal it writes a line at each milestone instead."""
     console = Console(stderr=True, highlight=False)
     live = console.is_terminal or console.is_jupyter
     bar = bars.Progress(
@@ -28,18 +25,39 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
         disable=not live,
     )
     task = bar.add_task("", total=None)
-    logged = 0
 
-    def show(state: Progress) -> None:
-        nonlocal logged
-        status = "sampling the prior"
-        if math.isfinite(state.epsilon):
-            status = f"ε {state.epsilon:.3g}  ESS {state.ess:,.0f}"
-        bar.update(task, completed=state.simulations, total=state.budget, description=status)
-        if not live and state.generation > logged:
-            logged = state.generation
-            left = bar.tasks[0].time_remaining or 0
-            console.print(f"{state.simulations:,}/{state.budget:,}  {status}  {left:.0f} s left")
+    def show(done: int, total: int, status: str, milestone: bool) -> None:
+        bar.update(task, completed=done, total=total, description=status)
+        if milestone and not live:
+            console.print(
+                f"{done:,}/{total:,}  {status}  {bar.tasks[0].time_remaining or 0:.0f} s left"
+            )
 
     with bar:
         yield show
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[Progress], None]]:
+    """A `progress` callback for a run: shows ε, the effective sample size and the time left."""
+    generation = 0
+
+    def report(state: Progress) -> None:
+        nonlocal generation
+        status = "sampling the prior"
+        if math.isfinite(state.epsilon):
+            status = f"ε {state.epsilon:.3g}  ESS {state.ess:,.0f}"
+        show(state.simulations, state.budget, status, state.generation > generation)
+        generation = state.generation
+
+    with _bar() as show:
+        yield report
+
+
+@contextmanager
+def data_set_bar() -> Iterator[Callable[[int, int], None]]:
+    """A `progress` callback for a job made of many runs."""
+    with _bar() as show:
+        yield lambda done, total: show(
+            done, total, "data sets", done > 0 and done % max(total // 20, 1) == 0
+        )

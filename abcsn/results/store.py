@@ -1,144 +1,112 @@
-"""A run's folder: what it resumes from, and the posterior. JSON and npz only."""
+"""What a run resumes from, and its posterior. JSON and npz only."""
 
 import json
-import zipfile
-from collections.abc import Callable, Iterator
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields
-from importlib.metadata import version
-from os import PathLike
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.files import replacing, write_text
-from abcsn.inference.history import Generation
+from abcsn.files import PathText, user_path
+from abcsn.inference.history import Generation, Simulations
 from abcsn.inference.mixture import Mixture
-from abcsn.posterior import Posterior
+from abcsn.posterior import Population, Posterior
+from abcsn.results.folder import Folder, claimed, opened, read_manifest
 
-FORMAT_VERSION = 1
-STORE = "store"
-OUTPUTS = ("samples.csv", "summary.json", "corner.png")
+OUTPUTS = ("samples.csv", "summary.json", "corner.png", "predictive.png")
 
-_POSTERIOR_ARRAYS = ("particles", "weights", "unadjusted_weights")
-_MIXTURES = ("core", "proposal")
-_SIMULATIONS = ("points", "theta", "summaries")
-
-Totals = dict[str, float]
+_ARRAYS = ("samples", "particles", "weights", "unadjusted_weights", "observed", "predictive")
 
 
-@dataclass
 class RunStore:
-    """Keeps each generation as it finishes, with the running totals of time and counts."""
+    """Keeps each generation as it finishes, with the time and the counts of tries so far."""
 
-    folder: Path
-    identity: dict[str, Any]
-    totals: Callable[[], Totals]  # of this attempt
-    earlier_totals: Totals = field(default_factory=dict)
-    _generations: int = 0
-
-    def claim(self) -> None:
-        """Refuse a folder that holds anything but this same run."""
-        if self._manifest.exists():
-            self._check_same_run(_read_manifest(self.folder))
-            return
-        if self.folder.exists() and not self.folder.is_dir():
-            raise InputError(f"{self.folder} is a file; the output needs a folder")
-        store = self.folder / STORE
-        in_the_way = [self.folder / name for name in OUTPUTS] + list(store.glob("[!.]*"))
-        for path in in_the_way:
-            if path.exists():
-                raise InputError(f"{path} exists and is not part of a run; choose another folder")
-        # Finds an unwritable folder before the simulations, and commits it to nothing.
-        write_text(store / ".writable", "")
-        (store / ".writable").unlink()
+    def __init__(self, folder: Folder, counts: Counter[str]) -> None:
+        self._folder, self._counts = folder, counts
+        self._started = time.perf_counter()
+        self._generations = 0
 
     def read(self) -> list[Generation]:
-        generations: list[Generation] = []
-        while (path := self._generation_path(len(generations))).exists():
-            with _opened(path) as stored:
-                mixtures = (
-                    Mixture(*(stored[f"{name}_{part.name}"] for part in fields(Mixture)))
-                    for name in _MIXTURES
-                )
-                core, proposal = mixtures
-                generations.append(Generation(core, proposal, *(stored[n] for n in _SIMULATIONS)))
-                self.earlier_totals = json.loads(stored["totals"].item())
-        self._generations = len(generations)
+        generations, totals = [], {"seconds": 0.0}
+        while (path := self._folder.stored(self._next_name)).exists():
+            with opened(path) as stored:
+                simulations = Simulations(*(stored[part.name] for part in fields(Simulations)))
+                core = None
+                if "shares" in stored:
+                    core = Mixture(*(stored[part.name] for part in fields(Mixture)))
+                generations.append(Generation(simulations, core))
+                totals = json.loads(stored["totals"].item())
+            self._generations += 1
+        self._started -= totals.pop("seconds")
+        self._counts.update(totals)
         return generations
 
     def append(self, generation: Generation) -> None:
-        if not self._manifest.exists():
-            manifest = {"format": FORMAT_VERSION, "abcsn": version("abcsn"), "run": self.identity}
-            write_text(self._manifest, json.dumps(manifest, indent=1))
-        arrays = {name: getattr(generation, name) for name in _SIMULATIONS}
-        for name in _MIXTURES:
-            arrays |= {f"{name}_{k}": v for k, v in asdict(getattr(generation, name)).items()}
-        with replacing(self._generation_path(self._generations)) as file:
-            np.savez(file, totals=json.dumps(self.all_totals()), **arrays)
+        arrays = vars(generation.simulations) | (asdict(generation.core) if generation.core else {})
+        totals = json.dumps({"seconds": self._seconds, **self._counts})
+        self._folder.store(self._next_name, totals=totals, **arrays)
         self._generations += 1
 
-    def all_totals(self) -> Totals:
-        return {
-            key: value + self.earlier_totals.get(key, 0) for key, value in self.totals().items()
-        }
+    def finish(
+        self,
+        posterior: Posterior,
+        about: Mapping[str, Any],
+        truth: Mapping[str, float] | None = None,
+    ) -> Posterior:
+        """Write the results. Returns the posterior with the time of all attempts."""
+        posterior = replace(posterior, seconds=self._seconds)
+        # matplotlib is slow to import, and only a stored run draws.
+        from abcsn.results.outputs import write_outputs
 
-    def finish(self, posterior: Posterior) -> None:
-        record = asdict(posterior)
-        arrays = {name: record.pop(name) for name in _POSTERIOR_ARRAYS}
-        with replacing(self.folder / STORE / "posterior.npz") as file:
-            np.savez(file, record=json.dumps(record), **arrays)
+        record = dict(vars(posterior))
+        arrays = {name: record.pop(name) for name in _ARRAYS}
+        populations = record.pop("populations")
+        for part in fields(Population):
+            arrays[f"population_{part.name}"] = np.array(
+                [getattr(p, part.name) for p in populations]
+            )
+        self._folder.store("posterior", record=json.dumps(record), **arrays)
+        write_outputs(self._folder.path, posterior, about, truth)
+        return posterior
 
     @property
-    def _manifest(self) -> Path:
-        return self.folder / STORE / "manifest.json"
+    def _seconds(self) -> float:
+        return time.perf_counter() - self._started
 
-    def _generation_path(self, number: int) -> Path:
-        return self.folder / STORE / f"generation-{number:03}.npz"
-
-    def _check_same_run(self, manifest: dict[str, Any]) -> None:
-        ours, theirs = json.loads(json.dumps(self.identity)), manifest.get("run", {})
-        differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
-        # Simulations from two releases may not follow the same distribution.
-        differing += ["abcsn version"] * (manifest.get("abcsn") != version("abcsn"))
-        if differing:
-            raise InputError(
-                f"{self.folder} holds another run (it differs in: {', '.join(differing)}). It was "
-                "left as it is; choose another folder"
-            )
-
-
-def load(folder: str | PathLike[str]) -> Posterior:
-    """The posterior of a finished run."""
-    folder = Path(folder)
-    _read_manifest(folder)
-    path = folder / STORE / "posterior.npz"
-    if not path.exists():
-        raise InputError(f"{folder}: the run has not finished; run it again to resume")
-    with _opened(path) as stored:
-        record = json.loads(stored["record"].item())
-        record = {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}
-        return Posterior(**record, **{name: stored[name] for name in _POSTERIOR_ARRAYS})
-
-
-def _read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / STORE / "manifest.json"
-    try:
-        manifest: dict[str, Any] = json.loads(path.read_bytes())
-        stored_format = int(manifest["format"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder} holds no readable run ({path}: {error})") from None
-    if stored_format > FORMAT_VERSION:
-        raise InputError(f"{folder} was written by a newer abcsn (format {stored_format}); upgrade")
-    return manifest
+    @property
+    def _next_name(self) -> str:
+        return f"generation-{self._generations:03}"
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            yield stored
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is damaged ({error}); delete it and run again") from None
+def run_store(
+    out: PathText | None, identity: dict[str, Any], counts: Counter[str]
+) -> Iterator[RunStore | None]:
+    """`counts` is the running tally of tries; those of earlier attempts are added to it."""
+    if out is None:
+        yield None
+        return
+    with claimed(user_path(out), identity, OUTPUTS) as folder:
+        yield RunStore(folder, counts)
+
+
+def load(folder: PathText) -> Posterior:
+    """The posterior of a finished run."""
+    root: Path = user_path(folder)
+    path = Folder(root, read_manifest(root)).stored("posterior")
+    if not path.exists():
+        raise InputError(f"{root}: the run has not finished; run it again to resume")
+    with opened(path) as stored:
+        record = json.loads(stored["record"].item())
+        record = {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}
+        columns = [stored[f"population_{part.name}"] for part in fields(Population)]
+        record["populations"] = tuple(
+            Population(int(count), float(epsilon), float(ess), particles, distances)
+            for count, epsilon, ess, particles, distances in zip(*columns, strict=True)
+        )
+        return Posterior(**record, **{name: stored[name] for name in _ARRAYS})

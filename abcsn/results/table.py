@@ -12,7 +12,8 @@ from abcsn.posterior import Posterior
 
 def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None) -> Table:
     """Each parameter's mean, width and 68% interval, beside the truth if that is known."""
-    table = Table("parameter", box=box.SIMPLE_HEAD)
+    title = None if posterior.converged else "Where the run had got to: NOT a posterior"
+    table = Table("parameter", box=box.SIMPLE_HEAD, title=title)
     for heading in ["mean", "sd", "16%", "84%"] + (["truth", "pull"] if truth else []):
         table.add_column(heading, justify="right")
     for name, row in posterior.summary().items():
@@ -40,3 +41,30 @@ def run_facts(posterior: Posterior) -> list[str]:
         )
         lines.append(f"For each supernova kept: {', '.join(stages)}.")
     return lines
+
+
+def calibration_table(statistics: Mapping[str, Mapping[str, float]]) -> Table:
+    headings = {
+        "coverage_68": "68% covers",
+        "coverage_95": "95% covers",
+        "bias": "bias/σ",
+        "contraction": "contraction",
+    }
+    table = Table("parameter", *headings.values(), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    for name, row in statistics.items():
+        table.add_row(
+            Text(name), *(f"{row[key]:.3f} ±{row[key + '_error']:.3f}" for key in headings)
+        )
+    return table
+
+
+def choice_table(
+    probabilities: Mapping[str, float], confusion: Mapping[str, Mapping[str, int]]
+) -> Table:
+    """Each model's probability, and which model its own mocks favour."""
+    table = Table("model", "probability", box=box.SIMPLE_HEAD)
+    for name in confusion:
+        table.add_column(Text(f"its mocks that favour {name}"), justify="right")
+    for name, probability in probabilities.items():
+        table.add_row(Text(name), f"{probability:.3f}", *map(str, confusion[name].values()))
+    return table

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from abcsn.io.covariance import square_root
-from abcsn.study.observations import Observations
+from abcsn.study.observations import Observations, covariance_root
 from abcsn_sim.arrays import Floats
 from abcsn_sim.levels.distance import HubbleDiagram
 from abcsn_sim.sample import Sample
@@ -45,9 +44,8 @@ def _systematics(
                 (observed, np.arange(end - len(observed.data), end))
             )
     factors = []
-    for (path, _), members in groups.items():
-        rows = np.concatenate([observed.data.table.rows for observed, _ in members])
-        root = square_root(members[0][0].covariance()[np.ix_(rows, rows)], path)
+    for members in groups.values():
+        root = covariance_root([observed for observed, _ in members])
         factor = np.zeros((ends[-1], root.shape[1]))
         factor[np.concatenate([places for _, places in members])] = root
         factors.append(factor)

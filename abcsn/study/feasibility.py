@@ -1,12 +1,13 @@
 """Could the survey, as described, have found each observed supernova?"""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr
 
 from abcsn.errors import InputError
-from abcsn.io.supernovae import PANTHEON_PLUS, Supernovae
+from abcsn.io.supernovae import Supernovae
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Patience, Populations
@@ -16,24 +17,35 @@ from abcsn_sim.levels.survey import Survey, list_counts
 from abcsn_sim.photometry import peak_in_band
 from abcsn_sim.selection import Probit, Selection
 
+_SNANA_COLUMNS = ("CIDint", "CUTFLAG_SNANA", "zHDERR", "biasCor_mu")
 _LEAST_CHANCE = 1e-9
 _MODEL_ERROR = 0.1  # mag by which a fit may misjudge the true peak, beside its own error
 
 
-def check_amplitude_convention(data: Supernovae, mag_offset: float | None) -> None:
-    """A free M hides a wrong convention; selection and noise do not."""
-    preamble = data.table.preamble
-    from_snana = data.format is PANTHEON_PLUS or "SNANA" in preamble or "SALT2mu" in preamble
-    if from_snana and mag_offset is None:
+def check_amplitude_convention(data: Supernovae, mag_offset: float | None) -> list[str]:
+    """A free M hides a wrong convention; selection and noise do not. Returns notes."""
+    table = data.table
+    if simulated := re.search(
+        r"^# mag_offset = (-?[\d.]+(e-?\d+)?)$", table.preamble, re.MULTILINE
+    ):
+        if float(simulated[1]) != (mag_offset or 0.0):
+            raise InputError(
+                f"{table.path}: it was simulated with model.mag_offset = {simulated[1]}"
+            )
+        return []
+    if mag_offset is not None:
+        return []
+    if "SNANA" in table.preamble or any(column in table for column in _SNANA_COLUMNS):
         raise InputError(
-            f"{data.table.path}: SNANA's mB includes a MAG_OFFSET, which this source does "
-            "not state. Give SNANA's model folder as model.source, or set "
-            "model.mag_offset (0.27 for Pantheon+ and DES)"
+            f"{table.path}: SNANA's mB includes a MAG_OFFSET, which this source does not state. "
+            "Give SNANA's model folder as model.source, or set model.mag_offset (0.27 for "
+            "Pantheon+ and DES)"
         )
+    return ["mB is taken to have sncosmo's amplitude; for SNANA's, set model.mag_offset."]
 
 
 def check_light_curves(survey: LightCurveSurvey, data: Supernovae) -> list[str]:
-    """Refuse redshifts that the model or cadence cannot serve. Returns notes on what is left out."""
+    """Refuse redshifts that the model cannot serve. Returns notes on what is left out."""
     fitted = survey.bands_within(survey.tables.z_fitted)
     _require(
         fitted.sum(axis=1) >= MIN_BANDS,

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+from abcsn.files import user_path
 from abcsn.study.parameters import ParameterSet
 from abcsn.study.schema import StudySpec
 
@@ -13,7 +14,7 @@ def study_identity(spec: StudySpec, parameters: ParameterSet, folder: Path) -> d
 
     def fingerprint(section: dict[str, Any] | None, key: str) -> None:
         if section and key in section:
-            section[key] = _digest(folder / Path(section[key]).expanduser()) or section[key]
+            section[key] = _digest(user_path(section[key], folder)) or section[key]
 
     identity = spec.model_dump(exclude={"abc": {"simulations"}, "seed": True}, exclude_none=True)
     identity["parameters"] = [

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from abcsn.errors import InputError, suggestion
+from abcsn.files import user_path
 from abcsn.io.simlib import read_simlib
 from abcsn.study.schema import ModelSpec, SurveySpec
 from abcsn_sim.bands import load_band
@@ -19,7 +20,7 @@ from abcsn_sim.tables import build_tables
 
 
 def load_model(spec: ModelSpec, folder: Path) -> SaltModel:
-    path = folder / Path(spec.source).expanduser()
+    path = user_path(spec.source, folder)
     is_folder = spec.source != "builtin" and path.is_dir()
     model = folder_model(path) if is_folder else named_model(spec.source)
     return replace(model, **spec.model_dump(exclude={"source"}, exclude_none=True))
@@ -57,7 +58,7 @@ def load_instrument(spec: SurveySpec, folder: Path) -> Instrument:
     if spec.cadence in PRESETS:
         cadence, names = PRESETS[spec.cadence].cadence(), PRESETS[spec.cadence].bands | names
     else:
-        path = folder / Path(spec.cadence).expanduser()
+        path = user_path(spec.cadence, folder)
         if not path.exists():
             raise InputError(f"{path}: no such cadence file; the presets are {', '.join(PRESETS)}")
         cadence, unapplied = read_simlib(path)
@@ -66,12 +67,15 @@ def load_instrument(spec: SurveySpec, folder: Path) -> Instrument:
     if unnamed := [band for band in cadence.bands if band not in names]:
         raise ModelError(
             f"bands: name each band of the cadence ({', '.join(unnamed)} missing), as in "
-            'bands = { g = "ps1::g" }'
+            'bands = { g = "ps1::g", u = "none" }'
         )
     for band in names.keys() - set(cadence.bands):
         raise ModelError(
             f"bands: the cadence has no band '{band}'; {suggestion(band, cadence.bands)}"
         )
+    cadence = cadence.without([band for band in cadence.bands if names[band] == "none"])
+    if not cadence.entries:
+        raise ModelError('bands: every band is "none"')
     return Instrument(
         cadence.by_redshift(), [load_band(names[band]) for band in cadence.bands], notes
     )

@@ -1,14 +1,15 @@
 """One simulated data set from a study, as FITRES columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from os import PathLike
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from abcsn.errors import InputError
+from abcsn.files import PathText, user_path
 from abcsn.io.fitres import Columns, fitres_columns, write_fitres
+from abcsn.io.supernovae import COVARIANCE_ROW
 from abcsn.study.diagram import joint_diagram
 from abcsn.study.surveys import LoadedSurvey, blamed_on
 from abcsn_sim.errors import ModelError
@@ -26,16 +27,17 @@ class Mock:
 
     columns: Columns
     truth: dict[str, float]
+    conventions: dict[str, float]  # that a run on the mock must share
     based_on: tuple[Path, ...]  # the study's data files
 
     def __len__(self) -> int:
         return len(self.columns["CID"])
 
-    def write(self, path: str | PathLike[str]) -> None:
+    def write(self, path: PathText) -> None:
         """Write FITRES. An earlier mock is replaced; any other file is refused."""
-        if Path(path).resolve() in self.based_on:
+        if user_path(path).resolve() in self.based_on:
             raise InputError(f"{path} is the study's own data; write the mock to another file")
-        write_fitres(Path(path), self.columns, self.truth)
+        write_fitres(user_path(path), self.columns, self.truth | self.conventions)
 
 
 def make_mock(
@@ -64,14 +66,24 @@ def make_mock(
         diagram = joint_diagram(samples, observations)
         moduli = diagram.simulate(parameters, rng.integers(2**64, size=1, dtype=np.uint64))[0]
         columns |= {"MU": moduli, "MUERR": diagram.error}
-    return Mock(columns, truth, tuple(o.data.table.path.resolve() for o in observations if o))
+    own = {name.lower() for name in columns}
+    carried = _joined(
+        [{"CID": part["CID"]} | _filtered_on(s) for s, part in zip(surveys, known, strict=True)]
+    )
+    columns |= {name: column for name, column in carried.items() if name.lower() not in own}
+    offset = surveys[0].mag_offset
+    conventions = {} if offset is None else {"mag_offset": offset}
+    return Mock(
+        columns, truth, conventions, tuple(o.data.table.path.resolve() for o in observations if o)
+    )
 
 
 def _sample(survey: LoadedSurvey, parameters: Parameters, rng: np.random.Generator) -> Sample:
     if not np.isfinite(survey.sample.modulus(parameters)).all():
         raise ModelError("this cosmology never reaches the survey's redshifts")
     if survey.observations:
-        return survey.sample
+        # A mock's errors are read back as those of measurement alone.
+        return replace(survey.sample, errors_hold_scatter=False)
     z_range, count = (survey.sample.z[0], survey.sample.z[1]), survey.spec.supernovae
     if survey.simulator:
         z = discovered_redshifts(survey.simulator, parameters, z_range, count, rng)
@@ -88,7 +100,11 @@ def _catalogue(
     rng: np.random.Generator,
 ) -> Columns:
     assert survey.simulator
-    simulator = survey.simulator if survey.observations else survey.simulator.at(sample)
+    simulator = (
+        replace(survey.simulator, sample=sample)
+        if survey.observations
+        else survey.simulator.at(sample)
+    )
     keys = rng.integers(2**64, size=_PILOTS, dtype=np.uint64)
     pilots = {name: np.repeat(value, _PILOTS) for name, value in parameters.items()}
     result = simulator.simulate(
@@ -112,14 +128,27 @@ def _known(survey: LoadedSurvey, sample: Sample, index: int) -> Columns:
     }
     if sample.host_log_mass is not None:
         columns["HOST_LOGMASS"] = sample.host_log_mass
+    if survey.observations and survey.observations.covariance_path:
+        rows, size = survey.observations.covariance_rows()
+        columns[COVARIANCE_ROW] = np.array([f"{row + 1}/{size}" for row in rows])
     return columns
+
+
+def _filtered_on(survey: LoadedSurvey) -> Columns:
+    """The data's columns that the study's `where` and cuts will look for in the mock."""
+    if survey.observations is None:
+        return {}
+    data = survey.observations.data
+    cut = {"fitprob": "FITPROB", "t0_err": "PKMJDERR"}
+    columns: Columns = {name: data[q] for q, name in cut.items() if q in survey.spec.cuts.limits}
+    return columns | {name.upper(): data.table.text(name).astype(str) for name in survey.spec.where}
 
 
 def _joined(parts: Sequence[Columns]) -> Columns:
     sizes = [len(next(iter(part.values()))) for part in parts]
     return {
         name: np.concatenate(
-            [p.get(name, np.full(n, np.nan)) for p, n in zip(parts, sizes, strict=True)]
+            [p.get(name, np.full(n, -9)) for p, n in zip(parts, sizes, strict=True)]
         )
         for name in dict.fromkeys(name for part in parts for name in part)
     }

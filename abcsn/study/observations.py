@@ -1,18 +1,22 @@
 """A survey's real data, after its `where` and cuts."""
 
+import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from abcsn.errors import InputError
+from abcsn.files import user_path
 from abcsn.io import supernovae as formats
-from abcsn.io.covariance import read_covariance
+from abcsn.io.covariance import read_covariance, square_root
+from abcsn.io.fitres import as_cell
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import TextTable, read_table
 from abcsn.study.schema import Condition, SurveySpec
-from abcsn_sim.arrays import Bools, Floats
+from abcsn_sim.arrays import Bools, Floats, Ints
 from abcsn_sim.sample import Sample
 
 
@@ -22,15 +26,34 @@ class Observations:
     covariance_path: Path | None
     notes: list[str]
 
-    def covariance(self) -> Floats:
-        """The whole matrix of the data file, before any row is cut."""
-        assert self.covariance_path
-        return read_covariance(self.covariance_path, self.data.table.rows_in_file)
+    def covariance_rows(self) -> tuple[Ints, int]:
+        """Each supernova's row in the covariance file, and that file's size."""
+        table = self.data.table
+        if formats.COVARIANCE_ROW not in table:
+            return table.rows, table.rows_in_file
+        places = [
+            re.fullmatch(r"(\d{1,9})/(\d{1,9})", cell)
+            for cell in table.text(formats.COVARIANCE_ROW)
+        ]
+        rows, sizes = np.array([(int(p[1]), int(p[2])) if p else (0, 0) for p in places]).T
+        if (unsound := (rows < 1) | (rows > sizes) | (sizes != sizes[0])).any():
+            table.refuse(
+                int(unsound.argmax()), formats.COVARIANCE_ROW, "is no row of this covariance"
+            )
+        return rows - 1, int(sizes[0])
+
+
+def covariance_root(parts: Sequence[Observations]) -> Floats:
+    """F, where F Fᵀ is the covariance between these parts of one data file."""
+    path, places = parts[0].covariance_path, [part.covariance_rows() for part in parts]
+    assert path
+    rows = np.concatenate([own for own, _ in places])
+    return square_root(read_covariance(path, places[0][1])[np.ix_(rows, rows)], path)
 
 
 def read_observations(spec: SurveySpec, level: str, folder: Path) -> Observations:
     assert spec.data is not None
-    table = read_table(folder / Path(spec.data).expanduser())
+    table = read_table(user_path(spec.data, folder))
     counts = [f"{len(table):,} rows"]
     for column, condition in spec.where.items():
         table = table.subset(_matches(table, column, condition))
@@ -47,7 +70,12 @@ def read_observations(spec: SurveySpec, level: str, folder: Path) -> Observation
     if not len(data):
         raise InputError(f"{table.path}: no supernova is left: {', '.join(counts)}")
 
-    notes = [f"{table.path.name} read as {data.format.name}: {', '.join(counts)}."]
+    notes = [
+        f"{table.path.name} read as {data.format.name}, "
+        f"with redshifts from {data.format.column(table, 'z')}: {', '.join(counts)}."
+    ]
+    if level != "distance" and not any(data[q].any() for q in formats.COVARIANCES):
+        notes.append("The errors of mB, x1 and c are taken as uncorrelated.")
     if level != "distance":
         data, mended = formats.with_valid_errors(data)
         if mended:
@@ -59,7 +87,7 @@ def read_observations(spec: SurveySpec, level: str, folder: Path) -> Observation
     repeats = sum(count - 1 for count in Counter(data.names).values())
     if repeats and spec.covariance is None:
         notes.append(f"Rows that repeat a name: {repeats}. Each is taken as another supernova.")
-    covariance = None if spec.covariance is None else folder / Path(spec.covariance).expanduser()
+    covariance = None if spec.covariance is None else user_path(spec.covariance, folder)
     return Observations(data, covariance, notes)
 
 
@@ -77,7 +105,7 @@ def sample_of(data: Supernovae, level: str) -> Sample:
 def _matches(table: TextTable, column: str, condition: Condition) -> Bools:
     keep = np.ones(len(table), bool)
     if condition.values is not None:
-        words = [value for value in condition.values if isinstance(value, str)]
+        words = [w for v in condition.values if isinstance(v, str) for w in (v, as_cell(v))]
         numbers = [value for value in condition.values if not isinstance(value, str)]
         keep = np.isin(table.text(column).astype(str), words)
         if numbers:
@@ -85,10 +113,16 @@ def _matches(table: TextTable, column: str, condition: Condition) -> Bools:
     if condition.model_fields_set & {"min", "max"}:
         values = table.numbers(column)
         keep &= (condition.min <= values) & (values <= condition.max)
+        keep &= ~np.isin(values, formats.MISSING_CODES)
     return keep
 
 
 def _check_uncorrected(data: Supernovae, spec: SurveySpec, level: str) -> None:
+    if data.format is formats.PANTHEON_PLUS and spec.covariance:
+        raise InputError(
+            f"{data.table.path}: Pantheon+'s covariance holds the statistical errors, which this "
+            'level simulates; remove it, or use level = "distance"'
+        )
     selects = spec.selection and (spec.selection.probit or spec.selection.table)
     if formats.is_raw_lcparam(data) and (selects or level == "light-curve"):
         raise InputError(

@@ -1,8 +1,9 @@
 """The parameters of a study: which are fixed, and the priors of the rest."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from abcsn.errors import InputError, suggestion
 from abcsn.study.schema import ParameterSpec
 from abcsn_sim.arrays import Floats
 from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS
+from abcsn_sim.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Definition:
     prior: tuple[float, float] | None = None  # if set, a parameter left out is inferred
     least: float = -math.inf
 
+
+_PRESSED = 1.6  # σ from mean to edge; a Gaussian cut at its peak has 1.3
 
 DEFINITIONS = {
     "Om": Definition(0.3, (0.0, 1.0), least=0.0),
@@ -50,13 +54,19 @@ class ParameterSet:
 
     @classmethod
     def of(
-        cls, given: Mapping[str, ParameterSpec], level: str, has_hosts: bool, origin: str
+        cls, given: Mapping[str, ParameterSpec], level: str, samples: Sequence[Sample], origin: str
     ) -> Self:
         names = COSMOLOGY_PARAMETERS if level == "distance" else tuple(DEFINITIONS)
+        has_hosts = any(sample.host_log_mass is not None for sample in samples)
         for name, spec in given.items():
-            if cause := _objection(name, spec, level, has_hosts):
+            cause = _objection(name, spec, level, has_hosts)
+            if name in ("sigma_v", "sigma_lens") and all(s.errors_hold_scatter for s in samples):
+                cause = "is not used, since these data's errors already hold it"
+            if cause:
                 raise InputError(f"{origin}: parameters.{name}: {cause}")
         defaults = {name: _default(name, has_hosts) for name in names if name not in given}
+        if "M" in defaults and "H0" in given:
+            defaults["M"] = _magnitude_prior(given["H0"])
         return cls(dict(given) | defaults, frozenset(defaults))
 
     @property
@@ -81,6 +91,18 @@ class ParameterSet:
                 described[name] = f"normal {spec.normal[0]:g} ± {spec.normal[1]:g}{cut}"
         return described
 
+    def edge_warnings(self, summary: Mapping[str, Mapping[str, float]]) -> list[str]:
+        """A posterior pressed against a prior's edge drags the other parameters with it."""
+        return [
+            f"{name} is pressed against the edge of its prior at {edge:g}, which may bias the "
+            "other parameters. Widen that prior."
+            for name, spec in self.specs.items()
+            for edge in spec.uniform or ()
+            if edge != DEFINITIONS[name].least
+            and abs(summary[name]["mean"] - edge) < _PRESSED * summary[name]["sd"]
+            and summary[name]["sd"] < 0.1 * np.ptp(spec.uniform or 0)
+        ]
+
     def expand(self, theta: Floats) -> dict[str, Floats]:
         """Every parameter's values, given theta[n, inferred parameter]."""
         inferred = [name for name, spec in self.specs.items() if spec.fixed is None]
@@ -94,14 +116,21 @@ class ParameterSet:
                 raise InputError(
                     f"cannot set '{name}' in this study; {suggestion(name, self.specs)}"
                 )
-            if not (math.isfinite(value) and value >= DEFINITIONS[name].least):
+            if not (
+                isinstance(value, Real)
+                and math.isfinite(value)
+                and value >= DEFINITIONS[name].least
+            ):
                 raise InputError(
-                    f"cannot set {name} to {value:g}: it is outside its physical range"
+                    f"cannot set {name} to {value!r}: it must be a number in its physical range"
                 )
         truth = {name: DEFINITIONS[name].usual for name in self.specs} | self.fixed
         stated = {n: p for n, p in self.priors.items() if n not in self.defaulted}
         truth |= {name: float(f"{prior.median():.12g}") for name, prior in stated.items()}
-        return truth | {name: float(value) for name, value in values.items()}
+        truth |= {name: float(value) for name, value in values.items()}
+        if "M" in self.defaulted and "M" not in values:
+            truth["M"] += _magnitude_shift(truth["H0"])
+        return truth
 
 
 def _default(name: str, has_hosts: bool) -> ParameterSpec:
@@ -109,6 +138,19 @@ def _default(name: str, has_hosts: bool) -> ParameterSpec:
     if definition.prior is None or (name == "gamma" and not has_hosts):
         return ParameterSpec(fixed=definition.usual)
     return ParameterSpec(uniform=definition.prior)
+
+
+def _magnitude_shift(H0: float) -> float:
+    """Supernovae measure only M - 5 log10(H0), and the defaults for M are at the usual H0."""
+    return 5 * math.log10(H0 / DEFINITIONS["H0"].usual)
+
+
+def _magnitude_prior(H0: ParameterSpec) -> ParameterSpec:
+    slow, fast = [H0.fixed] * 2 if H0.fixed else _distribution("H0", H0).ppf([1e-4, 1 - 1e-4])
+    low, high = DEFINITIONS["M"].prior or (0, 0)
+    return ParameterSpec(
+        uniform=(round(low + _magnitude_shift(slow), 2), round(high + _magnitude_shift(fast), 2))
+    )
 
 
 def _distribution(name: str, spec: ParameterSpec) -> Any:

@@ -7,6 +7,11 @@ from abcsn.study.schema import StudySpec, SurveySpec
 from abcsn_sim.kernels.layout import FIRST_PHASE, LAST_PHASE
 
 _LIGHT_CURVES_ONLY = 'is used only with level = "light-curve"'
+_MEASURED = {"mb", "x0", "x1", "c", "color", "mu", "m_b_corr", "mures"}
+_FIT_QUALITY = {
+    f"{name}{end}" for name in ("mb", "x1", "c", "t0", "pkmjd") for end in ("err", "_err")
+}
+_FIT_QUALITY |= {"fitprob", "fitchi2"}
 Problems = Iterator[tuple[str, str]]
 
 
@@ -73,6 +78,10 @@ def _level_problems(survey: SurveySpec, level: str) -> Problems:
             yield f"cuts.{name}", "cannot be simulated at the distance level; `where` picks rows"
     elif selection is None:
         yield "selection", 'must be stated: "none", a probit or a table'
+    simulated = _MEASURED | (_FIT_QUALITY if level == "light-curve" else set())
+    for column in survey.where:
+        if level != "distance" and column.lower() in simulated:
+            yield f"where.{column}", "would cut the data but not the simulations; use `cuts`"
     if level == "light-curve":
         if survey.cadence is None:
             yield "cadence", 'is required: a SIMLIB file, "des" or "low-z"'

@@ -2,9 +2,11 @@
 
 import math
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -18,7 +20,7 @@ from pydantic import (
 
 from abcsn.errors import InputError, suggestion
 from abcsn.files import read_text
-from abcsn.inference.driver import MOST_SIMULATIONS
+from abcsn.inference.options import MOST_SIMULATIONS
 from abcsn.io.table import MOST_ROWS
 
 Level = Literal["distance", "catalogue", "light-curve"]
@@ -111,6 +113,12 @@ class Condition(_Section):
     min: float = -math.inf
     max: float = math.inf
 
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give a value, a list of values, or min and max")
+        return self
+
 
 def _condition(given: Any) -> Any:
     return (
@@ -159,6 +167,16 @@ class ModelSpec(_Section):
 class AbcSpec(_Section):
     simulations: Count = Field(default=30_000, ge=1, le=MOST_SIMULATIONS)
     patience: FiniteFloat = Field(default=1.0, ge=1, le=10_000)
+    algorithm: str | None = None
+    summaries: str | None = None
+    distance: str | None = None
+    population: Count | None = None
+    quantile: FiniteFloat | None = None
+    epsilons: list[FiniteFloat] | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"simulations", "patience"}, exclude_none=True)
 
 
 def _parameter(given: Any) -> Any:
@@ -187,11 +205,22 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def parse_study(content: Any, origin: str) -> StudySpec:
     try:
-        return StudySpec.model_validate(content)
+        return StudySpec.model_validate(_plain(content))
     except ValidationError as error:
         raise InputError(
             "\n".join(f"{origin}: {_explain(e)}" for e in error.errors()[:5])
         ) from None
+
+
+def _plain(given: Any) -> Any:
+    """A dict from Python, with the types that TOML would have given."""
+    if isinstance(given, Mapping):
+        return {key: _plain(value) for key, value in given.items()}
+    if isinstance(given, np.ndarray | np.generic):
+        return given.tolist()
+    if isinstance(given, list | tuple):
+        return [_plain(value) for value in given]
+    return str(given) if isinstance(given, Path) else given
 
 
 def _explain(error: Any) -> str:

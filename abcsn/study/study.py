@@ -1,20 +1,22 @@
 """The `Study`: a study file with its data, ready to run or to simulate from."""
 
-from collections.abc import Callable, Mapping
-from os import PathLike
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from abcsn.engines.threads import thread_map
 from abcsn.errors import InputError
-from abcsn.inference.driver import Progress, whole_number
+from abcsn.files import PathText, user_path
+from abcsn.inference.driver import ProgressCallback
+from abcsn.inference.options import MOST_SIMULATIONS, Options, function_name, one_of, whole_number
 from abcsn.io.supernovae import salt_columns
 from abcsn.likelihood.catalogue import log_likelihood
 from abcsn.posterior import Posterior
-from abcsn.results.store import RunStore
-from abcsn.study.abc_run import AbcRun
+from abcsn.results.store import run_store
+from abcsn.study.abc_run import ENGINES, StudySimulator, check_no_hidden_prior, run_abc
 from abcsn.study.identity import study_identity
 from abcsn.study.mocks import Mock, make_mock
 from abcsn.study.parameters import ParameterSet
@@ -22,6 +24,7 @@ from abcsn.study.problem import pose
 from abcsn.study.rules import check_keys
 from abcsn.study.schema import parse_study, read_toml
 from abcsn.study.surveys import load_surveys
+from abcsn.summaries.custom import UserSummary
 from abcsn_sim.arrays import Floats
 from abcsn_sim.levels.catalogue import CatalogueSurvey
 
@@ -32,24 +35,24 @@ class Study:
     """Everything is read and checked on construction; bad input raises `InputError`."""
 
     def __init__(
-        self, content: Mapping[str, Any], folder: str | PathLike[str] = ".", origin: str = "study"
+        self, content: Mapping[str, Any], folder: PathText = ".", origin: str = "study"
     ) -> None:
         """Build from a dict laid out as a study file, with paths relative to `folder`."""
+        if not isinstance(content, Mapping):
+            raise InputError("Study takes a dict; to read a file, use Study.load(path)")
         self._origin = origin
-        self._spec = parse_study(dict(content), origin)
+        self._spec = parse_study(content, origin)
         check_keys(self._spec, origin)
-        self._surveys = load_surveys(self._spec, Path(folder), origin)
-        has_hosts = any(survey.sample.host_log_mass is not None for survey in self._surveys)
-        self._parameters = ParameterSet.of(
-            self._spec.parameters, self._spec.level, has_hosts, origin
-        )
-        self._identity = study_identity(self._spec, self._parameters, Path(folder))
+        self._surveys = load_surveys(self._spec, user_path(folder), origin)
+        samples = [survey.sample for survey in self._surveys]
+        self._parameters = ParameterSet.of(self._spec.parameters, self._spec.level, samples, origin)
+        self.identity = study_identity(self._spec, self._parameters, user_path(folder))
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
+    def load(cls, path: PathText) -> Self:
         """Read a study file."""
-        path = Path(path)
-        return cls(read_toml(path), path.parent, str(path))
+        file = user_path(path)
+        return cls(read_toml(file), file.parent, str(file))
 
     @property
     def priors(self) -> dict[str, Any]:
@@ -69,12 +72,15 @@ class Study:
         self,
         method: str = "abc",
         *,
-        out: str | PathLike[str] | None = None,
+        out: PathText | None = None,
         seed: int | None = None,
         simulations: int | None = None,
         workers: int | None = None,
-        progress: Callable[[Progress], None] | None = None,
+        engine: str = "native",
+        summary: UserSummary | None = None,
+        progress: ProgressCallback | None = None,
         truth: Mapping[str, float] | None = None,
+        **options: Any,
     ) -> Posterior:
         """Infer the posterior.
 
@@ -84,46 +90,61 @@ class Study:
             seed: Replaces the study's seed.
             simulations: Replaces the study's budget.
             workers: The number of threads; by default one for each core.
+            engine: "native", or "pyabc" for pyabc's `ABCSMC`.
+            summary: Your own, from a dict of arrays [data set, supernova] to [data set, k].
             progress: Called after each batch of simulations; see `abcsn.progress_bar`.
             truth: Values to mark in the corner plot.
+            options: Replace the study's `[abc]` keys; here `distance` may be a function.
         """
-        if method not in METHODS:
-            raise InputError(
-                f"method '{method}' is not available; the choices are {', '.join(METHODS)}"
+        one_of("method", method, METHODS)
+        one_of("engine", engine, ENGINES)
+        seed, budget = self.seed_and_budget(seed, simulations)
+        chosen = self.options(engine, **options)
+        identity = self.identity | {"method": method, "engine": engine, "seed": seed}
+        identity |= {"options": chosen.describe(), "summary": function_name(summary)}
+        if engine == "pyabc":
+            identity["simulations"] = budget  # pyabc's plan depends on it, so a run cannot grow
+        with (
+            self.simulator(workers, summary) as simulator,
+            run_store(out, identity, simulator.counts) as store,
+        ):
+            posterior = run_abc(simulator, chosen, budget, seed, engine, progress, store)
+            check_no_hidden_prior(posterior, self._origin)
+            return (
+                store.finish(posterior, self.describe() | {"seed": seed}, truth)
+                if store
+                else posterior
             )
+
+    @contextmanager
+    def simulator(
+        self, workers: int | None = None, summary: UserSummary | None = None
+    ) -> Iterator[StudySimulator]:
+        """The study as a simulator for `abcsn.smc`, with `observed` and `names`."""
         if not self.priors:
             raise InputError(
                 f"{self._origin}: parameters: all are fixed, so there is nothing to infer"
             )
-        seed = self._seed(seed)
-        problem = pose(self._spec, self._surveys, self._origin)
-        run = AbcRun(
-            problem, self._parameters, [len(s.sample) for s in self._surveys], self._origin
-        )
-        store = None
-        if out is not None:
-            store = RunStore(
-                Path(out), self._identity | {"method": method, "seed": seed}, run.totals
-            )
-            store.claim()
-        budget = self._spec.abc.simulations if simulations is None else simulations
-        posterior = run.run(budget, seed, workers, progress, store)
-        if store:
-            # matplotlib is slow to import, and only a stored run draws.
-            from abcsn.results.outputs import write_outputs
+        problem = pose(self._spec, self._surveys, self._origin, summary)
+        sizes = [len(survey.sample) for survey in self._surveys]
+        with thread_map(workers) as parallel_map:
+            yield StudySimulator(problem, self._parameters, sizes, self._origin, parallel_map)
 
-            store.finish(posterior)
-            write_outputs(store.folder, posterior, self.describe() | {"seed": seed}, truth)
-        return posterior
+    def run_on_mock(
+        self, rng: np.random.Generator, simulations: int, workers: int | None = None
+    ) -> tuple[Floats, Posterior]:
+        """Parameters from the prior, and the posterior of a mock made with them."""
+        with self.simulator(workers) as simulator:
+            truth, mock = simulator.with_mock_data(rng)
+            return truth, run_abc(mock, self.options(), simulations, int(rng.integers(2**62)))
 
     def simulate(self, values: Mapping[str, float] | None = None, seed: int | None = None) -> Mock:
         """One mock data set, at the redshifts of the data where there are some."""
         truth = self._parameters.truth(values or {})
         if truth.get("gamma") and not any(s.sample.host_step.any() for s in self._surveys):
             raise InputError(f"{self._origin}: cannot set gamma: the data have no host masses")
-        return make_mock(
-            self._surveys, truth, self._seed(seed), self._spec.abc.patience, self._origin
-        )
+        seed = self.seed_and_budget(seed, None)[0]
+        return make_mock(self._surveys, truth, seed, self._spec.abc.patience, self._origin)
 
     def log_likelihood(self, theta: ArrayLike) -> Floats:
         """The exact ln L of a catalogue-level study, at theta[n, inferred parameter]."""
@@ -143,5 +164,22 @@ class Study:
             total += log_likelihood(simulator, salt_columns(observations.data), values)
         return total
 
-    def _seed(self, seed: int | None) -> int:
-        return self._spec.seed if seed is None else whole_number("seed", seed, 0, np.inf)
+    def seed_and_budget(self, seed: int | None, simulations: int | None) -> tuple[int, int]:
+        """Those given, checked, or else the study's."""
+        budget = self._spec.abc.simulations if simulations is None else simulations
+        return (
+            whole_number("seed", self._spec.seed if seed is None else seed, 0, np.inf),
+            whole_number("simulations", budget, 1, MOST_SIMULATIONS),
+        )
+
+    def options(self, engine: str = "native", **given: Any) -> Options:
+        """The study's choice of algorithm, with `given` in place of its own keys."""
+        options = self._spec.abc.options | given
+        if engine == "pyabc" and options.setdefault("algorithm", "textbook") != "textbook":
+            raise InputError(
+                f"{self._origin}: abc.algorithm: the pyabc engine runs only 'textbook'"
+            )
+        try:
+            return Options(**options)
+        except InputError as error:
+            raise InputError(f"{self._origin}: abc.{error}") from None

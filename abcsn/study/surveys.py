@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.io.covariance import square_root
+from abcsn.files import user_path
 from abcsn.io.efficiency import read_efficiency
 from abcsn.io.supernovae import salt_columns
 from abcsn.study import feasibility
-from abcsn.study.observations import Observations, read_observations, sample_of
+from abcsn.study.observations import Observations, covariance_root, read_observations, sample_of
 from abcsn.study.rules import survey_label
 from abcsn.study.schema import StudySpec, SurveySpec
 from abcsn_sim.errors import ModelError
@@ -38,6 +38,7 @@ class LoadedSurvey:
     sample: Sample  # without data, the two ends of the redshift range
     simulator: Survey | None = None  # above the distance level
     notes: list[str] = field(default_factory=list)
+    mag_offset: float | None = None  # at the light-curve level
 
 
 @contextmanager
@@ -86,9 +87,7 @@ def _with_data(study: StudySpec, index: int, folder: Path, origin: str) -> Loade
 def _with_simulator(survey: LoadedSurvey, model: "SaltModel | None", folder: Path) -> LoadedSurvey:
     spec, observations, sample = survey.spec, survey.observations, survey.sample
     if observations and observations.covariance_path:
-        rows = observations.data.table.rows
-        matrix = observations.covariance()[np.ix_(rows, rows)]
-        sample = replace(sample, systematics=square_root(matrix, observations.covariance_path))
+        sample = replace(sample, systematics=covariance_root([observations]))
     selection, notes = _selection(spec, folder), list(survey.notes)
     simulator: Survey
     if model is None:
@@ -102,8 +101,9 @@ def _with_simulator(survey: LoadedSurvey, model: "SaltModel | None", folder: Pat
         instrument = load_instrument(spec, folder)
         simulator = instrument.survey(model, sample, selection, spec)
         notes += instrument.notes
+        survey = replace(survey, mag_offset=model.mag_offset or 0.0)
         if observations:
-            feasibility.check_amplitude_convention(observations.data, model.mag_offset)
+            notes += feasibility.check_amplitude_convention(observations.data, model.mag_offset)
             notes += feasibility.check_light_curves(simulator, observations.data)
     if observations:
         feasibility.check_selectable(simulator, selection, observations.data)
@@ -113,7 +113,7 @@ def _with_simulator(survey: LoadedSurvey, model: "SaltModel | None", folder: Pat
 def _selection(spec: SurveySpec, folder: Path) -> Selection:
     assert spec.selection is not None
     if spec.selection.table is not None:
-        return read_efficiency(folder / Path(spec.selection.table).expanduser())
+        return read_efficiency(user_path(spec.selection.table, folder))
     return Probit(**spec.selection.probit.model_dump()) if spec.selection.probit else None
 
 

@@ -18,7 +18,8 @@ def load_band(name: str) -> Any:
             return _speclite_band(name)
         return sncosmo.get_bandpass(name)
     except Exception as error:  # sncosmo raises bare Exception for unknown names
-        raise ModelError(f"band '{name}' could not be loaded ({error})") from error
+        cause = str(error).partition(" Registered names")[0]
+        raise ModelError(f"band '{name}' could not be loaded ({cause})") from error
 
 
 def _speclite_band(name: str) -> Any:

@@ -1,7 +1,7 @@
 """When a survey looks, and how well: a library of cadences with their noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +39,16 @@ class Cadence:
     def by_redshift(self) -> "Cadence":
         """The same library, ordered as `entry_ranges` needs."""
         return Cadence(self.bands, tuple(sorted(self.entries, key=lambda e: e.redshift or 0.0)))
+
+    def without(self, bands: Sequence[str]) -> "Cadence":
+        kept = np.array([band not in bands for band in self.bands])
+        entries = []
+        for entry in self.entries:
+            rows = kept[entry.band]
+            columns = {name: value[rows] for name, value in vars(entry).items() if np.ndim(value)}
+            columns["band"] = (np.cumsum(kept) - 1)[columns["band"]]
+            entries += [replace(entry, **columns)] * bool(rows.any())
+        return Cadence(tuple(band for band in self.bands if band not in bands), tuple(entries))
 
     def entry_ranges(self, z: Floats) -> Ints:
         """The (first, stop) entries open to each redshift: its neighbours, or else all."""

@@ -57,8 +57,9 @@ def named_model(name: str) -> SaltModel:
     try:
         source = sncosmo.get_source(source_name, version=version or None)
     except Exception as error:  # sncosmo raises bare Exception for unknown names
+        cause = str(error).partition(" Registered names")[0]
         raise ModelError(
-            f"'{name}' is not a folder, and sncosmo could not load it ({error}). sncosmo "
+            f"'{name}' is not a folder, and sncosmo could not load it ({cause}). sncosmo "
             "downloads a model on first use; offline, set SNCOSMO_DATA_DIR to a copy of its data"
         ) from error
     if not isinstance(source, sncosmo.SALT2Source):

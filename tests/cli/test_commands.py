@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,44 @@ def test_example_script():
     printed = subprocess.check_output([sys.executable, EXAMPLES / "own_simulator.py"], text=True)
     mean, width = (float(line.split()[2]) for line in printed.splitlines())
     assert (mean, width) == (pytest.approx(1, abs=0.6), pytest.approx(2, abs=0.45))
+
+
+def test_a_killed_run_resumes_to_the_same_samples(abcsn, write, tmp_path):
+    write("mock.toml", STUDY)
+    abcsn("simulate", "mock.toml", "--out", "m.fitres")
+    write("study.toml", STUDY + 'data = "m.fitres"\n[abc]\nsimulations = 6000')
+    command = [sys.executable, "-m", "abcsn", "run", "study.toml", "--out", "killed"]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        while (
+            process.poll() is None and not (tmp_path / "killed/store/generation-002.npz").exists()
+        ):
+            time.sleep(0.005)
+        process.kill()
+    assert not (tmp_path / "killed/samples.csv").exists()
+    abcsn("run", "study.toml", "--out", "killed", "--workers", 2)
+    abcsn("run", "study.toml", "--out", "whole", "--workers", 1)
+    assert (tmp_path / "killed/samples.csv").read_bytes() == (
+        tmp_path / "whole/samples.csv"
+    ).read_bytes()
+
+
+def test_calibrate_choose_export_and_a_budget_that_is_too_small(abcsn, write, tmp_path):
+    write("mock.toml", 'level = "distance"\n[[survey]]')
+    abcsn("simulate", "mock.toml", "--out", "m.fitres")
+    study = 'level = "distance"\nabc = { simulations = 1000 }\n[[survey]]\ndata = "m.fitres"\n'
+    write("lcdm.toml", study)
+    write("wcdm.toml", study + "[parameters]\nw = { uniform = [-2, 0] }")
+    assert "68% covers" in abcsn("calibrate", "lcdm.toml", "--out", "cal", "--mocks", 4)
+    assert "favour wcdm" in abcsn(
+        "choose", "lcdm.toml", "wcdm.toml", "--out", "choice", "--mocks", 1
+    )
+    assert sum(
+        json.loads((tmp_path / "choice/choice.json").read_text())["probabilities"].values()
+    ) == pytest.approx(1)
+    assert "unadjusted" in abcsn("run", "lcdm.toml", "--out", "theirs", "--engine", "pyabc")
+    abcsn("export", "theirs", "--pyabc", "run.db")
+    assert (tmp_path / "run.db").read_bytes().startswith(b"SQLite")
+    printed = abcsn("run", "wcdm.toml", "--out", "tiny", "--simulations", 30)
+    assert printed.index("not an answer") < printed.index("NOT a posterior")

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis.strategies import floats
 from scipy import stats
 
+from abcsn.inference.likelihood import Comparison
 from abcsn.inference.mixture import Mixture, fit_mixture
 from abcsn.inference.polynomial import fit_polynomial
 from abcsn.inference.prior import Prior
@@ -47,9 +48,8 @@ def test_polynomial_finds_the_true_terms_and_few_others(rng):
 def test_the_adjustment_removes_the_kernels_blur(rng):
     theta = rng.uniform(-5, 5, (200_000, 4))
     squared = (rng.normal(theta) ** 2).sum(axis=1)
-    plain, adjusted = (
-        anneal(np.zeros(len(theta)), squared, e) for e in (None, (theta**2).sum(axis=1))
-    )
+    comparison = Comparison(np.zeros((1, len(theta))), squared[None], (theta**2).sum(axis=1)[None])
+    plain, adjusted = (anneal(np.zeros(len(theta)), comparison, choice) for choice in (False, True))
     assert plain.weights @ (theta**2).mean(axis=1) == pytest.approx(1 + plain.epsilon**2, rel=0.05)
     assert adjusted.weights @ (theta**2).mean(axis=1) == pytest.approx(1, rel=0.05)
     assert adjusted.epsilon > 0.5

@@ -144,7 +144,11 @@ def test_data_out_of_reach_stop_with_a_reason():
     prior = {"a": stats.uniform(0, 1), "b": stats.uniform(0, 1)}
     posterior = abcsn.smc(noisy, prior, [30.0, 0.5], 5000)
     assert posterior.n_simulations == 5000
-    assert not posterior.converged and "not an answer" in posterior.warnings[0]
+    assert not posterior.converged and "not an answer" in posterior.warnings[1]
+    assert (
+        "does not reproduce the data" in posterior.warnings[0]
+        and "summary 0 +" in posterior.warnings[0]
+    )
 
 
 def test_a_noiseless_simulator_gives_a_spike():
@@ -163,7 +167,7 @@ def test_misfit_names_the_summary_that_no_parameter_can_match(offset, misfit):
         5000,
         summary_names=names,
     )
-    assert (posterior.misfit_p < 0.002) == misfit == bool(posterior.warnings)
+    assert (posterior.misfit_p < 0.01) == misfit == bool(posterior.warnings)
     expected = (observed - observed.mean()) / (0.2 * np.sqrt(0.8))
     np.testing.assert_allclose(
         [posterior.pulls[name] for name in names], expected, atol=0.2, rtol=0.05

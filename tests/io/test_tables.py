@@ -175,3 +175,18 @@ def test_bad_covariances(write, text, message):
     path = write("cov.txt", text)
     with pytest.raises(InputError, match="cov.txt.*" + message):
         square_root(read_covariance(path, 2), path)
+
+
+def test_other_spellings_of_optional_columns_are_read_or_refused(write):
+    row = "0.1 19 0.1 0 1 0 0.1 0.05 0.005 0.01 0.2\n"
+    header = "z_cmb mB mB_err x1 x1_err c c_err cov_x1_mB cov_c_mB cov_c_x1 z_helio\n"
+    data = salt(write("data.txt", header + row))
+    assert [data[q][0] for q in ("z", *supernovae.COVARIANCES, "z_helio")] == [
+        0.1,
+        0.05,
+        0.005,
+        0.01,
+        0.2,
+    ]
+    with pytest.raises(InputError, match="'cov_cm' would go unread"):
+        salt(write("data.txt", header.replace("cov_c_mB", "cov_cm") + row))

@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,8 @@ def test_outputs_agree_with_each_other_and_reload_whole(content, tmp_path):
     assert summary["n_simulations"] == 3000
     assert {"ess", "seconds", "stop_reason", "misfit_p"} <= summary.keys()
     assert (tmp_path / "run/corner.png").read_bytes().startswith(b"\x89PNG")
-    np.testing.assert_equal(vars(abcsn.load(tmp_path / "run")), vars(posterior))
+    np.testing.assert_equal(asdict(abcsn.load(tmp_path / "run")), asdict(posterior))
+    assert (tmp_path / "run/predictive.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_workers_and_interruption_do_not_change_the_samples(content, tmp_path):
@@ -101,4 +103,13 @@ def test_damaged_and_newer_stores_are_explained(content, tmp_path):
 def test_format_1_still_opens():
     posterior = abcsn.load(Path(__file__).parent / "format-1")
     assert (posterior.names, posterior.n_simulations) == (("Om",), 300)
-    assert posterior.summary()["Om"]["mean"] == pytest.approx(0.186489, abs=1e-6)
+    assert posterior.summary()["Om"]["mean"] == pytest.approx(0.175308, abs=1e-6)
+
+
+def test_two_runs_cannot_share_a_folder_at_once(content, tmp_path):
+    def start_another(state):
+        if state.simulations == 0:
+            abcsn.Study(content).run(out=tmp_path / "run", seed=2)
+
+    with pytest.raises(abcsn.InputError, match="in use by another run"):
+        abcsn.Study(content).run(out=tmp_path / "run", progress=start_another)

@@ -64,3 +64,56 @@ def test_a_mock_replaces_only_another_mock(catalogue, write, tmp_path):
     catalogue["survey"][0]["data"] = str(tmp_path / "a.fitres")
     with pytest.raises(abcsn.InputError, match="the study's own data"):
         abcsn.Study(catalogue).simulate().write(tmp_path / "a.fitres")
+
+
+def test_a_mock_stays_in_line_with_its_covariance_after_cuts_and_reordering(tmp_path, rng):
+    z, factor = np.linspace(0.05, 1, 20), rng.normal(0, 0.1, (20, 20))
+    np.savetxt(
+        tmp_path / "mu.txt", np.c_[z, 43 + 5 * np.log10(z), np.full(20, 0.01)], header="z mu mu_err"
+    )
+    np.savetxt(tmp_path / "cov.txt", factor @ factor.T)
+
+    def study(data):
+        surveys = [
+            {"data": data, "covariance": "cov.txt", "cuts": {"z": limits}}
+            for limits in ([0.52, 0.9], [0.1, 0.52])
+        ]
+        return abcsn.Study({"level": "distance", "survey": surveys}, tmp_path)
+
+    study("mu.txt").simulate().write(tmp_path / "m.fitres.gz")
+    with study("mu.txt").simulator() as real, study("m.fitres.gz").simulator() as mock:
+        np.testing.assert_allclose(
+            *(s([[0.3]] * np.ones((1, 1)), np.random.default_rng(0)) for s in (real, mock)),
+            atol=1e-4,
+        )
+
+
+def test_a_mock_carries_what_its_study_filters_on(catalogue, tmp_path):
+    rows = np.loadtxt(tmp_path / "mock.txt", skiprows=1)
+    header = (tmp_path / "mock.txt").read_text().splitlines()[0] + " FITPROB field"
+    np.savetxt(
+        tmp_path / "mock.txt",
+        np.c_[rows, np.linspace(0, 1, 300), np.arange(300) % 2],
+        header=header,
+    )
+    survey = catalogue["survey"][0] | {
+        "name": "low z",
+        "where": {"field": 1},
+        "cuts": {"fitprob": {"min": 0.5}},
+    }
+    abcsn.Study(catalogue | {"survey": survey}).simulate().write(tmp_path / "m.fitres")
+    survey |= {"data": tmp_path / "m.fitres", "where": {"field": 1, "SURVEY": "low z"}}
+    assert len(abcsn.Study(catalogue | {"survey": survey}).simulate()) == 75
+
+
+def test_a_mock_remembers_its_amplitude_convention(tmp_path):
+    survey = {"cadence": "low-z", "selection": "none"}
+    content = {"level": "light-curve", "model": {"source": "builtin", "mag_offset": 0.27}}
+    abcsn.Study(content | {"survey": survey | {"supernovae": 20}}).simulate().write(
+        tmp_path / "m.fitres"
+    )
+    with pytest.raises(abcsn.InputError, match=r"mag_offset = 0\.27"):
+        abcsn.Study(
+            content | {"model": {"source": "builtin"}, "survey": survey | {"data": "m.fitres"}},
+            tmp_path,
+        )

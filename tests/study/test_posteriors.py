@@ -6,6 +6,7 @@ import abcsn
 from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.levels.survey import Survey
 from benchmarks import exact
+from benchmarks.error_bars import mock_study
 
 
 def test_catalogue_level_matches_the_exact_posterior(tmp_path, rng):
@@ -120,3 +121,46 @@ def test_running_out_of_tries_near_the_posterior_is_refused(catalogue, monkeypat
     monkeypatch.setattr(Survey, "patience_for", lambda *_: Patience(tight, tight))
     with pytest.raises(abcsn.InputError, match="ran out of tries"):
         abcsn.Study(catalogue).run(simulations=6000)
+
+
+def test_the_default_prior_on_m_follows_h0_and_a_prior_edge_is_reported(catalogue):
+    def run(**parameters):
+        return abcsn.Study(catalogue | {"parameters": parameters}).run(simulations=6000)
+
+    usual, fast = run(), run(H0=110)
+    assert fast.summary()["M"]["mean"] - usual.summary()["M"]["mean"] == pytest.approx(
+        5 * np.log10(110 / 70), abs=0.01
+    )
+    assert not any("edge" in warning for warning in usual.warnings)
+    edge = round(usual.summary()["M"]["mean"] - 0.04, 2)
+    assert any(
+        "M is pressed against the edge" in w for w in run(M={"uniform": [-21, edge]}).warnings
+    )
+
+
+def test_a_magnitude_limit_that_is_too_deep_is_caught(tmp_path, rng):
+    warning = mock_study(tmp_path, 1000, rng, m50=25.0).run(simulations=8000).warnings[0]
+    assert "does not reproduce the data" in warning and "mean c" in warning
+
+
+def test_the_users_own_summary(catalogue):
+    def summary(data):
+        return np.column_stack([data["x1"].mean(axis=1), np.log(data["x1"].var(axis=1))])
+
+    fixed = {
+        "Om": 0.3,
+        "M": -19.3,
+        "alpha": 0,
+        "beta": 3,
+        "sigma_int": 0.1,
+        "c_mean": 0,
+        "c_sigma": 0.1,
+    }
+    found = (
+        abcsn.Study(catalogue | {"parameters": fixed})
+        .run(simulations=3000, summary=summary)
+        .summary()
+    )
+    x1 = np.loadtxt(catalogue["survey"][0]["data"], skiprows=1)[:, 3]
+    assert found["x1_mean"]["mean"] == pytest.approx(x1.mean(), abs=0.015)
+    assert found["x1_mean"]["sd"] == pytest.approx(x1.std() / np.sqrt(300), rel=0.12)

@@ -22,7 +22,7 @@ DISTANCE = 'level = "distance"\n[[survey]]\ndata = "mu.txt"\n'
 @pytest.fixture
 def run(catalogue, write, monkeypatch):
     """Run a study, failing the test if it gets as far as simulating."""
-    monkeypatch.setattr("abcsn.study.abc_run.smc", lambda *_, **__: pytest.fail("it simulated"))
+    monkeypatch.setattr("abcsn.study.abc_run.Driver", lambda *_, **__: pytest.fail("it simulated"))
     write("mu.txt", "z mu mu_err\n0.1 38.3 0.1\n0.5 42.3 0.1\n")
     write("m.txt", "z mu mu_err\n0.1 19.0 0.1\n0.5 23.0 0.1\n")
     write("eff.dat", "VARNAMES: r SPECEFF\nSPECEFF: 18 1\nSPECEFF: 20 0.5\n")
@@ -64,6 +64,20 @@ def run(catalogue, write, monkeypatch):
         (CATALOGUE, "name", "cuts = { z = [0.02, 0.025] }\nname", "a run needs 10"),
         (CATALOGUE, "name", "where = { IDSURVEY = 1 }\nname", "no column 'IDSURVEY'"),
         (CATALOGUE, 'data = "mock.txt"', "", "data: is required for a run"),
+        (
+            CATALOGUE,
+            "name",
+            "where = { c = { max = 0.1 } }\nname",
+            "where.c: would cut the data but not",
+        ),
+        (CATALOGUE, "name", "where = { z = {} }\nname", "where.z: give a value"),
+        (CATALOGUE, "mock.txt", "~nobody-at-all/a.txt", "cannot be read"),
+        (
+            CATALOGUE,
+            "[[survey]]",
+            '[abc]\nalgorithm = "best"\n[[survey]]',
+            "abc.algorithm: 'best' is unknown",
+        ),
         (CATALOGUE, "mock.txt", "mock.csv", "mock.csv: cannot be read"),
         (CATALOGUE, "mock.txt", "mu.txt", 'use level = "distance"'),
         (
@@ -87,7 +101,7 @@ def run(catalogue, write, monkeypatch):
             LIGHT_CURVE,
             "name",
             'bands = { g = "nonsense" }\nname',
-            "band 'nonsense' could not be loaded",
+            "band 'nonsense' could not be loaded .{,80}$",
         ),
         (LIGHT_CURVE, SELECTION, 'selection = { table = "eff.dat" }', "too faint"),
         (
@@ -188,4 +202,52 @@ def test_snana_fits_need_their_amplitude_convention(data):
     assert (
         "gamma"
         in abcsn.Study(content | {"model": {"source": "salt3", "mag_offset": 0.27}}, data).priors
+    )
+
+
+@pytest.mark.parametrize(
+    ("survey", "message"),
+    [
+        ({"data": "hubble/des_sn5yr/DES-SN5YR_HD+MetaData.csv"}, "COV_c_x0 is rounded to zero"),
+        (
+            {"data": "hubble/pantheon_plus/Pantheon+SH0ES.dat", "covariance": "any"},
+            "holds the statistical errors",
+        ),
+    ],
+)
+def test_releases_that_would_mislead_at_the_catalogue_level(data, survey, message):
+    with pytest.raises(abcsn.InputError, match=message):
+        abcsn.Study({"level": "catalogue", "survey": survey | {"selection": "none"}}, data)
+
+
+def test_a_dict_may_hold_pythons_own_types(catalogue, tmp_path):
+    catalogue["survey"][0] |= {"data": tmp_path / "mock.txt", "cuts": {"z": np.array([0.1, 2])}}
+    assert "after cuts.z" in abcsn.Study(catalogue | {"seed": np.int64(1)}).describe()["notes"][0]
+    with pytest.raises(abcsn.InputError, match=r"Study\.load"):
+        abcsn.Study("study.toml")
+
+
+def test_a_band_can_be_left_out(data):
+    survey = {
+        "cadence": "surveys/ps1/PS1MD.simlib",
+        "selection": "none",
+        "redshifts": [0.3, 0.35],
+        "supernovae": 200,
+    }
+    bands = {band: f"ps1::{band}" for band in "griz"}
+    everything, fewer = (
+        abcsn.Study(
+            {
+                "level": "light-curve",
+                "model": {"source": "builtin"},
+                "survey": survey | {"bands": bands | change},
+            },
+            data,
+        )
+        .simulate()
+        .columns
+        for change in ({}, {"r": "none"})
+    )
+    assert (fewer["NDOF"] + 4).mean() / (everything["NDOF"] + 4).mean() == pytest.approx(
+        0.75, abs=0.08
     )

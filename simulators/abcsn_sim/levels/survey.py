@@ -73,8 +73,10 @@ class Survey(ABC):
         """
         pilots = {name: values[:_PILOTS] for name, values in parameters.items()}
         keys = keys[:_PILOTS]
-        rank = min(_PILOTS_TO_FINISH, len(keys)) - 1
+        rank = _PILOTS_TO_FINISH - 1
         least = np.full(2, (10_000 + _HEADROOM * len(self.sample)) * factor)
+        if len(keys) < _PILOTS:  # too few to judge by
+            return _patience(least * np.minimum(_HEADROOM, _MOST_GROWTH))
         for growth in (1, 30, 1000):
             pool = least * np.minimum(growth, _MOST_GROWTH)
             result = self.simulate(pilots, keys, _patience(pool))

@@ -1,0 +1,158 @@
+"""Simulation-based calibration (Talts et al. 2018): are a study's error bars right?"""
+
+import json
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from abcsn.files import PathText, replacing, user_path, write_text
+from abcsn.inference.options import whole_number
+from abcsn.inference.prior import Prior
+from abcsn.posterior import Floats
+from abcsn.results.folder import Folder, claimed, opened
+from abcsn.study.study import Study
+
+OUTPUTS = ("calibration.json", "calibration.png")
+
+_LEVELS = {"coverage_68": 0.68, "coverage_95": 0.95}
+_TOLERATED_ERRORS = 3.0
+_LEAST_CONTRACTION = 0.05
+_RANK_CHANCE = 0.01  # over all parameters
+_ENOUGH_MOCKS = 50
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Arrays are [mock, parameter]."""
+
+    names: tuple[str, ...]
+    truth: Floats
+    rank: Floats  # the share of the posterior below the truth
+    mean: Floats
+    sd: Floats
+    prior_variance: Floats  # [parameter]
+    converged: Floats  # [mock]
+    misfit_p: Floats  # [mock]
+
+    def statistics(self) -> dict[str, dict[str, float]]:
+        """Each parameter's coverage, bias in σ and contraction, with their Monte Carlo errors."""
+        count, columns = len(self.rank), {}
+        for key, level in _LEVELS.items():
+            columns[key] = (np.abs(self.rank - 0.5) < level / 2).mean(axis=0)
+            columns[f"{key}_error"] = np.full(len(self.names), np.sqrt(level * (1 - level) / count))
+        # Dividing each error by its own width would make a skewed posterior look biased.
+        pulls = (self.mean - self.truth) / np.sqrt((self.sd**2).mean(axis=0)).clip(min=1e-300)
+        for key, values in {
+            "bias": pulls,
+            "contraction": 1 - self.sd**2 / self.prior_variance,
+        }.items():
+            columns[key], columns[f"{key}_error"] = values.mean(axis=0), stats.sem(values, axis=0)
+        columns["rank_p"] = np.array([stats.kstest(rank, "uniform").pvalue for rank in self.rank.T])
+        return {
+            name: {k: float(v[i]) for k, v in columns.items()} for i, name in enumerate(self.names)
+        }
+
+    def faults(self) -> list[str]:
+        """What shows the error bars to be wrong, or to say nothing."""
+        faults, statistics = [], self.statistics()
+        for name, row in statistics.items():
+            for key, level in _LEVELS.items():
+                if abs(row[key] - level) > _TOLERATED_ERRORS * row[f"{key}_error"]:
+                    verdict = "overconfident" if row[key] < level else "too wide"
+                    faults.append(
+                        f"{name}: the {level:.0%} interval covers {row[key]:.0%}: {verdict}."
+                    )
+            if row["rank_p"] < _RANK_CHANCE / len(self.names):
+                faults.append(f"{name}: its ranks are not uniform (p = {row['rank_p']:.1g}).")
+        if len(self.uninformed()) == len(self.names):
+            faults.append("The posteriors only return the prior, so their coverage proves nothing.")
+        return faults
+
+    def uninformed(self) -> list[str]:
+        return [
+            name
+            for name, row in self.statistics().items()
+            if row["contraction"] < _LEAST_CONTRACTION
+        ]
+
+    def notes(self) -> list[str]:
+        notes = [f"{name}: no narrower than its prior." for name in self.uninformed()]
+        if unfinished := int((self.converged == 0).sum()):
+            notes.append(f"Runs that did not converge, and are counted all the same: {unfinished}.")
+        if len(self.rank) < _ENOUGH_MOCKS:
+            notes.append(f"With {len(self.rank)} mocks, only gross faults can show.")
+        return notes
+
+
+def calibrate(
+    study: Study,
+    mocks: int = 100,
+    *,
+    out: PathText | None = None,
+    seed: int | None = None,
+    simulations: int | None = None,
+    workers: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Calibration:
+    """Run the study on mocks drawn from its prior, at the redshifts of its data.
+
+    With `out`, each mock is stored as it finishes; calling again resumes, or adds more mocks.
+    """
+    mocks = whole_number("mocks", mocks, 2, 100_000)
+    seed, budget = study.seed_and_budget(seed, simulations)
+    report = progress or (lambda *_: None)
+    identity = study.identity | {"job": "calibrate", "seed": seed, "simulations": budget}
+    with ExitStack() as stack:
+        folder = (
+            None if out is None else stack.enter_context(claimed(user_path(out), identity, OUTPUTS))
+        )
+        rows = []
+        for number in range(mocks):
+            report(number, mocks)
+            rows.append(_trial(study, number, seed, budget, workers, folder))
+        report(mocks, mocks)
+        prior = Prior(study.priors)
+        calibration = Calibration(
+            names=prior.names,
+            prior_variance=prior.draw(200_000, np.random.default_rng(0)).var(axis=0),
+            **{key: np.array([row[key] for row in rows], dtype=float) for key in rows[0]},
+        )
+        if folder:
+            _write(folder, calibration)
+    return calibration
+
+
+def _trial(
+    study: Study, number: int, seed: int, budget: int, workers: int | None, folder: Folder | None
+) -> dict[str, Floats]:
+    name = f"mock-{number:05}"
+    if folder and folder.stored(name).exists():
+        with opened(folder.stored(name)) as stored:
+            return dict(stored)
+    truth, posterior = study.run_on_mock(np.random.default_rng([seed, number]), budget, workers)
+    row = {
+        "truth": truth,
+        "rank": (posterior.samples < truth).mean(axis=0),
+        "mean": posterior.samples.mean(axis=0),
+        "sd": posterior.samples.std(axis=0),
+        "converged": np.array(posterior.converged),
+        "misfit_p": np.array(posterior.misfit_p, dtype=float),
+    }
+    if folder:
+        folder.store(name, **row)
+    return row
+
+
+def _write(folder: Folder, calibration: Calibration) -> None:
+    from abcsn.results.calibration_plot import calibration_figure
+
+    statistics, faults = calibration.statistics(), calibration.faults()
+    record = {"mocks": len(calibration.rank), "calibrated": not faults, "faults": faults}
+    record |= {"notes": calibration.notes(), "parameters": statistics}
+    record["ranks"] = dict(zip(calibration.names, calibration.rank.T.tolist(), strict=True))
+    write_text(folder.path / OUTPUTS[0], json.dumps(record, indent=2) + "\n")
+    with replacing(folder.path / OUTPUTS[1]) as file:
+        calibration_figure(calibration.rank, statistics).savefig(file, format="png", dpi=110)

@@ -1,0 +1,182 @@
+"""ABC model choice, with a confusion matrix from mocks."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+
+from abcsn.errors import InputError
+from abcsn.files import PathText, user_path, write_text
+from abcsn.inference.driver import Driver, Simulator, simulate_checked
+from abcsn.inference.evidence import log_evidences
+from abcsn.inference.guided import Guided
+from abcsn.inference.options import Options, make_task, whole_number
+from abcsn.inference.prior import Prior, PriorLike, as_prior
+from abcsn.posterior import Floats, Posterior
+from abcsn.results.folder import claimed
+from abcsn.study.study import Study
+
+Model = tuple[Simulator, Prior]
+
+OUTPUT = "choice.json"
+_MOCK_SIMULATIONS = 4000
+_MOCK_DRAWS = 64
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """The models are taken as equally likely beforehand."""
+
+    probabilities: dict[str, float]
+    log_evidence: dict[str, float]  # relative to the best model
+    confusion: dict[str, dict[str, int]]  # mocks from each model, by the model they favour
+    posteriors: dict[str, Posterior]
+    warnings: tuple[str, ...]
+
+
+def choose_model(
+    models: Mapping[str, Study | tuple[Simulator, PriorLike]],
+    observed: ArrayLike | None = None,
+    simulations: int | None = None,
+    seed: int | None = None,
+    *,
+    mocks: int = 20,
+    workers: int | None = None,
+    out: PathText | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> ModelChoice:
+    """Compare models by ABC.
+
+    Args:
+        models: By name, studies of the same data, or (simulate, prior) pairs as for `abcsn.smc`.
+        observed: The summaries of the data. Studies bring their own.
+        simulations: The budget for each model; by default the first study's, or 30,000.
+        seed: By default the first study's, or 0.
+        mocks: Data sets drawn from each model's prior for the confusion matrix. Each is analysed
+            under every model, with at most 4,000 simulations.
+        workers: Threads for studies.
+        out: A folder for choice.json.
+        progress: Called with the number of data sets done and their total.
+    """
+    if len(models) < 2:
+        raise InputError("model choice needs at least two models")
+    first = next((model for model in models.values() if isinstance(model, Study)), None)
+    if first:
+        seed, simulations = first.seed_and_budget(seed, simulations)
+    mocks, seed = (
+        whole_number("mocks", mocks, 0, 100_000),
+        whole_number("seed", seed or 0, 0, np.inf),
+    )
+    simulations = 30_000 if simulations is None else simulations
+    names, report = list(models), progress or (lambda *_: None)
+    with ExitStack() as stack:
+        prepared, data, summary_names = _prepare(models, observed, workers, stack)
+        studies = {name: m.identity for name, m in models.items() if isinstance(m, Study)}
+        identity = {
+            "job": "choose",
+            "models": names,
+            "studies": studies,
+            "observed": data.tolist(),
+            "seed": seed,
+        }
+        folder = (
+            None
+            if out is None
+            else stack.enter_context(claimed(user_path(out), identity, [OUTPUT]))
+        )
+        total = 1 + mocks * len(names)
+        report(0, total)
+        evidences, converged, drivers = _compare(
+            prepared, data, simulations, np.random.default_rng([seed, 0])
+        )
+        confusion = {name: dict.fromkeys(names, 0) for name in names}
+        for number in range(1, total):
+            report(number, total)
+            true, rng = (number - 1) // mocks, np.random.default_rng([seed, number])
+            mock = _mock(prepared[true], len(data), rng)
+            favoured = np.argmax(
+                _compare(prepared, mock, min(simulations, _MOCK_SIMULATIONS), rng)[0]
+            )
+            confusion[names[true]][names[favoured]] += 1
+        report(total, total)
+        posteriors = {
+            name: d.posterior(summary_names) for name, d in zip(names, drivers, strict=True)
+        }
+        warnings = [f"{name}: {text}" for name, p in posteriors.items() for text in p.warnings]
+        warnings += [
+            f"{name}: its evidence has not converged."
+            for name, ok in zip(names, converged, strict=True)
+            if not ok
+        ]
+        choice = ModelChoice(
+            dict(zip(names, softmax(evidences).tolist(), strict=True)),
+            dict(zip(names, (evidences - evidences.max()).tolist(), strict=True)),
+            confusion,
+            posteriors,
+            tuple(warnings),
+        )
+        if folder:
+            folder.commit()
+            record = vars(choice) | {
+                "posteriors": {name: p.summary() for name, p in posteriors.items()}
+            }
+            write_text(folder.path / OUTPUT, json.dumps(record, indent=2) + "\n")
+    return choice
+
+
+def _prepare(
+    models: Mapping[str, Study | tuple[Simulator, PriorLike]],
+    observed: ArrayLike | None,
+    workers: int | None,
+    stack: ExitStack,
+) -> tuple[list[Model], Floats, list[str] | None]:
+    prepared: list[Model] = []
+    data, summary_names = (
+        None if observed is None else np.ravel(np.array(observed, dtype=float)),
+        None,
+    )
+    for name, model in models.items():
+        if not isinstance(model, Study):
+            prepared.append((model[0], as_prior(model[1])))
+            continue
+        if model.options().describe() != Options().describe():
+            raise InputError(
+                f"{name}: model choice uses the default algorithm; remove its [abc] options"
+            )
+        simulator = stack.enter_context(model.simulator(workers))
+        prepared.append((simulator, Prior(model.priors)))
+        data, summary_names = simulator.observed if data is None else data, simulator.names
+        if not np.array_equal(data, simulator.observed):
+            raise InputError(
+                f"{name}: to be compared, studies must have the same data after their cuts"
+            )
+    if data is None:
+        raise InputError("observed: is required unless the models are studies")
+    return prepared, data, summary_names
+
+
+def _compare(
+    models: list[Model], observed: Floats, simulations: int, rng: np.random.Generator
+) -> tuple[Floats, list[bool], list[Driver]]:
+    histories, drivers = [], []
+    for simulate, prior in models:
+        task = make_task(prior, observed, simulations, int(rng.integers(2**62)))
+        algorithm = Guided(task)
+        drivers.append(Driver(simulate, task, algorithm))
+        drivers[-1].run()
+        assert algorithm.history
+        histories.append(algorithm.history)
+    return *log_evidences(histories, observed, rng), drivers
+
+
+def _mock(model: Model, size: int, rng: np.random.Generator) -> Floats:
+    simulate, prior = model
+    for _ in range(_MOCK_DRAWS):
+        summaries = simulate_checked(simulate, prior.draw(8, rng), rng, size)
+        for row in summaries[np.isfinite(summaries[:, 0])]:
+            return np.asarray(row)
+    raise InputError("too few simulations from the prior succeed to draw a mock")

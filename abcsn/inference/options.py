@@ -1,0 +1,128 @@
+"""Check a run's arguments, and choose its algorithm."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from abcsn.errors import InputError, suggestion
+from abcsn.inference.algorithm import Algorithm, Task
+from abcsn.inference.distances import DISTANCES, UserDistance
+from abcsn.inference.guided import Guided
+from abcsn.inference.prior import PriorLike, as_prior
+from abcsn.inference.textbook import Rejection, Settings, Textbook
+
+MOST_SIMULATIONS = 2_000_000
+ALGORITHMS = ("guided", "textbook", "rejection")
+SUMMARIES = ("given", "compressed", "learned")
+_MOST_PARTICLES = 100_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to do ABC. The defaults need no tuning; the rest are baselines.
+
+    Attributes:
+        algorithm: "guided", "textbook" or "rejection". By default "guided", unless a distance is
+            given, which needs "textbook".
+        summaries: "given", "compressed" (by linear regression) or "learned" (by a network).
+        distance: "euclidean", "adaptive" (the default), "mahalanobis", or a function
+            `distance(summaries[n, k], observed[k]) -> [n]`. "guided" learns its own.
+        population: The number of particles. By default 1,000, or a tenth of a smaller budget.
+        quantile: Each ε is this quantile of the last population's distances. By default 0.5.
+        epsilons: A fixed schedule instead.
+    """
+
+    algorithm: str | None = None
+    summaries: str = "given"
+    distance: str | UserDistance | None = None
+    population: int | None = None
+    quantile: float | None = None
+    epsilons: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        one_of("algorithm", self.name, ALGORITHMS)
+        one_of("summaries", self.summaries, SUMMARIES)
+        if self.distance is not None and not callable(self.distance):
+            one_of("distance", self.distance, DISTANCES)
+        unused = {
+            "guided": ("distance", "population", "quantile", "epsilons"),
+            "rejection": ("quantile",),
+        }
+        for key in unused.get(self.name, ()):
+            if getattr(self, key) is not None:
+                raise InputError(
+                    f"{key}: the {self.name} algorithm does not use it; 'textbook' does"
+                )
+        if self.population is not None:
+            whole_number("population", self.population, 10, _MOST_PARTICLES)
+        if self.quantile is not None and (self.epsilons is not None or not 0 < self.quantile < 1):
+            raise InputError("quantile: must lie between 0 and 1, and cannot go with epsilons")
+        if self.epsilons is not None:
+            values = np.array(self.epsilons, dtype=float)
+            if (
+                values.ndim != 1
+                or not len(values)
+                or not (np.isfinite(values) & (values >= 0)).all()
+            ):
+                raise InputError("epsilons: expected a list of finite numbers, none negative")
+            object.__setattr__(self, "epsilons", values.tolist())
+
+    @property
+    def name(self) -> str:
+        return self.algorithm or ("guided" if self.distance is None else "textbook")
+
+    def describe(self) -> dict[str, Any]:
+        return {key: function_name(value) for key, value in vars(self).items()} | {
+            "algorithm": self.name
+        }
+
+    def settings(self, budget: int) -> Settings:
+        population = int(self.population or np.clip(budget // 10, 10, 1000))
+        return Settings(
+            self.distance or "adaptive",
+            self.summaries,
+            population,
+            self.quantile or 0.5,
+            self.epsilons,
+        )
+
+    def start(self, task: Task) -> Algorithm:
+        if self.name == "guided":
+            return Guided(task, self.summaries)
+        return (Textbook if self.name == "textbook" else Rejection)(
+            task, self.settings(task.budget)
+        )
+
+
+def make_task(prior: PriorLike, observed: ArrayLike, simulations: int, seed: int) -> Task:
+    values = np.atleast_1d(np.squeeze(np.array(observed, dtype=float)))
+    if values.ndim != 1 or not len(values) or not np.isfinite(values).all():
+        raise InputError("observed: expected a one-dimensional array of finite summaries")
+    budget = whole_number("simulations", simulations, 1, MOST_SIMULATIONS)
+    return Task(as_prior(prior), values, budget, whole_number("seed", seed, 0, np.inf))
+
+
+def whole_number(name: str, value: Any, low: int, high: float) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise InputError(f"{name}: expected a whole number, not {value!r}") from None
+    if not low <= number <= high:
+        raise InputError(f"{name}: {number:,} is outside the range {low} to {high:,}")
+    return number
+
+
+def one_of(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{name}: '{value}' is unknown; {suggestion(str(value), choices)}")
+
+
+def function_name(value: Any) -> Any:
+    """Code cannot be hashed reliably, so a stored run knows a user's function by name alone."""
+    return getattr(value, "__qualname__", type(value).__name__) if callable(value) else value

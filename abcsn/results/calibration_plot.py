@@ -1,0 +1,46 @@
+"""The plot of a calibration: ranks, coverage, bias and contraction."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import stats
+
+from abcsn.posterior import Floats
+from abcsn.results.corner import DARK, LIGHT, MARK
+
+_BINS = 10
+_PANELS = {
+    "coverage_68": ("68% coverage", 0.68),
+    "coverage_95": ("95% coverage", 0.95),
+    "bias": ("bias, in σ", 0.0),
+    "contraction": ("contraction", None),
+}
+
+
+def calibration_figure(ranks: Floats, statistics: Mapping[str, Mapping[str, float]]) -> Figure:
+    """`ranks` is [mock, parameter]; `statistics` has each parameter's figures and their errors."""
+    names, columns = list(statistics), min(len(statistics), 5)
+    rank_rows = -(-len(names) // columns)
+    heights = [1.8 * rank_rows, 1 + 0.25 * len(names)]
+    figure = Figure(figsize=(11, sum(heights) + 0.4), layout="constrained")
+    top, bottom = figure.subfigures(2, height_ratios=heights, squeeze=False)[:, 0]
+    top.suptitle("Rank of the truth in the posterior, with the 99% range of a uniform rank")
+    band = stats.binom.ppf([0.005, 0.995], len(ranks), 1 / _BINS)
+    for i, name in enumerate(names):
+        axes = top.add_subplot(
+            rank_rows, columns, i + 1, xlim=(0, 1), ylabel="mocks" * (i % columns == 0)
+        )
+        axes.axhspan(*band, color=LIGHT)
+        axes.hist(ranks[:, i], _BINS, (0, 1), histtype="step", color=DARK, linewidth=1.5)
+        axes.set_xlabel(name, parse_math=False)
+    panels = bottom.subplots(1, len(_PANELS), sharey=True)
+    for axes, (key, (label, ideal)) in zip(panels, _PANELS.items(), strict=True):
+        values, errors = ([statistics[name][k] for name in names] for k in (key, f"{key}_error"))
+        axes.errorbar(values, np.arange(len(names)), xerr=errors, fmt="o", color=DARK)
+        axes.set_xlabel(label)
+        if ideal is not None:
+            axes.axvline(ideal, color=MARK)
+    panels[0].set_yticks(np.arange(len(names)), names, parse_math=False)
+    panels[0].invert_yaxis()
+    return figure

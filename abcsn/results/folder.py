@@ -1,0 +1,100 @@
+"""An output folder, which belongs to one job and is written by one process at a time."""
+
+import json
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from abcsn.errors import InputError
+from abcsn.files import replacing, write_text
+
+FORMAT_VERSION = 1
+STORE = "store"
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    identity: dict[str, Any]
+
+    def stored(self, name: str) -> Path:
+        return self.path / STORE / f"{name}.npz"
+
+    def store(self, name: str, **arrays: Any) -> None:
+        self.commit()
+        with replacing(self.stored(name)) as file:
+            np.savez(file, **arrays)
+
+    def commit(self) -> None:
+        """Give the folder to this job. One that fails before this leaves it free."""
+        if not _manifest(self.path).exists():
+            manifest = {"format": FORMAT_VERSION, "abcsn": version("abcsn"), "run": self.identity}
+            write_text(_manifest(self.path), json.dumps(manifest, indent=1))
+
+    def check(self, outputs: Sequence[str]) -> None:
+        if _manifest(self.path).exists():
+            manifest = read_manifest(self.path)
+            ours, theirs = json.loads(json.dumps(self.identity)), manifest.get("run", {})
+            differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+            # Simulations from two releases may not follow the same distribution.
+            differing += ["abcsn version"] * (manifest.get("abcsn") != version("abcsn"))
+            if differing:
+                raise InputError(
+                    f"{self.path} holds another run (it differs in: {', '.join(differing)}). It "
+                    "was left as it is; choose another folder"
+                )
+            return
+        for path in [*(self.path / name for name in outputs), *(self.path / STORE).glob("[!.]*")]:
+            if path.exists():
+                raise InputError(f"{path} exists and is not part of a run; choose another folder")
+
+
+@contextmanager
+def claimed(path: Path, identity: dict[str, Any], outputs: Sequence[str]) -> Iterator[Folder]:
+    """Refuse a folder that holds anything but this same job, or that another process is using."""
+    folder = Folder(path, identity)
+    folder.check(outputs)
+    lock = filelock.FileLock(path / STORE / ".lock", blocking=False)
+    try:
+        (path / STORE).mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"{path} is in use by another run; choose another folder") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be the output folder: {error.strerror or error}") from None
+    try:
+        folder.check(outputs)  # another run may have ended in the meantime
+        yield folder
+    finally:
+        lock.release()
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest: dict[str, Any] = json.loads(_manifest(folder).read_bytes())
+        stored_format = int(manifest["format"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} holds no readable run ({_manifest(folder)}: {error})") from None
+    if stored_format > FORMAT_VERSION:
+        raise InputError(f"{folder} was written by a newer abcsn (format {stored_format}); upgrade")
+    return manifest
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            yield stored
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged ({error}); delete it and run again") from None
+
+
+def _manifest(folder: Path) -> Path:
+    return folder / STORE / "manifest.json"

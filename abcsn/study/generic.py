@@ -1,0 +1,87 @@
+"""`abcsn.smc`: ABC for any simulator."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from abcsn.errors import InputError
+from abcsn.files import PathText
+from abcsn.inference.algorithm import Task
+from abcsn.inference.driver import Driver, ProgressCallback, Simulator
+from abcsn.inference.options import Options, make_task
+from abcsn.inference.prior import PriorLike
+from abcsn.posterior import Floats, Posterior
+from abcsn.results.store import run_store
+
+
+def smc(
+    simulate: Callable[[Floats, np.random.Generator], Any],
+    prior: PriorLike,
+    observed: Any,
+    simulations: int = 10_000,
+    seed: int = 0,
+    *,
+    summary: Callable[[Any], ArrayLike] | None = None,
+    summary_names: Sequence[str] | None = None,
+    out: PathText | None = None,
+    progress: ProgressCallback | None = None,
+    **options: Any,
+) -> Posterior:
+    """Infer the posterior of any simulator by SMC-ABC.
+
+    Args:
+        simulate: `simulate(theta[n, d], rng)` returns `summaries[n, k]`. A row that is not finite
+            is rejected and counted.
+        prior: A frozen, continuous `scipy.stats` distribution for each name, or an `abcsn.Prior`.
+        observed: The `k` summaries of the data.
+        simulations: The budget, which is never exceeded.
+        seed: The same seed gives the same samples.
+        summary: Turns a batch of data sets into `summaries[n, k]`. With it, `simulate` returns
+            such a batch, and `observed` is one data set.
+        summary_names: Labels for the pulls and the predictive plot.
+        out: A folder for the results. Calling again with the same one resumes.
+        progress: Called after each batch of simulations; see `abcsn.progress_bar`.
+        options: `algorithm`, `summaries`, `distance`, `population`, `quantile` and `epsilons`,
+            which choose a baseline; see `abcsn.inference.options.Options`.
+    """
+    if summary is not None:
+        observed = summary(np.asarray(observed)[None])
+    simulator: Simulator = simulate if summary is None else lambda *args: summary(simulate(*args))
+    task, chosen = make_task(prior, observed, simulations, seed), Options(**options)
+    names = None if summary_names is None else list(summary_names)
+    if names is not None and not len(names) == len(set(names)) == len(task.observed):
+        raise InputError(f"summary_names: expected {len(task.observed)} different names")
+    identity = _identity(task) | {"options": chosen.describe()}
+    with run_store(out, identity, Counter()) as store:
+        driver = Driver(simulator, task, chosen.start(task), progress, store)
+        driver.run()
+        posterior = driver.posterior(names)
+        return store.finish(posterior, {"seed": task.seed}) if store else posterior
+
+
+def one_at_a_time(
+    simulate_one: Callable[[Floats, np.random.Generator], ArrayLike | None],
+) -> Simulator:
+    """Adapt `simulate_one(theta[d], rng)`. It may return None for a simulation that failed."""
+
+    def simulate(theta: Floats, rng: np.random.Generator) -> Floats:
+        results = [simulate_one(row, rng) for row in theta]
+        shapes = {np.shape(result) for result in results if result is not None}
+        if len(shapes) > 1:
+            raise InputError(f"the simulator returned several shapes: {sorted(shapes)}")
+        failure = np.full(shapes.pop() if shapes else (), np.nan)
+        return np.array([failure if result is None else result for result in results], dtype=float)
+
+    return simulate
+
+
+def _identity(task: Task) -> dict[str, Any]:
+    probe = task.prior.draw(3, np.random.default_rng(0))
+    return {
+        "prior": [task.prior.names, [f"{value:.10g}" for value in probe.ravel()]],
+        "observed": task.observed.tolist(),
+        "seed": task.seed,
+    }
