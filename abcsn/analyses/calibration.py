@@ -4,15 +4,18 @@ import json
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import stats
 
 from abcsn.files import PathText, replacing, user_path, write_text
+from abcsn.inference.driver import Simulator
 from abcsn.inference.options import whole_number
-from abcsn.inference.prior import Prior
-from abcsn.posterior import Floats
+from abcsn.inference.prior import Prior, PriorLike, as_prior
+from abcsn.posterior import Floats, Posterior
 from abcsn.results.folder import Folder, claimed, opened
+from abcsn.study.generic import draw_mock, prior_identity, smc
 from abcsn.study.study import Study
 
 OUTPUTS = ("calibration.json", "calibration.png")
@@ -82,13 +85,14 @@ class Calibration:
         notes = [f"{name}: no narrower than its prior." for name in self.uninformed()]
         if unfinished := int((self.converged == 0).sum()):
             notes.append(f"Runs that did not converge, and are counted all the same: {unfinished}.")
+        notes.append(f"misfit_p fell below 0.1 in {(self.misfit_p < 0.1).mean():.0%} of the mocks.")
         if len(self.rank) < _ENOUGH_MOCKS:
             notes.append(f"With {len(self.rank)} mocks, only gross faults can show.")
         return notes
 
 
 def calibrate(
-    study: Study,
+    model: Study | tuple[Simulator, PriorLike],
     mocks: int = 100,
     *,
     out: PathText | None = None,
@@ -97,14 +101,23 @@ def calibrate(
     workers: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Calibration:
-    """Run the study on mocks drawn from its prior, at the redshifts of its data.
+    """Run a study, or a (simulate, prior) pair, on mocks drawn from its prior.
 
     With `out`, each mock is stored as it finishes; calling again resumes, or adds more mocks.
     """
-    mocks = whole_number("mocks", mocks, 2, 100_000)
-    seed, budget = study.seed_and_budget(seed, simulations)
-    report = progress or (lambda *_: None)
-    identity = study.identity | {"job": "calibrate", "seed": seed, "simulations": budget}
+    mocks, report = whole_number("mocks", mocks, 2, 100_000), progress or (lambda *_: None)
+    if isinstance(model, Study):
+        seed, budget = model.seed_and_budget(seed, simulations)
+        prior, identity = Prior(model.priors), model.identity
+        trial = partial(model.run_on_mock, simulations=budget, workers=workers)
+    else:
+        seed, budget = whole_number("seed", seed or 0, 0, np.inf), simulations or 10_000
+        prior = as_prior(model[1])
+        identity, trial = (
+            {"prior": prior_identity(prior)},
+            partial(_run_on_mock, model[0], prior, budget),
+        )
+    identity = identity | {"job": "calibrate", "seed": seed, "simulations": budget}
     with ExitStack() as stack:
         folder = (
             None if out is None else stack.enter_context(claimed(user_path(out), identity, OUTPUTS))
@@ -112,9 +125,8 @@ def calibrate(
         rows = []
         for number in range(mocks):
             report(number, mocks)
-            rows.append(_trial(study, number, seed, budget, workers, folder))
+            rows.append(_row(trial, number, seed, folder))
         report(mocks, mocks)
-        prior = Prior(study.priors)
         calibration = Calibration(
             names=prior.names,
             prior_variance=prior.draw(200_000, np.random.default_rng(0)).var(axis=0),
@@ -125,14 +137,24 @@ def calibrate(
     return calibration
 
 
-def _trial(
-    study: Study, number: int, seed: int, budget: int, workers: int | None, folder: Folder | None
+def _run_on_mock(
+    simulate: Simulator, prior: Prior, budget: int, rng: np.random.Generator
+) -> tuple[Floats, Posterior]:
+    truth, observed = draw_mock(simulate, prior, rng)
+    return truth, smc(simulate, prior, observed, budget, int(rng.integers(2**62)))
+
+
+def _row(
+    trial: Callable[[np.random.Generator], tuple[Floats, Posterior]],
+    number: int,
+    seed: int,
+    folder: Folder | None,
 ) -> dict[str, Floats]:
     name = f"mock-{number:05}"
     if folder and folder.stored(name).exists():
         with opened(folder.stored(name)) as stored:
             return dict(stored)
-    truth, posterior = study.run_on_mock(np.random.default_rng([seed, number]), budget, workers)
+    truth, posterior = trial(np.random.default_rng([seed, number]))
     row = {
         "truth": truth,
         "rank": (posterior.samples < truth).mean(axis=0),

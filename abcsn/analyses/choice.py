@@ -11,20 +11,21 @@ from scipy.special import softmax
 
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path, write_text
-from abcsn.inference.driver import Driver, Simulator, simulate_checked
+from abcsn.inference.driver import Driver, Simulator
 from abcsn.inference.evidence import log_evidences
 from abcsn.inference.guided import Guided
 from abcsn.inference.options import Options, make_task, whole_number
 from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.posterior import Floats, Posterior
 from abcsn.results.folder import claimed
+from abcsn.study.generic import draw_mock
 from abcsn.study.study import Study
 
 Model = tuple[Simulator, Prior]
 
 OUTPUT = "choice.json"
 _MOCK_SIMULATIONS = 4000
-_MOCK_DRAWS = 64
+_TOLERATED_FAILURE = 0.01
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ def choose_model(
         studies = {name: m.identity for name, m in models.items() if isinstance(m, Study)}
         identity = {
             "job": "choose",
+            "simulations": simulations,
+            "mocks": mocks,
             "models": names,
             "studies": studies,
             "observed": data.tolist(),
@@ -93,15 +96,18 @@ def choose_model(
         evidences, converged, drivers = _compare(
             prepared, data, simulations, np.random.default_rng([seed, 0])
         )
-        confusion = {name: dict.fromkeys(names, 0) for name in names}
+        confusion, undecided = {name: dict.fromkeys(names, 0) for name in names}, 0
         for number in range(1, total):
             report(number, total)
             true, rng = (number - 1) // mocks, np.random.default_rng([seed, number])
-            mock = _mock(prepared[true], len(data), rng)
-            favoured = np.argmax(
-                _compare(prepared, mock, min(simulations, _MOCK_SIMULATIONS), rng)[0]
-            )
-            confusion[names[true]][names[favoured]] += 1
+            try:
+                mock = draw_mock(*prepared[true], rng)[1]
+                favoured = np.argmax(
+                    _compare(prepared, mock, min(simulations, _MOCK_SIMULATIONS), rng)[0]
+                )
+                confusion[names[true]][names[favoured]] += 1
+            except InputError:  # too few simulations succeeded; the data's own result stands
+                undecided += 1
         report(total, total)
         posteriors = {
             name: d.posterior(summary_names) for name, d in zip(names, drivers, strict=True)
@@ -112,6 +118,13 @@ def choose_model(
             for name, ok in zip(names, converged, strict=True)
             if not ok
         ]
+        warnings += [
+            f"{name}: simulations fail in {p.failed_share:.0%} of its posterior, "
+            "which lowers its evidence."
+            for name, p in posteriors.items()
+            if p.failed_share > _TOLERATED_FAILURE
+        ]
+        warnings += [f"Mocks with too few successful simulations: {undecided}."] * bool(undecided)
         choice = ModelChoice(
             dict(zip(names, softmax(evidences).tolist(), strict=True)),
             dict(zip(names, (evidences - evidences.max()).tolist(), strict=True)),
@@ -171,12 +184,3 @@ def _compare(
         assert algorithm.history
         histories.append(algorithm.history)
     return *log_evidences(histories, observed, rng), drivers
-
-
-def _mock(model: Model, size: int, rng: np.random.Generator) -> Floats:
-    simulate, prior = model
-    for _ in range(_MOCK_DRAWS):
-        summaries = simulate_checked(simulate, prior.draw(8, rng), rng, size)
-        for row in summaries[np.isfinite(summaries[:, 0])]:
-            return np.asarray(row)
-    raise InputError("too few simulations from the prior succeed to draw a mock")

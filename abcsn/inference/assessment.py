@@ -10,7 +10,6 @@ from abcsn.inference.likelihood import Comparison, EmulatedLikelihood, choose_li
 from abcsn.inference.weights import Weighting, anneal, best_weighting, normalised
 from abcsn.posterior import Floats
 
-_MOST_TRAINING = 100_000
 _BLOCK = 20_000
 _SETTLED_SHRINKAGE = 0.7  # in the log volume of the noise, over one generation
 _GENERATIONS_TO_SETTLE = 7
@@ -37,7 +36,7 @@ def assess(
     succeeded = history.simulations.successes()
     if not succeeded.can_be_emulated:
         return None
-    training, others = (part.thinned(_MOST_TRAINING) for part in history.split())
+    training, others = history.split()
     emulator = fit_emulator(
         training, observed, SummaryScale.of(succeeded.thinned(_BLOCK).summaries)
     )

@@ -115,7 +115,7 @@ class Driver:
                 )
                 self._batches += 1
                 self._count(batches[-1])
-                if self._failed == self._spent >= min(len(theta), FAILURES_TO_GIVE_UP):
+                if self._failed == self._spent >= min(self._task.budget, FAILURES_TO_GIVE_UP):
                     raise NoSuccessError(
                         f"none of the first {self._spent:,} simulations gave finite summaries"
                     )

@@ -7,20 +7,27 @@ import numpy as np
 
 from abcsn.errors import InputError
 from abcsn.inference.assessment import weigh
+from abcsn.inference.discrete import dequantised
 from abcsn.inference.emulator import SummaryScale, fit_emulator
 from abcsn.inference.history import History, Simulations
 from abcsn.inference.likelihood import choose_likelihood
 from abcsn.posterior import Floats
 
 _MOST_UNPROJECTED = 10
-_MOST_TRAINING = 100_000
 
 
 def log_evidences(
     histories: Sequence[History], observed: Floats, rng: np.random.Generator
 ) -> tuple[Floats, list[bool]]:
     """Each guided run's log evidence, up to a shared constant, and whether it converged."""
-    near = [history.split()[0].thinned(_MOST_TRAINING) for history in histories]
+    pooled = [history.simulations.summaries for history in histories]
+    spread = np.split(
+        dequantised(np.vstack(pooled), observed, rng), np.cumsum(list(map(len, pooled)))[:-1]
+    )
+    histories = [
+        history.with_summaries(own) for history, own in zip(histories, spread, strict=True)
+    ]
+    near = [history.split()[0] for history in histories]
     if not all(part.can_be_emulated for part in near):
         raise InputError("too few simulations succeeded to compare the models; raise the budget")
     projection = _shared_directions(near, observed)
@@ -29,7 +36,7 @@ def log_evidences(
     evidences, converged = [], []
     for history in histories:
         seen = history.with_summaries((history.simulations.summaries - observed) @ projection)
-        training, others = (part.thinned(_MOST_TRAINING) for part in seen.split())
+        training, others = seen.split()
         emulator = replace(fit_emulator(training, np.zeros(size), scale), rank=size)
         weighting = weigh(seen, choose_likelihood(emulator, training, others, True, rng)).weighting
         evidences.append(weighting.log_evidence(size) - emulator.log_noise_volume)

@@ -8,6 +8,7 @@ import numpy as np
 from abcsn.inference.algorithm import Outcome, Task, population_of
 from abcsn.inference.assessment import Assessment, assess
 from abcsn.inference.compression import Transform, as_given, learn_summaries
+from abcsn.inference.discrete import dequantised
 from abcsn.inference.history import Generation, History, Simulations, with_defence
 from abcsn.inference.proposal import propose
 from abcsn.inference.smoothing import smooth_draws
@@ -47,10 +48,9 @@ class Guided:
         # Later simulations, which carry the weight, stay new to the learned summaries.
         if self.summaries != "given" and self._number < _EXPLORING_GENERATIONS:
             self._transform = learn_summaries(self.summaries, history.split()[0], rng)
-        seen = history.with_summaries(self._transform(history.simulations.summaries))
-        self.assessment = assess(
-            seen, self._transform(self.task.observed[None])[0], self.assessment, rng
-        )
+        observed = self._transform(self.task.observed[None])[0]
+        summaries = dequantised(self._transform(history.simulations.summaries), observed, rng)
+        self.assessment = assess(history.with_summaries(summaries), observed, self.assessment, rng)
         self.history, self._number = history, self._number + 1
         self._spent = len(history.simulations)
         if self.assessment:
@@ -71,11 +71,14 @@ class Guided:
             cause = "too few simulations succeeded, or no summary varies"
             return Outcome(particles, weights, draws, particles, False, f"budget spent; {cause}")
         weighting = assessment.weighting
-        # Smoothing would spill into parameters where simulations fail.
+        draws = particles.points[resample(weighting.weights, STORED_DRAWS, rng)]
+        # Smoothing must not spill into parameters where simulations fail.
         if assessment.failed_share < _NEGLIGIBLE_FAILURE:
-            draws = smooth_draws(particles.points, weighting.weights, STORED_DRAWS, rng)
-        else:
-            draws = particles.points[resample(weighting.weights, STORED_DRAWS, rng)]
+            smooth = smooth_draws(particles.points, weighting.weights, STORED_DRAWS, rng)
+            beyond = (smooth < particles.points.min(axis=0)) | (
+                smooth > particles.points.max(axis=0)
+            )
+            draws = np.where(beyond.any(axis=1, keepdims=True), draws, smooth)
         return Outcome(
             particles=particles,
             weights=weighting.weights,

@@ -13,6 +13,7 @@ from abcsn.posterior import Floats
 
 _DEFENSIVE_SHARES = {"widened": 0.05, "prior": 0.02}
 _WIDENING = 2.0
+_MOST_TRAINING = 100_000
 _CORE_QUANTILE = sum(_DEFENSIVE_SHARES.values()) + 0.01
 
 
@@ -120,7 +121,7 @@ class History:
         return log_prior(self.simulations.points) - self.log_expected_count
 
     def split(self) -> tuple[Simulations, Simulations]:
-        """Successes near the latest proposal, and the rest.
+        """Successes near the latest proposal, and the rest; at most 100,000 of each.
 
         They are told apart by parameters alone: choosing on summaries would bias a regression.
         """
@@ -130,7 +131,9 @@ class History:
             density = latest.core.log_density(self.simulations.points)
             near = density >= np.quantile(density[-len(latest.simulations) :], _CORE_QUANTILE)
             near |= not self.simulations[succeeded & near].can_be_emulated
-        return self.simulations[succeeded & near], self.simulations[succeeded & ~near]
+        return self.simulations[succeeded & near].thinned(_MOST_TRAINING), self.simulations[
+            succeeded & ~near
+        ].thinned(_MOST_TRAINING)
 
 
 def _log_count(generation: Generation, points: Floats) -> Floats:

@@ -11,6 +11,7 @@ from abcsn.inference.prior import Prior
 from abcsn.posterior import PREDICTIVE_LEVELS, Floats
 
 _CONFLICT_CHANCE = 1e-3
+_ROUNDING, _OFF_THE_SCALE = 1e-5, 99.0
 _STEP = 1e-5
 _PREDICTIVE_DRAWS = 2000
 
@@ -20,6 +21,7 @@ class FitCheck:
     p: float
     pulls: Floats  # in σ, for each summary
     predictive: Floats  # [level, summary], quantiles of the posterior predictive
+    unmatched: bool  # no simulation came near some summary, so the posterior ignores it
 
 
 def check_fit(near: Simulations, observed: Floats, prior: Prior, draws: Floats) -> FitCheck:
@@ -33,10 +35,10 @@ def check_fit(near: Simulations, observed: Floats, prior: Prior, draws: Floats) 
     draws = draws[:_PREDICTIVE_DRAWS]
     expected = emulator.expected_offset(draws, prior.parameters(draws))
     start = draws[np.argmin((expected[:, :moved] ** 2).sum(axis=1) + (draws**2).sum(axis=1))]
-    best, conflict = _best_fit(emulator, prior, start)
+    best = _best_fit(emulator, prior, start)
     residual = -emulator.expected_offset(best[None], prior.parameters(best[None]))[0]
 
-    p, tested = _share_worse(noise[:, :moved], conflict), slice(None)
+    p, tested = _share_worse(noise[:, :moved], float((residual[:moved] ** 2).sum())), slice(None)
     if moved < len(residual) and p > _CONFLICT_CHANCE:
         tested = slice(moved, None)
         p = _share_worse(noise[:, tested], float((residual[tested] ** 2).sum()))
@@ -50,24 +52,24 @@ def check_fit(near: Simulations, observed: Floats, prior: Prior, draws: Floats) 
     predictive[:, emulator.columns] = emulator.observed + np.quantile(
         predicted, PREDICTIVE_LEVELS, axis=0
     )
-    # The emulator leaves out a summary that never varies, but the data may still differ from it.
-    unmatched = (np.ptp(near.summaries, axis=0) == 0) & ~np.isclose(
-        observed, near.summaries[0], atol=0
-    )
+    # The emulator leaves out summaries that follow from the others; the data may break that rule.
+    centre, size = near.summaries.mean(axis=0), np.abs(near.summaries).max(axis=0).clip(min=1e-100)
+    scaled, target = (near.summaries - centre) / size, (observed - centre) / size
+    slopes = np.linalg.lstsq(scaled[:, emulator.columns], scaled, rcond=None)[0]
+    excess = target - target[emulator.columns] @ slopes
+    unmatched = np.abs(excess) > _ROUNDING * (1 + np.abs(target[emulator.columns]).max())
+    unmatched[emulator.columns] = False
     if unmatched.any():
-        p, pulls[unmatched] = (
-            1 / (len(near) + 1),
-            np.sign(observed - near.summaries[0])[unmatched] * 99,
-        )
-    return FitCheck(p, pulls, predictive)
+        p, pulls[unmatched] = 1 / (len(near) + 1), np.sign(excess[unmatched]) * _OFF_THE_SCALE
+    return FitCheck(p, pulls, predictive, bool(unmatched.any()))
 
 
 def _share_worse(noise: Floats, squared: float) -> float:
-    return float(((noise**2).sum(axis=1) >= squared).sum() + 1) / (len(noise) + 1)
+    return float(((noise**2).sum(axis=1) + _ROUNDING >= squared).sum() + 1) / (len(noise) + 1)
 
 
-def _best_fit(emulator: Emulator, prior: Prior, start: Floats) -> tuple[Floats, float]:
-    """The emulator's most probable point, and its χ² with the prior's."""
+def _best_fit(emulator: Emulator, prior: Prior, start: Floats) -> Floats:
+    """The emulator's most probable point."""
 
     def residuals(points: Floats) -> Floats:
         offset = emulator.expected_offset(points, prior.parameters(points))
@@ -80,4 +82,4 @@ def _best_fit(emulator: Emulator, prior: Prior, start: Floats) -> tuple[Floats, 
     found = least_squares(
         lambda point: residuals(point[None])[0], start, jacobian, max_nfev=20, ftol=1e-3
     )
-    return found.x, 2 * float(found.cost)
+    return np.asarray(found.x)

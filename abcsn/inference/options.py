@@ -1,9 +1,9 @@
 """Check a run's arguments, and choose its algorithm."""
 
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,6 +70,12 @@ class Options:
             ):
                 raise InputError("epsilons: expected a list of finite numbers, none negative")
             object.__setattr__(self, "epsilons", values.tolist())
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        for key in given:
+            one_of("option", key, (*(part.name for part in fields(cls)), "simulations", "seed"))
+        return cls(**given)
 
     @property
     def name(self) -> str:

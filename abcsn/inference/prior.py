@@ -103,6 +103,10 @@ def _quantile_functions(name: str, distribution: Any) -> tuple[Quantile, Quantil
     else:
         functions = getattr(distribution, "icdf", None), getattr(distribution, "iccdf", None)
         usable = all(functions) and not isinstance(distribution, type)
+        # Newer versions give these discrete members too.
+        usable = usable and not (
+            hasattr(distribution, "pmf") and np.any(distribution.pmf(distribution.median()) > 0)
+        )
     if not usable:
         raise InputError(
             f"prior '{name}': expected a frozen, continuous scipy.stats distribution, such as "

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,6 +31,10 @@ def conclude(
         check_fit(near, task.observed, task.prior, outcome.draws) if near.can_be_emulated else None
     )
     pulls = dict(zip(names, check.pulls.tolist(), strict=True)) if check else {}
+    if check and check.unmatched:
+        outcome = replace(
+            outcome, converged=False, stop_reason="no simulation matched some summaries"
+        )
     warnings = list(outcome.warnings)
     if not outcome.converged:
         warnings.insert(

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 
 from abcsn.errors import InputError
 from abcsn.files import PathText
-from abcsn.inference.algorithm import Task
-from abcsn.inference.driver import Driver, ProgressCallback, Simulator
+from abcsn.inference.driver import FAILURES_TO_GIVE_UP, Driver, ProgressCallback, Simulator
 from abcsn.inference.options import Options, make_task
-from abcsn.inference.prior import PriorLike
+from abcsn.inference.prior import Prior, PriorLike
 from abcsn.posterior import Floats, Posterior
 from abcsn.results.store import run_store
+
+_MOCK_BATCH = 8
 
 
 def smc(
@@ -49,12 +50,19 @@ def smc(
     """
     if summary is not None:
         observed = summary(np.asarray(observed)[None])
-    simulator: Simulator = simulate if summary is None else lambda *args: summary(simulate(*args))
-    task, chosen = make_task(prior, observed, simulations, seed), Options(**options)
+    simulator: Simulator = (
+        simulate if summary is None else lambda *args: _summarised(summary, simulate(*args))
+    )
+    task, chosen = make_task(prior, observed, simulations, seed), Options.of(options)
     names = None if summary_names is None else list(summary_names)
     if names is not None and not len(names) == len(set(names)) == len(task.observed):
         raise InputError(f"summary_names: expected {len(task.observed)} different names")
-    identity = _identity(task) | {"options": chosen.describe()}
+    identity = {
+        "prior": prior_identity(task.prior),
+        "observed": task.observed.tolist(),
+        "seed": task.seed,
+        "options": chosen.describe(),
+    }
     with run_store(out, identity, Counter()) as store:
         driver = Driver(simulator, task, chosen.start(task), progress, store)
         driver.run()
@@ -78,10 +86,29 @@ def one_at_a_time(
     return simulate
 
 
-def _identity(task: Task) -> dict[str, Any]:
-    probe = task.prior.draw(3, np.random.default_rng(0))
-    return {
-        "prior": [task.prior.names, [f"{value:.10g}" for value in probe.ravel()]],
-        "observed": task.observed.tolist(),
-        "seed": task.seed,
-    }
+def draw_mock(simulate: Simulator, prior: Prior, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Parameters from the prior whose simulation succeeds, and its summaries."""
+    for _ in range(FAILURES_TO_GIVE_UP // _MOCK_BATCH):
+        theta = prior.draw(_MOCK_BATCH, rng)
+        summaries = np.array(simulate(theta.copy(), rng), dtype=float).reshape(_MOCK_BATCH, -1)
+        for row in np.flatnonzero(np.isfinite(summaries).all(axis=1)):
+            return theta[row], summaries[row]
+    raise InputError("too few simulations from the prior succeed to draw a mock")
+
+
+def _summarised(summary: Callable[[Any], ArrayLike], batch: Any) -> Floats:
+    """A data set of NaN has failed, and a summary such as a count must not hide that."""
+    if not (isinstance(batch, np.ndarray) and batch.dtype.kind == "f"):
+        return np.asarray(summary(batch))
+    made = ~np.isnan(batch).reshape(len(batch), -1).all(axis=1)
+    found = np.asarray(summary(batch[made]), dtype=float) if made.any() else np.empty(0)
+    if found.shape[:1] != (made.sum(),):
+        raise InputError("summary: it must return one row for each data set of its batch")
+    summaries = np.full((len(batch), *found.shape[1:]), np.nan)
+    summaries[made] = found
+    return summaries
+
+
+def prior_identity(prior: Prior) -> list[Any]:
+    probe = prior.draw(3, np.random.default_rng(0))
+    return [prior.names, [f"{value:.10g}" for value in probe.ravel()]]

@@ -180,6 +180,6 @@ class Study:
                 f"{self._origin}: abc.algorithm: the pyabc engine runs only 'textbook'"
             )
         try:
-            return Options(**options)
+            return Options.of(options)
         except InputError as error:
             raise InputError(f"{self._origin}: abc.{error}") from None

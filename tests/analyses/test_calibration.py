@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import abcsn
 from benchmarks.error_bars import overconfident, returning_the_prior
@@ -51,3 +52,10 @@ def test_it_resumes_and_grows(study, calibration, tmp_path):
     assert (tmp_path / "calibration.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(abcsn.InputError, match="holds another run"):
         study.run(out=tmp_path)
+
+
+def test_any_simulator_can_be_calibrated():
+    result = abcsn.calibrate(
+        (lambda t, rng: rng.normal(t, 0.5), {"a": stats.norm()}), 10, simulations=600
+    )
+    assert result.statistics()["a"]["contraction"] == pytest.approx(0.8, abs=0.04)

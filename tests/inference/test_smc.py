@@ -125,7 +125,7 @@ def test_all_nan_is_a_prompt_error():
     sizes = []
     with pytest.raises(abcsn.InputError, match="none of the first"):
         abcsn.smc(lambda t, rng: sizes.append(len(t)) or t * np.nan, UNIT, OBSERVED, 1_000_000)
-    assert sum(sizes) <= 2000
+    assert sum(sizes) <= 2100
 
 
 @pytest.mark.parametrize("budget", [1, 7, 20, 60, 171, 1001])
@@ -205,3 +205,33 @@ def test_the_seed_decides_the_samples_and_inputs_are_not_changed():
 def test_bad_arguments(change, message):
     with pytest.raises(abcsn.InputError, match=message):
         abcsn.smc(**{"simulate": noisy, "prior": UNIT, "observed": OBSERVED} | change)
+
+
+@pytest.mark.parametrize("prior", [stats.norm(), stats.uniform(0, 10_000)])
+def test_data_that_the_prior_can_reach_are_no_misfit(prior):
+    posterior = abcsn.smc(
+        lambda t, rng: t + rng.uniform(-0.1, 0.1, t.shape), {"a": prior}, 1.75, 1000
+    )
+    assert posterior.misfit_p > 0.5
+
+
+def test_data_that_break_a_rule_of_the_summaries_are_no_answer():
+    posterior = abcsn.smc(
+        lambda t, rng: np.tile(rng.normal(t, 0.1), 2), {"a": stats.norm()}, [0, 3], 1000
+    )
+    assert not posterior.converged and "summary 1 +" in posterior.warnings[0]
+
+
+def test_a_prior_that_mostly_fails_is_searched():
+    def simulate(theta, rng):
+        return np.where(theta > 0.004, np.nan, rng.normal(theta, 0.0005))
+
+    assert abcsn.smc(simulate, {"a": stats.uniform()}, 0.002, 3000).samples.max() <= 0.004
+
+
+def test_a_summary_cannot_hide_a_failure():
+    simulate = abcsn.one_at_a_time(lambda t, rng: None if t[0] < 0 else rng.normal(t, 1, 5))
+    posterior = abcsn.smc(
+        simulate, {"a": stats.norm(1, 1)}, -np.ones(5), 500, summary=lambda d: (d > 0).sum(axis=1)
+    )
+    assert posterior.n_failed > 0 and posterior.samples.min() >= 0
