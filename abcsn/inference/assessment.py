@@ -1,8 +1,9 @@
 """What the simulations so far say about the posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import median_abs_deviation
 
 from abcsn.inference.emulator import SummaryScale, fit_emulator
 from abcsn.inference.history import History, Simulations
@@ -11,6 +12,7 @@ from abcsn.inference.weights import Weighting, anneal, best_weighting, normalise
 from abcsn.posterior import Floats
 
 _BLOCK = 20_000
+_FROM_THE_PRIOR = 100
 _SETTLED_SHRINKAGE = 0.7  # in the log volume of the noise, over one generation
 _GENERATIONS_TO_SETTLE = 7
 
@@ -37,9 +39,11 @@ def assess(
     if not succeeded.can_be_emulated:
         return None
     training, others = history.split()
-    emulator = fit_emulator(
-        training, observed, SummaryScale.of(succeeded.thinned(_BLOCK).summaries)
-    )
+    scale = SummaryScale.of(succeeded.thinned(_BLOCK).summaries)
+    # Without the prior's own spread as a floor, a noiseless simulator shrinks to rounding error.
+    first = succeeded.summaries[:_FROM_THE_PRIOR, scale.columns]
+    spread = np.maximum(scale.spread, median_abs_deviation(first))
+    emulator = fit_emulator(training, observed, replace(scale, spread=spread))
     # While the residual still shrinks it is the polynomial's error, with no shape worth learning.
     settled = len(history.generations) >= _GENERATIONS_TO_SETTLE
     if previous:

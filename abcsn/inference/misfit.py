@@ -80,6 +80,6 @@ def _best_fit(emulator: Emulator, prior: Prior, start: Floats) -> Floats:
         return np.asarray((values[:-1] - values[-1]).T / _STEP)
 
     found = least_squares(
-        lambda point: residuals(point[None])[0], start, jacobian, max_nfev=20, ftol=1e-3
+        lambda point: residuals(point[None])[0], start, jacobian, max_nfev=20, ftol=1e-3, xtol=None
     )
     return np.asarray(found.x)

@@ -154,6 +154,7 @@ def test_data_out_of_reach_stop_with_a_reason():
 def test_a_noiseless_simulator_gives_a_spike():
     posterior = abcsn.smc(lambda theta, rng: theta * [1, 3], UNIT, [0.5, -3.0], 3000)
     np.testing.assert_allclose(posterior.samples - OBSERVED, 0, atol=1e-3)
+    assert posterior.misfit_p > 0.01
 
 
 @pytest.mark.parametrize(("offset", "misfit"), [(0.0, False), (1.5, True)])
