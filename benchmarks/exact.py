@@ -1,9 +1,12 @@
 """Catalogue-level mocks made without abcsn, and their exact posteriors."""
 
-import emcee
+import warnings
+
 import numpy as np
 from astropy.cosmology import FlatwCDM
-from scipy.special import ndtr
+from scipy import stats
+from scipy.special import logsumexp, ndtr, ndtri, softmax
+from sklearn.mixture import GaussianMixture
 
 SELECTION = {"m50": 24.0, "width": 0.25}
 PRIORS = {"Om": {"uniform": [0.05, 0.6]}, "w": {"uniform": [-2.0, -0.3]}}
@@ -64,26 +67,45 @@ def study_content(path):
     return {"level": "catalogue", "parameters": PRIORS, "survey": [survey]}
 
 
-def exact_samples(study, start, steps, seed):
-    """Sample the closed-form likelihood with emcee; returns the draws and their ESS."""
-    low, high = np.array([prior.support() for prior in study.priors.values()]).T
+def exact_samples(study, start, seed, size=100_000):
+    """Draws from the closed-form posterior, and their effective number.
 
-    def log_posterior(theta):  # the priors are uniform
-        inside = ((low < theta) & (theta < high)).all(axis=1)
-        return np.where(inside, study.log_likelihood(np.clip(theta, low, high)), -np.inf)
-
+    Importance sampling from a mixture fitted to the posterior to the power 0.6. MCMC chains of this
+    cost seldom reach the thin end of the Om-w ridge, and come out several percent too narrow.
+    """
     rng = np.random.default_rng(seed)
-    centre = np.array([start[name] for name in study.priors])
-    walkers = centre + 1e-3 * (high - low) * rng.standard_normal((48, len(low)))
-    sampler = emcee.EnsembleSampler(
-        *walkers.shape, log_posterior, moves=emcee.moves.DEMove(), vectorize=True
-    )
-    sampler.run_mcmc(
-        emcee.State(walkers, random_state=np.random.RandomState(seed).get_state()), steps
-    )
-    burn = steps // 4
-    samples = sampler.get_chain(discard=burn, flat=True)
-    return samples, len(samples) / sampler.get_autocorr_time(discard=burn, tol=0).max()
+    low, high = np.array([prior.support() for prior in study.priors.values()]).T  # all uniform
+    centre = ndtri((np.array([start[name] for name in study.priors]) - low) / (high - low))
+    points = rng.normal(centre, 0.1, (5000, len(low)))
+    for count in [3000] * 12 + [8000] * 6 + [15_000] * 4 + [size]:
+        fitted = GaussianMixture(min(count // 1500, 10), max_iter=30, random_state=seed)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            scale = points.std(axis=0)
+            fitted.fit(points / scale)
+        parts = [
+            stats.multivariate_t(mean * scale, shape * np.outer(scale, scale), df=15, seed=rng)
+            for mean, shape in zip(fitted.means_, fitted.covariances_, strict=True)
+        ]
+        shares = (fitted.weights_ + 1 / len(parts)) / 2
+        counts = rng.multinomial(count, shares)
+        drawn = np.vstack([part.rvs(n) for part, n in zip(parts, counts, strict=True)])
+        theta = low + (high - low) * ndtr(drawn)
+        log_proposal = logsumexp([part.logpdf(drawn) for part in parts], axis=0, b=shares[:, None])
+        log_ratio = stats.norm.logpdf(drawn).sum(axis=1) - log_proposal
+        log_likelihood = np.concatenate(
+            [study.log_likelihood(t) for t in np.split(theta, count // 50)]
+        )
+        log_weights = log_ratio + 0.6 * log_likelihood
+        while effective(softmax(log_weights)) < 0.2 * count:
+            log_weights *= 0.8
+        points = drawn[rng.choice(count, min(count, 10_000), p=softmax(log_weights))]
+    weights = softmax(log_ratio + log_likelihood)
+    return theta[rng.choice(size, 4 * size, p=weights)], effective(weights)
+
+
+def effective(weights):
+    return 1 / (weights @ weights)
 
 
 def compare(posterior, exact):

@@ -31,7 +31,7 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             exact.write_mock(Path(folder, "mock.txt"), truth, 1000, rng)
             study = abcsn.Study(exact.study_content("mock.txt"), folder)
-        samples, independent = exact.exact_samples(study, truth, steps=8000, seed=seed)
+        samples, independent = exact.exact_samples(study, truth, seed=seed)
         for settings, found in zip(runs, errors, strict=True):
             posterior = study.run(seed=seed, workers=options.workers, **settings)
             found.append(exact.compare(posterior, samples))

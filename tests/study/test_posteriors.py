@@ -15,7 +15,7 @@ def test_catalogue_level_matches_the_exact_posterior(tmp_path, rng):
     study = abcsn.Study(exact.study_content("mock.txt"), tmp_path)
     posterior = study.run()
     shift, width = exact.compare(
-        posterior, exact.exact_samples(study, truth, steps=3000, seed=0)[0]
+        posterior, exact.exact_samples(study, truth, seed=0, size=20_000)[0]
     )
     assert (len(shift), posterior.n_simulations) == (10, 30_000)
     assert np.sqrt(np.mean(shift**2)) < 0.2 and abs(shift).max() < 0.6
