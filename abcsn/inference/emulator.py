@@ -129,4 +129,4 @@ def _whitening(residuals: Floats, n_terms: int, noise_floor: Floats) -> Floats:
         scatter, freedom = np.diag(np.diag(scatter)), max(count - n_terms - 2, 1)
     covariance = scatter / freedom * (1 + n_terms / count)
     covariance += np.diag(1 + 1e-12 * np.diag(covariance))
-    return np.linalg.inv(np.linalg.cholesky(covariance)).T / noise_floor[:, None]
+    return np.asarray(np.linalg.inv(np.linalg.cholesky(covariance)).T / noise_floor[:, None])

@@ -99,7 +99,7 @@ def _column(entries: Sequence[CadenceEntry], name: str) -> Floats:
 def _peak_range(entry: CadenceEntry) -> tuple[float, float]:
     if entry.peak_time is not None:
         return entry.peak_time, entry.peak_time
-    return entry.time.min() - _EARLIEST_PEAK, entry.time.max()
+    return float(entry.time.min()) - _EARLIEST_PEAK, float(entry.time.max())
 
 
 def longest_entry(visits: Visits) -> int:
