@@ -132,7 +132,7 @@ def _unsteadiness(points: Floats, noise: Floats) -> float:
 
 def _shapeliness(noise: Floats, rng: np.random.Generator) -> float:
     """The nats that a small mixture gains over one Gaussian, on held-out noise."""
-    fitted, held_out = noise[-3000::2], noise[-2999::2]
+    fitted, held_out = noise[-3000:][::2], noise[-3000:][1::2]
     weights = np.ones(len(fitted))
     one, several = (
         fit_mixture(fitted, weights, rng, steps, components=n) for steps, n in ((1, 1), (15, 4))

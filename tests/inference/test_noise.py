@@ -74,3 +74,13 @@ def test_smoothing_gives_distinct_draws_and_keeps_separate_modes(rng):
         weights[points[:, 0] > 0].sum() / weights.sum(), abs=0.005
     )
     assert (abs(draws) - 2).std() == pytest.approx(0.05, rel=0.06)
+
+
+def test_gaussian_noise_trains_no_network(monkeypatch):
+    monkeypatch.setattr(
+        "abcsn.inference.likelihood.fit_noise", lambda *_: pytest.fail("it trained")
+    )
+    posterior = abcsn.smc(
+        lambda t, rng: rng.normal(t, 1, (len(t), 8)), {"a": stats.norm()}, np.zeros(8), 1500
+    )
+    assert posterior.samples.std() == pytest.approx(1 / 3, rel=0.15)
