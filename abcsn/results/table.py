@@ -64,7 +64,7 @@ def choice_table(
     """Each model's probability, and which model its own mocks favour."""
     table = Table("model", "probability", box=box.SIMPLE_HEAD)
     for name in confusion:
-        table.add_column(Text(f"its mocks that favour {name}"), justify="right")
+        table.add_column(Text(f"mocks favouring {name}"), justify="right")
     for name, probability in probabilities.items():
         table.add_row(Text(name), f"{probability:.3f}", *map(str, confusion[name].values()))
     return table

@@ -57,7 +57,7 @@ def test_simulate_then_run(abcsn, write, tmp_path):
     ("arguments", "message"),
     [
         ("run none.toml --out run", "none.toml: cannot be read"),
-        ("run mock.toml --out run --method magic", "method 'magic'"),
+        ("run mock.toml --out run --method magic", "method: 'magic' is unknown"),
         ("simulate mock.toml --out m --set Om", "expected NAME=NUMBER"),
         ("simulate mock.toml --out m --set om=0.3", "did you mean 'Om'"),
         ("simulate mock.toml --out mock.toml", "not an abcsn mock"),
@@ -135,7 +135,7 @@ def test_calibrate_choose_export_and_a_budget_that_is_too_small(abcsn, write, tm
     write("lcdm.toml", study)
     write("wcdm.toml", study + "[parameters]\nw = { uniform = [-2, 0] }")
     assert "68% covers" in abcsn("calibrate", "lcdm.toml", "--out", "cal", "--mocks", 4)
-    assert "favour wcdm" in abcsn(
+    assert "favouring wcdm" in abcsn(
         "choose", "lcdm.toml", "wcdm.toml", "--out", "choice", "--mocks", 1
     )
     assert sum(
