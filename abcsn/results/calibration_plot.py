@@ -32,7 +32,7 @@ def calibration_figure(ranks: Floats, statistics: Mapping[str, Mapping[str, floa
             rank_rows, columns, i + 1, xlim=(0, 1), ylabel="mocks" * (i % columns == 0)
         )
         axes.axhspan(*band, color=LIGHT)
-        axes.hist(ranks[:, i], _BINS, (0, 1), histtype="step", color=DARK, linewidth=1.5)
+        axes.hist(ranks[:, i], _BINS, range=(0, 1), histtype="step", color=DARK, linewidth=1.5)
         axes.set_xlabel(name, parse_math=False)
     panels = bottom.subplots(1, len(_PANELS), sharey=True)
     for axes, (key, (label, ideal)) in zip(panels, _PANELS.items(), strict=True):

@@ -48,7 +48,12 @@ def test_rejection_keeps_the_nearest():
 )
 def test_quantile_schedule_with_each_distance(distance):
     posterior = abcsn.smc(noisy, UNIT, OBSERVED, 100_000, distance=distance)
-    assert_near_exact(posterior, shift=4 / posterior.ess**0.5, width=4 / posterior.ess**0.5)
+    # One heavy particle in a tail can dominate this algorithm's variance, so compare quantiles.
+    levels = np.array([[0.16], [0.5], [0.84]])
+    exact = stats.norm.ppf(levels, OBSERVED / 1.09, 0.3 / np.sqrt(1.09))
+    np.testing.assert_allclose(
+        np.quantile(posterior.samples, levels[:, 0], axis=0), exact, atol=0.06
+    )
     assert len(posterior.epsilons) > 4 and posterior.n_simulations == 100_000
     assert posterior.misfit_p > 0.01
 
