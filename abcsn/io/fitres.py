@@ -19,6 +19,11 @@ _FIT_COLUMNS = {
     "NDOF": layout.NDOF,
     "FITCHI2": layout.CHI2,
     "MWEBV": layout.MWEBV,
+    "SNRMAX1": layout.SNR1,
+    "SNRMAX2": layout.SNR2,
+    "SNRMAX3": layout.SNR3,
+    "TrestMIN": layout.EARLIEST,
+    "TrestMAX": layout.LATEST,
     "SIM_mB": layout.TRUE_MB,
     "SIM_x1": layout.TRUE_X1,
     "SIM_c": layout.TRUE_C,
@@ -43,10 +48,10 @@ def fitres_columns(catalogue: Floats) -> Columns:
         "COV_x1_x0": x0_per_mag * catalogue[layout.COV_MB_X1],
         "COV_c_x0": x0_per_mag * catalogue[layout.COV_MB_C],
     }
-    if len(catalogue) == layout.FIT_COLUMNS:
+    if len(catalogue) >= layout.FIT_COLUMNS:
         columns["PKMJDERR"] = np.sqrt(catalogue[layout.VAR_T0])
         columns["FITPROB"] = chdtrc(np.maximum(catalogue[layout.NDOF], 1), catalogue[layout.CHI2])
-        columns |= {name: catalogue[column] for name, column in _FIT_COLUMNS.items()}
+        columns |= {name: catalogue[i] for name, i in _FIT_COLUMNS.items() if i < len(catalogue)}
     return columns
 
 

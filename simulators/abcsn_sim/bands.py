@@ -11,6 +11,18 @@ _SPECLITE_PREFIX = "speclite:"
 _LEAK_LEVEL = 0.01  # speclite's curves leak far outside the band, and past the models' range
 
 
+class OffsetBand(sncosmo.Bandpass):  # type: ignore[misc]
+    """A band whose reported magnitudes are AB plus `offset`."""
+
+    def __init__(self, wave: Any, transmission: Any, name: str, offset: float) -> None:
+        super().__init__(wave, transmission, name=name)
+        self.offset = offset
+
+
+def offset_from_ab(band: Any) -> float:
+    return band.offset if isinstance(band, OffsetBand) else 0.0
+
+
 def load_band(name: str) -> Any:
     """An `sncosmo.Bandpass` from its sncosmo name, or from "speclite:" and its speclite name."""
     try:

@@ -1,7 +1,7 @@
 """When a survey looks, and how well: a library of cadences with their noise."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,6 +27,9 @@ class CadenceEntry:
     mwebv: float = 0.0
     redshift: float | None = None  # set where the entry was built from one real supernova
     peak_time: float | None = None
+    saturation: Floats | float = np.inf  # the flux above which a visit is lost
+    field_names: tuple[str, ...] = ()
+    weight: float = 1.0  # the entry's relative area
 
 
 @dataclass(frozen=True)
@@ -35,20 +38,25 @@ class Cadence:
 
     bands: tuple[str, ...]
     entries: tuple[CadenceEntry, ...]
+    # By band, rows of (log10 of the expected S/N, the factor on both true and quoted errors).
+    error_scales: Mapping[str, Floats] = field(default_factory=dict)
+    name: str | None = None  # as the survey's own files spell it
+    area: float | None = None  # square degrees
 
     def by_redshift(self) -> "Cadence":
         """The same library, ordered as `entry_ranges` needs."""
-        return Cadence(self.bands, tuple(sorted(self.entries, key=lambda e: e.redshift or 0.0)))
+        return replace(self, entries=tuple(sorted(self.entries, key=lambda e: e.redshift or 0.0)))
 
     def without(self, bands: Sequence[str]) -> "Cadence":
         kept = np.array([band not in bands for band in self.bands])
         entries = []
         for entry in self.entries:
             rows = kept[entry.band]
-            columns = {name: value[rows] for name, value in vars(entry).items() if np.ndim(value)}
+            columns = {n: v[rows] for n, v in vars(entry).items() if isinstance(v, np.ndarray)}
             columns["band"] = (np.cumsum(kept) - 1)[columns["band"]]
             entries += [replace(entry, **columns)] * bool(rows.any())
-        return Cadence(tuple(band for band in self.bands if band not in bands), tuple(entries))
+        labels = tuple(band for band in self.bands if band not in bands)
+        return replace(self, bands=labels, entries=tuple(entries))
 
     def entry_ranges(self, z: Floats) -> Ints:
         """The (first, stop) entries open to each redshift: its neighbours, or else all."""
@@ -78,6 +86,7 @@ class Cadence:
         peak_range = np.array([_peak_range(entry) for entry in entries], dtype=float)
         # Supernovae go off at a steady rate, so an entry's share follows its time span.
         weight = np.maximum(peak_range[:, 1] - peak_range[:, 0], 1.0)
+        weight *= [entry.weight for entry in entries]
         return Visits(
             first_row=np.searchsorted((owner * n_bands + band)[order], groups),
             time=_column(entries, "time")[order].astype(float),
@@ -121,5 +130,5 @@ def new_workspace(visits: Visits) -> Workspace:
         flux_variance=aligned_singles(n_epochs),
         matrix=np.zeros((5, 5)),
         curvature=aligned_singles(5, 5),
-        result=np.zeros(layout.FIT_COLUMNS),
+        result=np.zeros(layout.ALL_COLUMNS),
     )

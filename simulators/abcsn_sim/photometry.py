@@ -37,7 +37,7 @@ def observe_supernovae(
     count = len(rows)
     entries = np.arange(len(visits.mwebv))[np.broadcast_to(entries, count)]
     flux, error = np.full((2, count, longest_entry(visits)), np.nan, np.float32)
-    fits = np.full((count if fit else 0, layout.TRUE_MB), np.nan)
+    fits = np.full((count if fit else 0, layout.FIT_COLUMNS), np.nan)
     keys = rng.integers(2**64, size=count, dtype=np.uint64)
     order = np.argsort(rows[:, 0])  # keeps the tables in cache
     work = new_workspace(visits)

@@ -19,6 +19,7 @@ from scipy.interpolate import BarycentricInterpolator, CubicHermiteSpline
 from sncosmo.constants import HC_ERG_AA
 
 from abcsn_sim.arrays import Floats, aligned_singles
+from abcsn_sim.bands import offset_from_ab
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG
 from abcsn_sim.kernels.layout import FluxTables
@@ -40,6 +41,7 @@ class _BandTables(NamedTuple):
     variance: Floats
     dispersion: Floats
     dust_law: Floats
+    waves: Floats
 
 
 def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: float) -> FluxTables:
@@ -63,6 +65,7 @@ def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: fl
     return FluxTables(
         first_log_z=float(rows[0] * layout.LOG_Z_STEP),
         curves=by_band("curves"),
+        waves=by_band("waves", axis=0),
         colour_law=by_band("colour_law"),
         dust_law=by_band("dust_law", axis=0),
         variance=by_band("variance"),
@@ -87,6 +90,7 @@ def _tabulate_band(source: Any, band: Any, rows: Any, x0: float) -> _BandTables:
 
     photons = band(wave) * wave**2 * _LOG_WAVE_STEP / HC_ERG_AA
     photons *= x0 * 10 ** (0.4 * layout.ZERO_POINT) / sncosmo.get_magsystem("ab").zpbandflux(band)
+    photons *= 10 ** (-0.4 * offset_from_ab(band))
     nodes = _gauss_nodes(wave, photons)
     lagrange = BarycentricInterpolator(nodes, np.eye(len(nodes)), wi=_barycentric_weights(nodes))
     response = lagrange(wave) * photons[:, None]
@@ -106,6 +110,7 @@ def _tabulate_band(source: Any, band: Any, rows: Any, x0: float) -> _BandTables:
         variance=_variance(source, rest_mean, fluxes, photons.sum() / scale),
         dispersion=source._colordisp(rest_mean) ** 2,
         dust_law=-np.log(dust.propagate(nodes, np.ones_like(nodes))),
+        waves=nodes,
     )
 
 

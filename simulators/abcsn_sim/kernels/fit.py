@@ -244,6 +244,17 @@ def _count_in_window(tables: FluxTables, shift: float, work: Workspace) -> int:
 
 
 @inlined
+def _report_phases(tables: FluxTables, window_shift: float, shift: float, work: Workspace) -> None:
+    first = single(tables.fit_phases[0] + window_shift)
+    last = single(tables.fit_phases[1] + window_shift)
+    earliest, latest = last, first
+    for epoch in range(work.first_epoch[-1]):
+        if first < work.phase[epoch] < last:
+            earliest, latest = min(earliest, work.phase[epoch]), max(latest, work.phase[epoch])
+    work.result[layout.EARLIEST], work.result[layout.LATEST] = earliest - shift, latest - shift
+
+
+@inlined
 def _report(best: Supernova, epochs: int, work: Workspace) -> None:
     result, matrix, mag = work.result, work.matrix, -1 / LOG_FLUX_PER_MAG
     result[layout.MB], result[layout.X1], result[layout.C] = best.mB, best.x1, best.c
@@ -296,5 +307,6 @@ def fit(tables: FluxTables, cell: Cell, start: Supernova, work: Workspace) -> bo
         if gain < _CONVERGED_CHI2 and _count_in_window(tables, window_shift, work) == epochs:
             t0 = start.t0 + shift * (1 + start.z)
             _report(Supernova(start.z, t0, mB, x1, c, start.mwebv), epochs, work)
+            _report_phases(tables, window_shift, shift, work)
             return True
     return False

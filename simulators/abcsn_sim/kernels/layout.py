@@ -6,8 +6,9 @@ from abcsn_sim.arrays import Floats, Ints
 
 # Columns of a catalogue[simulation, column, supernova]. The catalogue level has the first nine.
 MB, X1, C, VAR_MB, VAR_X1, VAR_C, COV_MB_X1, COV_MB_C, COV_X1_C = range(9)
-T0, VAR_T0, CHI2, NDOF, MWEBV, TRUE_MB, TRUE_X1, TRUE_C = range(9, 17)
-SALT_COLUMNS, FIT_COLUMNS = 9, 17
+T0, VAR_T0, CHI2, NDOF, MWEBV, SNR1, SNR2, SNR3, EARLIEST, LATEST = range(9, 19)
+TRUE_MB, TRUE_X1, TRUE_C = range(19, 22)
+SALT_COLUMNS, FIT_COLUMNS, ALL_COLUMNS = 9, 19, 22
 
 # Columns of a tally[simulation, stage]: how many tries got as far as each stage.
 TRIED, SELECTED, OBSERVED, FITTED, CONVERGED, KEPT = range(6)
@@ -32,6 +33,7 @@ class FluxTables(NamedTuple):
 
     first_log_z: float
     curves: Floats  # [z, band, node, 2 * knot + component], for mB = ZERO_POINT
+    waves: Floats  # [band, node], Å in the observer's frame
     colour_law: Floats  # [z, band, node], optical depth per unit c
     dust_law: Floats  # [band, node], optical depth per unit Milky Way E(B-V)
     variance: Floats  # [z, band, phase, (three powers of x1, M0, M1)], without reddening
@@ -70,7 +72,7 @@ class Workspace(NamedTuple):
     flux_variance: Floats
     matrix: Floats  # [5, 5], the normal equations or their solution
     curvature: Floats  # [5, 5]
-    result: Floats  # [FIT_COLUMNS]
+    result: Floats  # [ALL_COLUMNS]
 
 
 class Supernova(NamedTuple):

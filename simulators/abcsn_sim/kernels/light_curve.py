@@ -81,7 +81,7 @@ def _keep(supernova: Supernova, work: Workspace, row: Floats) -> None:
     work.result[layout.TRUE_MB] = supernova.mB
     work.result[layout.TRUE_X1] = supernova.x1
     work.result[layout.TRUE_C] = supernova.c
-    for column in range(layout.FIT_COLUMNS):
+    for column in range(layout.ALL_COLUMNS):
         row[column] = work.result[column]
 
 

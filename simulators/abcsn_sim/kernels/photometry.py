@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from abcsn_sim.arrays import Floats
+from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.flux import (
     Cell,
     Single,
@@ -87,6 +88,26 @@ def spans_peak(tables: FluxTables, work: Workspace) -> bool:
 
 
 @inlined
+def rank_signals(work: Workspace) -> None:
+    """Put the peak signal-to-noise ratios of the three best bands in `work.result`."""
+    best = second = third = single(0)
+    for band in range(work.curves.shape[0]):
+        peak = single(0)
+        for epoch in range(
+            np.uint64(work.first_epoch[band]), np.uint64(work.first_epoch[band + 1])
+        ):
+            peak = max(peak, work.flux[epoch] * abs(work.flux[epoch]) / work.flux_variance[epoch])
+        best, second, third = (
+            max(best, peak),
+            max(second, min(best, peak)),
+            max(third, min(second, peak)),
+        )
+    work.result[layout.SNR1] = math.sqrt(best)
+    work.result[layout.SNR2] = math.sqrt(second)
+    work.result[layout.SNR3] = math.sqrt(third)
+
+
+@inlined
 def _measure(visits: Visits, row: np.uint64, flux: Single, key: Key) -> tuple[Single, Single]:
     """A measured flux and its quoted variance, by SNANA's noise model."""
     template_error = visits.template_error[row]
@@ -125,4 +146,5 @@ def observe(
             detected |= bool(flux * abs(flux) > single(MIN_SIGNAL_TO_NOISE**2) * variance)
             row += np.uint64(1)
         detected_bands += detected
+    rank_signals(work)
     return detected_bands

@@ -21,7 +21,7 @@ class LightCurveSurvey(Survey):
     cadence: Cadence
     visits: Visits  # the cadence's
 
-    columns = layout.FIT_COLUMNS
+    columns = layout.ALL_COLUMNS
     stages = tuple(range(len(layout.STAGES)))
 
     def at(self, sample: Sample) -> Self:
