@@ -11,6 +11,7 @@ from abcsn_sim.kernels.layout import Visits, Workspace
 
 _MATCHED_ENTRIES = 10  # entries nearest in redshift that a supernova may take
 _EARLIEST_PEAK = 20.0  # days before an entry's first visit
+_DAYS_PER_YEAR = 365.25
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,25 @@ class Cadence:
         labels = tuple(band for band in self.bands if band not in bands)
         return replace(self, bands=labels, entries=tuple(entries))
 
+    def noisier(self, factor: float) -> "Cadence":
+        """The same visits, with sky, template and photon noise multiplied by `factor`."""
+        entries = (
+            replace(
+                entry,
+                sky_variance=entry.sky_variance * factor**2,
+                flux_per_electron=entry.flux_per_electron * factor**2,
+                template_error=entry.template_error * factor,
+            )
+            for entry in self.entries
+        )
+        return replace(self, entries=tuple(entries))
+
+    def years(self) -> float:
+        """The time during which supernovae go off in at least one entry."""
+        starts, ends = np.array(sorted(map(_peak_range, self.entries))).T
+        covered = np.maximum.accumulate(np.r_[starts[0], ends[:-1]])
+        return float(np.maximum(ends - np.maximum(starts, covered), 0).sum() / _DAYS_PER_YEAR)
+
     def entry_ranges(self, z: Floats) -> Ints:
         """The (first, stop) entries open to each redshift: its neighbours, or else all."""
         redshifts = [entry.redshift for entry in self.entries if entry.redshift is not None]
@@ -95,10 +115,20 @@ class Cadence:
             zero_point_variance=(10 ** (0.4 * single("zero_point_error")) - 1) ** 2,
             template_error=single("template_error"),
             template=(_column(entries, "field").astype(np.int64) * n_bands + band)[order],
+            saturation=single("saturation"),
+            error_scale=self._error_scale_table(),
             peak_range=peak_range,
             cumulative_weight=np.concatenate([[0.0], np.cumsum(weight)]),
             mwebv=np.array([entry.mwebv for entry in entries], dtype=float),
         )
+
+    def _error_scale_table(self) -> Floats:
+        log_snr = layout.FIRST_LOG_SNR + layout.LOG_SNR_STEP * np.arange(layout.LOG_SNR_KNOTS)
+        table = np.ones((len(self.bands) * bool(self.error_scales), len(log_snr)), np.float32)
+        for index, band in enumerate(self.bands):
+            if band in self.error_scales:
+                table[index] = np.interp(log_snr, *self.error_scales[band].T)
+        return table
 
 
 def _column(entries: Sequence[CadenceEntry], name: str) -> Floats:
@@ -117,12 +147,19 @@ def longest_entry(visits: Visits) -> int:
 
 def new_workspace(visits: Visits) -> Workspace:
     """Scratch space for one thread, large enough for any light curve on this cadence."""
-    n_bands, n_epochs = visits.first_row.shape[1] - 1, longest_entry(visits)
+    return workspace_for(visits.first_row.shape[1] - 1, longest_entry(visits))
+
+
+def workspace_for(n_bands: int, n_epochs: int) -> Workspace:
     return Workspace(
         curves=aligned_singles(n_bands, layout.CURVE_LENGTH),
         colour_slopes=aligned_singles(n_bands, layout.CURVE_LENGTH),
         reddening=aligned_singles(n_bands, 2),
         node_weights=aligned_singles(n_bands, layout.WAVELENGTH_NODES),
+        scatter=aligned_singles(layout.MOST_SCATTER_KNOTS),
+        offsets=aligned_singles(n_bands),
+        fractions=np.zeros(layout.MOST_AXES),
+        detections=np.zeros(n_epochs, np.int64),
         first_epoch=np.zeros(n_bands + 1, np.int64),
         first_row=np.zeros(n_bands, np.int64),
         phase=aligned_singles(n_epochs),

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from abcsn_sim.arrays import Floats, Ints
-from abcsn_sim.cadence import longest_entry, new_workspace
+from abcsn_sim.cadence import longest_entry, new_workspace, workspace_for
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import FluxTables, Supernova, Visits
+from abcsn_sim.kernels.layout import FluxTables, Truth, Visits
 from abcsn_sim.kernels.photometry_batch import observe_each, peak_magnitudes
 
 
@@ -31,6 +31,7 @@ def observe_supernovae(
 ) -> LightCurves:
     """Observe `supernovae` (z, t0, mB, x1, c, mwebv), each on one cadence entry.
 
+    Tables with host dust also take ebv and rv.
     With `fit`, only the bands that the fit uses are observed.
     """
     rows = _rows(tables, supernovae)
@@ -49,12 +50,13 @@ def peak_in_band(tables: FluxTables, band: int, supernovae: dict[str, Floats]) -
     """The observed magnitude of each supernova at phase zero."""
     rows = _rows(tables, supernovae)
     magnitudes = np.empty(len(rows))
-    peak_magnitudes(tables, band, rows, magnitudes)
+    peak_magnitudes(tables, band, rows, workspace_for(len(tables.waves), 0), magnitudes)
     return magnitudes
 
 
 def _rows(tables: FluxTables, supernovae: dict[str, Floats]) -> Floats:
-    rows = np.column_stack(np.broadcast_arrays(*(supernovae[name] for name in Supernova._fields)))
+    given = {"ebv": np.zeros(1), "rv": np.ones(1)} | supernovae
+    rows = np.column_stack(np.broadcast_arrays(*(given[name] for name in Truth._fields)))
     position = (np.log1p(rows[:, 0]) - tables.first_log_z) / layout.LOG_Z_STEP
     inside = 0 <= position.min() <= position.max() < len(tables.curves) - 1
     if not (inside and np.isfinite(rows).all()):

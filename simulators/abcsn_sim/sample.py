@@ -1,18 +1,21 @@
-"""The supernovae that simulations are conditioned on, and the populations drawn there."""
+"""The supernovae that simulations are conditioned on."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from abcsn_sim.arrays import Floats, Keys
 from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS, Distances, magnitude_per_velocity
-from abcsn_sim.kernels.layout import Populations
+from abcsn_sim.rates import Rate, true_redshifts
 
 Parameters = Mapping[str, Floats]  # one value for each simulation of a batch
 
 STEP_LOG_MASS = 10.0
+USUAL_SIGMA_V, USUAL_SIGMA_LENS = 300.0, 0.055
+_GRID_POINTS = 256
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,39 @@ class Sample:
     mwebv: Floats | None = None
     systematics: Floats | None = None  # F, where F Fᵀ is a covariance between magnitudes
     errors_hold_scatter: bool = False  # velocities and lensing are already in the errors
+    host_magnitudes: Mapping[str, Floats] = field(default_factory=dict)  # by band
+    redshift_error: Floats | float = 0.0  # of ln(1 + z)
+    rate: Rate = field(default_factory=Rate)
 
     def __len__(self) -> int:
         return len(self.z)
+
+    def moved_to(self, z: Floats, host_log_mass: Floats | None = None) -> Self:
+        """Made-up supernovae of the same survey, with its typical redshift error."""
+        error = float(np.median(self.redshift_error))
+        return type(self)(z, z, host_log_mass, redshift_error=error, rate=self.rate)
+
+    @cached_property
+    def true_z(self) -> Floats:
+        """Quantiles [supernova, deviate]; empty if the redshifts are exact."""
+        if not np.any(self.redshift_error):
+            return np.empty((0, 0))
+        return true_redshifts(self.rate, self.z, np.broadcast_to(self.redshift_error, len(self)))
+
+    @cached_property
+    def true_z_grid(self) -> tuple[Floats, Distances]:
+        """An even grid in ln z that spans the true redshifts."""
+        reached = np.r_[self.true_z.min(), self.true_z.max(), self.z.min(), self.z.max()]
+        z = np.geomspace(reached.min() / 1.01, reached.max() * 1.01, _GRID_POINTS)
+        return np.log(z), Distances.at(z)
+
+    @property
+    def helio_range(self) -> tuple[float, float]:
+        """Of the heliocentric redshifts, observed or true."""
+        z = self.z_helio
+        if len(self.true_z):
+            z = np.r_[z, ((1 + self.true_z.T[[0, -1]]) * (1 + z) / (1 + self.z) - 1).ravel()]
+        return float(z.min()), float(z.max())
 
     @cached_property
     def distances(self) -> Distances:
@@ -43,10 +76,11 @@ class Sample:
 
     def modulus(self, parameters: Parameters) -> Floats:
         """μ[simulation, supernova]."""
-        cosmology = {name: parameters[name] for name in COSMOLOGY_PARAMETERS}
-        return np.asarray(self.distances.modulus(**cosmology))
+        return np.asarray(self.distances.modulus(**cosmology_of(parameters)))
 
-    def line_of_sight_variance(self, sigma_v: Floats | float, sigma_lens: Floats | float) -> Floats:
+    def line_of_sight_variance(
+        self, sigma_v: Floats | float = USUAL_SIGMA_V, sigma_lens: Floats | float = USUAL_SIGMA_LENS
+    ) -> Floats:
         """The variance in magnitude from peculiar velocities and lensing."""
         velocity = np.multiply.outer(np.square(sigma_v), magnitude_per_velocity(self.z) ** 2)
         lensing = np.multiply.outer(np.square(sigma_lens), self.z**2)
@@ -58,15 +92,15 @@ class Sample:
             return 0.0
         return normal_rows(keys, self.systematics.shape[1], stream=0) @ self.systematics.T
 
-    def populations(self, parameters: Parameters, offsets: Floats | float = 0.0) -> Populations:
-        p = parameters
-        magnitude = self.modulus(p) + (p["M"][:, None] + offsets)
-        if self.host_log_mass is not None:
-            magnitude += np.multiply.outer(p["gamma"], self.host_step)
-        variance = self.line_of_sight_variance(p["sigma_v"], p["sigma_lens"])
-        variance += p["sigma_int"][:, None] ** 2
-        shape = (np.array(p[name], dtype=float) for name in Populations._fields[2:])
-        return Populations(magnitude, variance, *shape)
+
+def cosmology_of(parameters: Parameters) -> dict[str, Floats]:
+    return {name: parameters[name] for name in COSMOLOGY_PARAMETERS}
+
+
+def split_by_host(samples: Sequence[Sample]) -> bool:
+    """Whether there are hosts on both sides of the mass step."""
+    steps = np.concatenate([sample.host_step for sample in samples])
+    return bool(steps.min() < 0 < steps.max())
 
 
 def normal_rows(keys: Keys, length: int, stream: int) -> Floats:

@@ -73,6 +73,9 @@ def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: fl
         z_covered=covered,
         z_fitted=fitted,
         fit_phases=(float(model.phase_range[0]), float(model.phase_range[1])),
+        scatter_factor=np.empty((0, 0), np.float32),
+        scatter_place=np.empty((0, 0, 0), np.float32),
+        host_dust=np.empty((0, 0, 0, 0), np.float32),
     )
 
 

@@ -5,61 +5,66 @@ import math
 from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.jit import inlined, kernel
-from abcsn_sim.kernels.layout import Filters, Patience, Populations
+from abcsn_sim.kernels.layout import Filters, Patience, Populations, Settings
+from abcsn_sim.kernels.population import draw_truth, reddened, trend
 from abcsn_sim.kernels.random import Key, normal, normal_below, split
-from abcsn_sim.kernels.selection import may_try, passes_salt_cuts
+from abcsn_sim.kernels.selection import count_try, last_cut_passed, may_try
+
+# The mean of (mB, x1, c), and its covariance in layout order.
+Gaussian = tuple[tuple[float, float, float], tuple[float, float, float, float, float, float]]
 
 
 @inlined
-def measured_moments(
-    populations: Populations, errors: Floats, s: int, i: int
-) -> tuple[tuple[float, float, float], tuple[float, float, float, float, float, float]]:
-    """Mean of the measured (mB, x1, c) before selection, and its covariance in layout order."""
+def _whole_population(populations: Populations, s: int, i: int) -> Gaussian:
     alpha, beta = populations.alpha[s], populations.beta[s]
-    x1, c = populations.x1_mean[s], populations.c_mean[s]
-    var_x1, var_c = populations.x1_sigma[s] ** 2, populations.c_sigma[s] ** 2
-    var_mB = populations.grey_variance[s, i] + alpha * alpha * var_x1 + beta * beta * var_c
-    return (populations.magnitude[s, i] - alpha * x1 + beta * c, x1, c), (
-        var_mB + errors[0, i],
-        var_x1 + errors[1, i],
-        var_c + errors[2, i],
-        -alpha * var_x1 + errors[3, i],
-        beta * var_c + errors[4, i],
-        errors[5, i],
+    z, host_step = populations.z[i], populations.host_step[i]
+    x1 = populations.x1[s, layout.CENTRE] + trend(populations.x1, s, z, host_step)
+    c = populations.c[s, layout.CENTRE] + trend(populations.c, s, z, host_step)
+    var_x1, var_c = (
+        populations.x1[s, layout.SIGMA_LOW] ** 2,
+        populations.c[s, layout.SIGMA_LOW] ** 2,
     )
+    var_mB = populations.grey_variance[s, i] + alpha * alpha * var_x1 + beta * beta * var_c
+    mean = populations.magnitude[s, i] - alpha * x1 + beta * c, x1, c
+    return mean, (var_mB, var_x1, var_c, -alpha * var_x1, beta * var_c, 0.0)
+
+
+@inlined
+def _one_supernova(populations: Populations, s: int, i: int, key: Key) -> Gaussian:
+    truth = draw_truth(populations, s, i, key)
+    mB, c = reddened(truth)
+    return (mB, truth.x1, c), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 @inlined
 def _selected_deviate(
-    filters: Filters, mean: float, variance: float, repeat: bool, key: Key
+    settings: Settings, s: int, mean: float, variance: float, surely: bool, key: Key
 ) -> float:
-    """A standardised mB that passed the probit; NaN if its only try did not.
+    """A standardised mB that passed the probit; NaN if it did not.
 
-    The probit keeps a supernova when mB plus Gaussian noise is below m50. Drawing that sum from
-    its truncated distribution takes one try however low the efficiency is.
+    The probit keeps a supernova when mB plus Gaussian noise is below m50. With `surely`, that sum
+    is drawn from its truncated distribution, which takes one try however low the efficiency is.
     """
-    if math.isinf(filters.m50):
+    m50, width = settings.m50[s], settings.width[s]
+    if math.isinf(m50):
         return normal(key, 0)
-    total = math.sqrt(variance + filters.width**2)
-    bound = (filters.m50 - mean) / total
-    blurred = normal_below(bound, split(key, 1)) if repeat else normal(key, 1)
+    total = math.sqrt(variance + width**2)
+    bound = (m50 - mean) / total
+    blurred = normal_below(bound, split(key, 1)) if surely else normal(key, 1)
     if blurred > bound:
         return math.nan
-    return (math.sqrt(variance) * blurred + filters.width * normal(key, 0)) / total
+    return (math.sqrt(variance) * blurred + width * normal(key, 0)) / total
 
 
 @inlined
-def _draw(
-    populations: Populations,
-    errors: Floats,
-    filters: Filters,
-    s: int,
-    i: int,
-    repeat: bool,
+def _measure(
+    mean: tuple[float, float, float],
+    covariance: tuple[float, float, float, float, float, float],
+    first: float,
     key: Key,
-) -> tuple[float, float, float]:
-    mean, (var_mB, var_x1, var_c, mB_x1, mB_c, x1_c) = measured_moments(populations, errors, s, i)
-    first = _selected_deviate(filters, mean[0], var_mB, repeat, key)
+    result: Floats,
+) -> None:
+    var_mB, var_x1, var_c, mB_x1, mB_c, x1_c = covariance
     second, third = normal(key, 2), normal(key, 3)
     # The Cholesky factor, written out.
     mB_scale = math.sqrt(var_mB)
@@ -67,38 +72,67 @@ def _draw(
     x1_second = math.sqrt(var_x1 - x1_first**2)
     c_second = (x1_c - x1_first * c_first) / x1_second
     c_third = math.sqrt(var_c - c_first**2 - c_second**2)
-    return (
-        mean[0] + mB_scale * first,
-        mean[1] + x1_first * first + x1_second * second,
-        mean[2] + c_first * first + c_second * second + c_third * third,
+    result[layout.MB] = mean[0] + mB_scale * first
+    result[layout.X1] = mean[1] + x1_first * first + x1_second * second
+    result[layout.C] = mean[2] + c_first * first + c_second * second + c_third * third
+
+
+@inlined
+def _last_stage(
+    populations: Populations,
+    settings: Settings,
+    errors: Floats,
+    filters: Filters,
+    s: int,
+    i: int,
+    repeat: bool,
+    key: Key,
+    result: Floats,
+) -> int:
+    if populations.gaussian:
+        mean, own = _whole_population(populations, s, i)
+    else:
+        mean, own = _one_supernova(populations, s, i, split(key, 4))
+    covariance = (
+        own[0] + errors[0, i],
+        own[1] + errors[1, i],
+        own[2] + errors[2, i],
+        own[3] + errors[3, i],
+        own[4] + errors[4, i],
+        own[5] + errors[5, i],
     )
+    surely = repeat and populations.gaussian
+    first = _selected_deviate(settings, s, mean[0], covariance[0], surely, key)
+    if math.isnan(first + mean[0]):
+        return layout.TRIED
+    _measure(mean, covariance, first, key, result)
+    return last_cut_passed(filters, result)
 
 
 @kernel
 def simulate_catalogues(
     populations: Populations,
+    settings: Settings,
     errors: Floats,
     filters: Filters,
     patience: Patience,
     keys: Keys,
+    result: Floats,
     catalogue: Floats,
     tally: Ints,
 ) -> None:
     """Fill mB, x1 and c of each simulation's catalogue, and its tally."""
     for s in range(len(keys)):
         for i in range(catalogue.shape[2]):
-            key = split(keys[s], i)
             attempt = 0
             while may_try(patience, tally, s, attempt):
-                mB, x1, c = _draw(
-                    populations, errors, filters, s, i, patience.repeat, split(key, attempt)
+                key = split(split(keys[s], i), attempt)
+                last = _last_stage(
+                    populations, settings, errors, filters, s, i, patience.repeat, key, result
                 )
-                if passes_salt_cuts(filters, mB, x1, c):
-                    catalogue[s, layout.MB, i] = mB
-                    catalogue[s, layout.X1, i] = x1
-                    catalogue[s, layout.C, i] = c
-                    tally[s, layout.TRIED] += 1
-                    tally[s, layout.KEPT] += 1
+                count_try(tally, s, last)
+                if last == layout.KEPT:
+                    for column in range(layout.VAR_MB):
+                        catalogue[s, column, i] = result[column]
                     break
-                tally[s, layout.TRIED] += 1
                 attempt += 1

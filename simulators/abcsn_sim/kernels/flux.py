@@ -14,9 +14,10 @@ from abcsn_sim.kernels.layout import (
     WAVELENGTH_NODES,
     ZERO_POINT,
     FluxTables,
-    Supernova,
+    Truth,
     Workspace,
 )
+from abcsn_sim.kernels.random import Key, normal
 
 # A bare literal would turn single-precision arithmetic into double.
 single = np.float32
@@ -66,23 +67,70 @@ def _tabulated(tables: FluxTables, cell: Cell, band: int, node: int, index: int)
 
 
 @inlined
-def _transmission(
+def _smooth_depth(
     tables: FluxTables, cell: Cell, band: int, node: int, c: float, mwebv: float
 ) -> Single:
     depth = single(c) * _colour_law(tables, cell, band, node)
-    return single(math.exp(-(depth + single(mwebv) * tables.dust_law[band, node])))
+    return single(depth + single(mwebv) * tables.dust_law[band, node])
 
 
 @inlined
-def peak_magnitude(tables: FluxTables, cell: Cell, band: int, supernova: Supernova) -> float:
+def draw_scatter(tables: FluxTables, key: Key, work: Workspace) -> None:
+    """Give the next supernova its own chromatic scatter."""
+    factor = tables.scatter_factor
+    for knot in range(len(factor)):
+        work.scatter[knot] = normal(key, knot)
+    # The factor is lower triangular, so it can be applied in place from the end.
+    for knot in range(len(factor) - 1, -1, -1):
+        depth = single(0)
+        for other in range(knot + 1):
+            depth += factor[knot, other] * work.scatter[other]
+        work.scatter[knot] = depth
+
+
+@inlined
+def _scatter_depth(tables: FluxTables, cell: Cell, band: int, node: int, knots: Floats) -> Single:
+    row, fraction = cell
+    places = tables.scatter_place
+    place = between(places[row, band, node], places[row + 1, band, node], fraction)
+    below = np.int64(place)
+    return between(knots[below], knots[below + 1], place - single(below))
+
+
+@inlined
+def _host_depth(tables: FluxTables, cell: Cell, band: int, node: int, truth: Truth) -> Single:
+    row, fraction = cell
+    law, rv, depth = tables.host_dust, single(truth.rv), single(0)
+    for power in range(3, -1, -1):
+        term = between(law[row, band, node, power], law[row + 1, band, node, power], fraction)
+        depth = depth * rv + term
+    return depth * single(truth.ebv) / rv
+
+
+@inlined
+def _transmit(tables: FluxTables, cell: Cell, band: int, truth: Truth, work: Workspace) -> None:
+    """Weigh each node by all that dims it: colour, both dusts, scatter and the zero point."""
+    for node in range(WAVELENGTH_NODES):
+        depth = _smooth_depth(tables, cell, band, node, truth.c, truth.mwebv) + work.offsets[band]
+        if len(tables.scatter_factor):
+            depth += _scatter_depth(tables, cell, band, node, work.scatter)
+        if len(tables.host_dust):
+            depth += _host_depth(tables, cell, band, node, truth)
+        work.node_weights[band, node] = math.exp(-depth)
+
+
+@inlined
+def peak_magnitude(
+    tables: FluxTables, cell: Cell, band: int, truth: Truth, work: Workspace
+) -> float:
     """The observed magnitude at phase zero; NaN where the model's flux is negative."""
+    _transmit(tables, cell, band, truth, work)
     flux = single(0)
     for node in range(WAVELENGTH_NODES):
         m0 = _tabulated(tables, cell, band, node, _PEAK)
         m1 = _tabulated(tables, cell, band, node, _PEAK + 1)
-        weight = _transmission(tables, cell, band, node, supernova.c, supernova.mwebv)
-        flux += weight * (m0 + single(supernova.x1) * m1)
-    return supernova.mB - math.log(flux) / LOG_FLUX_PER_MAG
+        flux += work.node_weights[band, node] * (m0 + single(truth.x1) * m1)
+    return truth.mB - math.log(flux) / LOG_FLUX_PER_MAG
 
 
 @inlined
@@ -98,9 +146,17 @@ def _sum_nodes(tables: FluxTables, cell: Cell, band: int, weights: Floats, out: 
 def load_curves(
     tables: FluxTables, cell: Cell, band: int, c: float, mwebv: float, work: Workspace
 ) -> None:
-    """Reduce one band's table to M0 and M1 against phase."""
+    """Reduce one band's table to M0 and M1 against phase, as the fit sees them."""
     for node in range(WAVELENGTH_NODES):
-        work.node_weights[band, node] = _transmission(tables, cell, band, node, c, mwebv)
+        work.node_weights[band, node] = math.exp(-_smooth_depth(tables, cell, band, node, c, mwebv))
+    _sum_nodes(tables, cell, band, work.node_weights, work.curves)
+
+
+@inlined
+def load_true_curves(
+    tables: FluxTables, cell: Cell, band: int, truth: Truth, work: Workspace
+) -> None:
+    _transmit(tables, cell, band, truth, work)
     _sum_nodes(tables, cell, band, work.node_weights, work.curves)
 
 

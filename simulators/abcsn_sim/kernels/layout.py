@@ -2,17 +2,31 @@
 
 from typing import NamedTuple
 
-from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.arrays import Bools, Floats, Ints
 
 # Columns of a catalogue[simulation, column, supernova]. The catalogue level has the first nine.
 MB, X1, C, VAR_MB, VAR_X1, VAR_C, COV_MB_X1, COV_MB_C, COV_X1_C = range(9)
 T0, VAR_T0, CHI2, NDOF, MWEBV, SNR1, SNR2, SNR3, EARLIEST, LATEST = range(9, 19)
-TRUE_MB, TRUE_X1, TRUE_C = range(19, 22)
-SALT_COLUMNS, FIT_COLUMNS, ALL_COLUMNS = 9, 19, 22
+TRUE_MB, TRUE_X1, TRUE_C, TRUE_Z, TRUE_T0, TRUE_EBV, TRUE_RV, NON_IA = range(19, 27)
+SALT_COLUMNS, FIT_COLUMNS, ALL_COLUMNS = 9, 19, 27
 
-# Columns of a tally[simulation, stage]: how many tries got as far as each stage.
-TRIED, SELECTED, OBSERVED, FITTED, CONVERGED, KEPT = range(6)
-STAGES = ("tried", "selected on peak", "in season", "detected and fitted", "converged", "kept")
+# Columns of a tally[simulation, stage]: how many tries got as far as each stage. Each cut has one.
+TRIED, HOSTED, SELECTED, OBSERVED, TRIGGERED, FITTED, CONVERGED, MEASURED, FIRST_CUT = range(9)
+KEPT = FIRST_CUT + FIT_COLUMNS
+
+# Columns of the distribution of x1 or c.
+CENTRE, SIGMA_LOW, SIGMA_HIGH, SHARE2, MEAN2, SIGMA2, DRIFT, HOST_STEP, LEAST, MOST = range(10)
+# A redshift error is tabulated at standard normal deviates this far apart, and out to this far.
+DEVIATE_STEP, MOST_DEVIATE = 0.25, 4.5
+
+# What an axis of an efficiency map measures. Sites.known holds the values of a KNOWN one.
+BY_PEAK, BY_COLOUR, BY_MB, BY_X1, BY_C, BY_Z, BY_DATE, BY_DAYS_FROM_PEAK, BY_KNOWN = range(9)
+MOST_AXES = 8
+NO_PROBIT, PROBIT_ON_MB = -2, -1
+# What a detection curve is a function of.
+ON_SNR, ON_ABS_SNR, ON_MAGNITUDE = range(3)
+# Error corrections are tabulated against log10 of the expected S/N.
+FIRST_LOG_SNR, LOG_SNR_STEP, LOG_SNR_KNOTS = -2.0, 0.02, 301
 
 # Flux tables have one knot a day, as the SALT models do, and a spare knot at each end.
 FIRST_PHASE, LAST_PHASE = -20, 50
@@ -20,6 +34,7 @@ KNOTS = LAST_PHASE - FIRST_PHASE + 3
 CURVE_LENGTH = 160  # M0 and M1 interleaved, padded to whole vector registers
 VARIANCE_KNOTS_PER_DAY = 4
 WAVELENGTH_NODES = 10
+MOST_SCATTER_KNOTS = 32
 LOG_Z_STEP = 0.001
 ZERO_POINT = 27.5  # of all fluxes, in the AB system
 MB_AT_UNIT_X0 = 10.635  # SNANA's convention
@@ -41,6 +56,10 @@ class FluxTables(NamedTuple):
     z_covered: Floats  # [band, (low, high)], where the model spans the band
     z_fitted: Floats  # [band, (low, high)], where the fit uses the band
     fit_phases: tuple[float, float]
+    # The next three are empty unless the scatter model needs them.
+    scatter_factor: Floats  # [knot, knot], from deviates to optical depths at rest wavelengths
+    scatter_place: Floats  # [z, band, node], the knot below plus the weight of the knot above
+    host_dust: Floats  # [z, band, node, power of R_V from -1 to 2], optical depth per unit E(B-V)
 
 
 class Visits(NamedTuple):
@@ -53,6 +72,8 @@ class Visits(NamedTuple):
     zero_point_variance: Floats  # relative
     template_error: Floats
     template: Ints  # rows with one number share one template deviate
+    saturation: Floats  # the flux above which the visit is lost
+    error_scale: Floats  # [band, LOG_SNR_KNOTS]; empty without corrections
     peak_range: Floats  # [entry, (earliest, latest)]
     cumulative_weight: Floats  # [entry + 1]
     mwebv: Floats  # [entry]
@@ -65,6 +86,10 @@ class Workspace(NamedTuple):
     colour_slopes: Floats  # their derivative in c, less the band's mean
     reddening: Floats  # [band, (mean of the colour law, its variance)]
     node_weights: Floats
+    scatter: Floats  # [knot], this supernova's optical depths
+    offsets: Floats  # [band], the zero-point errors as optical depths
+    fractions: Floats  # [MOST_AXES], of the way through a cell of an efficiency map
+    detections: Ints  # [trigger epoch], one bit for each band
     first_epoch: Ints  # [band + 1]
     first_row: Ints  # [band], the cadence row of the band's first epoch
     phase: Floats
@@ -86,28 +111,86 @@ class Supernova(NamedTuple):
     mwebv: float
 
 
+class Truth(NamedTuple):
+    """A supernova as nature made it. Its mB and c are those before its host's dust."""
+
+    z: float
+    t0: float
+    mB: float
+    x1: float
+    c: float
+    mwebv: float
+    ebv: float
+    rv: float
+
+
 class Populations(NamedTuple):
     """What supernovae are drawn from, for each simulation of a batch."""
 
+    z: Floats  # [supernova], as observed
+    host_step: Floats  # [supernova]: +½ for a small host, -½ for a massive one, 0 if unknown
     magnitude: Floats  # [simulation, supernova], the mean mB at x1 = c = 0
     grey_variance: Floats  # [simulation, supernova]
     alpha: Floats
     beta: Floats
-    x1_mean: Floats
-    x1_sigma: Floats
-    c_mean: Floats
-    c_sigma: Floats
+    beta_sigma: Floats
+    x1: Floats  # [simulation, column of a distribution]
+    c: Floats
+    dust: Floats  # [simulation, (small host, massive host), (mean E(B-V), R_V, its σ)]
+    contamination: Floats  # [simulation, (share, offset, σ)]
+    true_z: Floats  # [supernova, deviate]; empty if redshifts are exact
+    log_z_grid: tuple[float, float]  # the start and step of `modulus`
+    modulus: Floats  # [simulation, ln z]
+    gaussian: bool  # none of skew, bounds, mixtures, dust or redshift errors
+
+
+class Settings(NamedTuple):
+    """How the survey itself differs between the simulations of a batch."""
+
+    m50: Floats
+    width: Floats
+    shift: Floats  # magnitudes by which the efficiency maps reach deeper
+    zero_points: Floats  # [simulation, band], in magnitudes
+    mwebv_scale: Floats
+    mwebv_scatter: float  # relative, for each supernova
+
+
+class Maps(NamedTuple):
+    """Efficiency maps, end to end."""
+
+    headers: Ints  # [map, (stage, required, holds its ends, first axis, stop axis, first value)]
+    axes: Ints  # [axis, (what it measures, band or column, second band, first, stop, stride)]
+    grids: Floats
+    values: Floats
+    applies: Bools  # [map, cadence entry]
+
+
+class Trigger(NamedTuple):
+    """A detection pipeline."""
+
+    epochs: int  # needed; zero without a trigger
+    combinations: Ints  # of bands, as bits
+    epoch_of: Ints  # [cadence row], counted within its entry
+    against: Ints  # [band]
+    grids: Floats  # [band, point]
+    chances: Floats  # [band, point]
+    on_measured: bool  # otherwise on the noise-free flux
 
 
 class Filters(NamedTuple):
     """A survey's selection function and cuts."""
 
-    band: int  # whose true peak magnitude is selected on; negative for the measured mB
-    m50: float  # infinite without a probit
-    width: float
-    magnitudes: Floats  # an efficiency table; empty without one
-    efficiencies: Floats
-    bounds: Floats  # [column, (low, high)]
+    probit: int  # the band whose true peak it acts on, or NO_PROBIT or PROBIT_ON_MB
+    maps: Maps
+    trigger: Trigger
+    # Before a fit, a light curve needs an epoch up to `early`, one after `late`, and two bands
+    # above `least_snr`.
+    early: float
+    late: float
+    least_snr: float
+    fits: bool  # otherwise the fluxes are described without a model
+    cut_columns: Ints  # CHI2 stands for the fit probability
+    bounds: Floats  # [cut, (low, high)]
     chi2_bounds: Floats  # [degrees of freedom, (low, high)]
 
 
@@ -116,6 +199,7 @@ class Sites(NamedTuple):
 
     z: Floats  # heliocentric
     mwebv: Floats  # NaN takes the cadence entry's
+    known: Floats  # [supernova, column], the hosts' values that efficiency maps read
     entries: Ints  # [supernova, (first, stop)], the cadence entries that it may use
     order: Ints  # by falling redshift, which keeps the flux tables in cache
 

@@ -14,6 +14,7 @@ from abcsn_sim.kernels.flux import (
     knot_position,
     knots_of,
     load_curves,
+    load_true_curves,
     plus_multiple,
     single,
     spline,
@@ -22,18 +23,17 @@ from abcsn_sim.kernels.jit import inlined
 from abcsn_sim.kernels.layout import (
     FIRST_PHASE,
     LAST_PHASE,
+    Filters,
     FluxTables,
     Supernova,
+    Truth,
     Visits,
     Workspace,
 )
+from abcsn_sim.kernels.population import on_grid, reddened
 from abcsn_sim.kernels.random import Key, normal, split
 
-# What a light curve needs before it is fitted (the DES-SN5YR requirements).
-PIVOT_PHASE = 5.0
-MIN_SIGNAL_TO_NOISE = 5.0
-MIN_BANDS = 2
-
+LOST = 1000.0  # the phase given to a saturated epoch, which puts it outside every fit
 _LAST_TABULATED_PHASE = LAST_PHASE - 1e-4
 
 
@@ -50,24 +50,28 @@ def first_not_below(values: Floats, start: int, stop: int, target: float) -> int
 
 
 @inlined
+def rows_in_phase(visits: Visits, entry: int, band: int, z: float, t0: float) -> tuple[int, int]:
+    """The (first, stop) cadence rows at phases that the model covers."""
+    start, stop = visits.first_row[entry, band], visits.first_row[entry, band + 1]
+    first = last = first_not_below(visits.time, start, stop, t0 + FIRST_PHASE * (1 + z))
+    while last < stop and visits.time[np.uint64(last)] <= t0 + _LAST_TABULATED_PHASE * (1 + z):
+        last += 1
+    return first, last
+
+
+@inlined
 def schedule(
-    visits: Visits, entry: int, band_ranges: Floats, supernova: Supernova, work: Workspace
+    visits: Visits, entry: int, band_ranges: Floats, z: float, t0: float, work: Workspace
 ) -> None:
     """List the phases of the visits that the model covers, in bands whose range holds z."""
-    dilation = 1 + supernova.z
     epoch = 0
     for band in range(band_ranges.shape[0]):
-        if holds(band_ranges, band, supernova.z):
-            start, stop = visits.first_row[entry, band], visits.first_row[entry, band + 1]
-            row = first_not_below(visits.time, start, stop, supernova.t0 + FIRST_PHASE * dilation)
-            work.first_row[band] = row
-            while row < stop:
-                phase = (visits.time[np.uint64(row)] - supernova.t0) / dilation
-                if phase > _LAST_TABULATED_PHASE:
-                    break
-                work.phase[np.uint64(epoch)] = max(phase, FIRST_PHASE)
+        if holds(band_ranges, band, z):
+            first, stop = rows_in_phase(visits, entry, band, z, t0)
+            work.first_row[band] = first
+            for row in range(np.uint64(first), np.uint64(stop)):
+                work.phase[np.uint64(epoch)] = max((visits.time[row] - t0) / (1 + z), FIRST_PHASE)
                 epoch += 1
-                row += 1
         work.first_epoch[band + 1] = epoch
 
 
@@ -77,13 +81,13 @@ def has_epochs(work: Workspace, band: int) -> bool:
 
 
 @inlined
-def spans_peak(tables: FluxTables, work: Workspace) -> bool:
-    """Whether the fit would have an epoch on each side of the pivot phase."""
+def spans_peak(tables: FluxTables, filters: Filters, work: Workspace) -> bool:
+    """Whether the fit would have an early epoch and a late one."""
     first, last = tables.fit_phases
     early = late = False
     for epoch in range(work.first_epoch[-1]):
-        early |= first < work.phase[epoch] <= PIVOT_PHASE
-        late |= PIVOT_PHASE < work.phase[epoch] < last
+        early |= first < work.phase[epoch] <= filters.early
+        late |= filters.late < work.phase[epoch] < last
     return early and late
 
 
@@ -108,43 +112,85 @@ def rank_signals(work: Workspace) -> None:
 
 
 @inlined
-def _measure(visits: Visits, row: np.uint64, flux: Single, key: Key) -> tuple[Single, Single]:
+def true_shape(work: Workspace, band: int, phase: Single, x1: Single) -> Single:
+    """The flux at unit amplitude, from the curves that are loaded."""
+    phase = min(max(phase, single(FIRST_PHASE)), single(_LAST_TABULATED_PHASE))
+    interval, t = knot_position(phase, 1)
+    m0 = knots_of(work.curves, band, interval, 0)
+    m1 = knots_of(work.curves, band, interval, 1)
+    return spline(plus_multiple(m0, x1, m1), interval, t)
+
+
+@inlined
+def _error_scale(visits: Visits, band: int, row: np.uint64, flux: Single) -> Single:
+    if not len(visits.error_scale):
+        return single(1)
+    flux = max(flux, single(1e-10))
+    variance = visits.sky_variance[row] + visits.flux_per_electron[row] * flux
+    log_snr = math.log(flux * flux / (variance + visits.template_error[row] ** 2)) / math.log(100)
+    position = (log_snr - layout.FIRST_LOG_SNR) / layout.LOG_SNR_STEP
+    return single(on_grid(visits.error_scale, band, position))
+
+
+@inlined
+def measure(
+    visits: Visits, band: int, row: np.uint64, flux: Single, key: Key, noisy: bool
+) -> tuple[Single, Single]:
     """A measured flux and its quoted variance, by SNANA's noise model."""
-    template_error = visits.template_error[row]
+    scale, template_error = _error_scale(visits, band, row, flux), visits.template_error[row]
     fixed = visits.sky_variance[row] + visits.zero_point_variance[row] * flux * flux
-    variance = fixed + visits.flux_per_electron[row] * max(flux, single(0))
-    measured = flux + single(math.sqrt(variance)) * single(normal(key, row + np.uint64(1)))
-    if template_error > 0:
-        measured += template_error * single(normal(split(key, 0), visits.template[row]))
-    quoted = fixed + visits.flux_per_electron[row] * max(measured, single(0))
-    return measured, quoted + template_error * template_error
+    if noisy:
+        variance = fixed + visits.flux_per_electron[row] * max(flux, single(0))
+        noise = single(math.sqrt(variance)) * single(normal(key, row + np.uint64(1)))
+        if template_error > 0:
+            noise += template_error * single(normal(split(key, 0), visits.template[row]))
+        flux += scale * noise
+    quoted = fixed + visits.flux_per_electron[row] * max(flux, single(0))
+    return flux, scale * scale * (quoted + template_error * template_error)
 
 
 @inlined
 def observe(
-    tables: FluxTables, cell: Cell, visits: Visits, supernova: Supernova, key: Key, work: Workspace
-) -> int:
-    """Fill in the scheduled fluxes. Returns the number of bands with a firm detection."""
-    amplitude, x1 = amplitude_of(supernova.mB), single(supernova.x1)
-    detected_bands = 0
+    tables: FluxTables,
+    cell: Cell,
+    visits: Visits,
+    truth: Truth,
+    scheduled_z: float,
+    key: Key,
+    work: Workspace,
+) -> bool:
+    """Fill in the scheduled fluxes. Returns whether any was lost to saturation."""
+    amplitude, x1 = amplitude_of(truth.mB), single(truth.x1)
+    stretch = single((1 + scheduled_z) / (1 + truth.z))
+    saturated = False
     for band in range(work.curves.shape[0]):
         if not has_epochs(work, band):
             continue
-        load_curves(tables, cell, band, supernova.c, supernova.mwebv, work)
-        detected = False
+        load_true_curves(tables, cell, band, truth, work)
         row = np.uint64(work.first_row[band])
         for epoch in range(
             np.uint64(work.first_epoch[band]), np.uint64(work.first_epoch[band + 1])
         ):
-            interval, t = knot_position(work.phase[epoch], 1)
-            m0 = knots_of(work.curves, band, interval, 0)
-            m1 = knots_of(work.curves, band, interval, 1)
-            shape = spline(plus_multiple(m0, x1, m1), interval, t)
-            flux, variance = _measure(visits, row, amplitude * shape, key)
-            work.flux[epoch] = flux
-            work.flux_variance[epoch] = variance
-            detected |= bool(flux * abs(flux) > single(MIN_SIGNAL_TO_NOISE**2) * variance)
+            flux = amplitude * true_shape(work, band, stretch * work.phase[epoch], x1)
+            work.flux[epoch], work.flux_variance[epoch] = measure(
+                visits, band, row, flux, key, True
+            )
+            if flux > visits.saturation[row]:
+                work.phase[epoch], work.flux[epoch], saturated = LOST, 0, True
             row += np.uint64(1)
-        detected_bands += detected
-    rank_signals(work)
-    return detected_bands
+    return saturated
+
+
+@inlined
+def first_guess(
+    tables: FluxTables, cell: Cell, truth: Truth, z: float, mwebv: float, work: Workspace
+) -> Supernova:
+    """Where the fit of an observed supernova starts. Loads the curves that go with it."""
+    mB, c = reddened(truth)
+    plain = (
+        z == truth.z and mwebv == truth.mwebv and c == truth.c and not len(tables.scatter_factor)
+    )
+    for band in range(work.curves.shape[0]):
+        if has_epochs(work, band) and not (plain and work.offsets[band] == 0):
+            load_curves(tables, cell, band, c, mwebv, work)
+    return Supernova(z, truth.t0, mB, truth.x1, c, mwebv)

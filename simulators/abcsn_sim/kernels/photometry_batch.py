@@ -4,15 +4,16 @@ import math
 
 from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels.fit import fit
-from abcsn_sim.kernels.flux import peak_magnitude, redshift_cell
+from abcsn_sim.kernels.flux import draw_scatter, peak_magnitude, redshift_cell
 from abcsn_sim.kernels.jit import inlined, kernel
-from abcsn_sim.kernels.layout import FluxTables, Supernova, Visits, Workspace
-from abcsn_sim.kernels.photometry import observe, schedule
+from abcsn_sim.kernels.layout import FluxTables, Truth, Visits, Workspace
+from abcsn_sim.kernels.photometry import LOST, first_guess, observe, rank_signals, schedule
+from abcsn_sim.kernels.random import split
 
 
 @inlined
-def _from_row(row: Floats) -> Supernova:
-    return Supernova(row[0], row[1], row[2], row[3], row[4], row[5])
+def _from_row(row: Floats) -> Truth:
+    return Truth(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])
 
 
 @inlined
@@ -20,8 +21,9 @@ def _copy_light_curve(work: Workspace, first_row: int, flux: Floats, error: Floa
     for band in range(work.curves.shape[0]):
         offset = work.first_row[band] - first_row - work.first_epoch[band]
         for epoch in range(work.first_epoch[band], work.first_epoch[band + 1]):
-            flux[offset + epoch] = work.flux[epoch]
-            error[offset + epoch] = math.sqrt(work.flux_variance[epoch])
+            if work.phase[epoch] != LOST:
+                flux[offset + epoch] = work.flux[epoch]
+                error[offset + epoch] = math.sqrt(work.flux_variance[epoch])
 
 
 @kernel
@@ -41,18 +43,25 @@ def observe_each(
     fitting = fits.shape[0] > 0
     bands = tables.z_fitted if fitting else tables.z_covered
     for i in order:
-        supernova = _from_row(supernovae[i])
-        cell = redshift_cell(tables, supernova.z)
-        schedule(visits, entries[i], bands, supernova, work)
-        observe(tables, cell, visits, supernova, keys[i], work)
+        truth = _from_row(supernovae[i])
+        cell = redshift_cell(tables, truth.z)
+        draw_scatter(tables, split(keys[i], 0), work)
+        schedule(visits, entries[i], bands, truth.z, truth.t0, work)
+        observe(tables, cell, visits, truth, truth.z, split(keys[i], 1), work)
         _copy_light_curve(work, visits.first_row[entries[i], 0], flux[i], error[i])
-        if fitting and fit(tables, cell, supernova, work):
-            for column in range(fits.shape[1]):
-                fits[i, column] = work.result[column]
+        if fitting:
+            rank_signals(work)
+            if fit(
+                tables, cell, first_guess(tables, cell, truth, truth.z, truth.mwebv, work), work
+            ):
+                for column in range(fits.shape[1]):
+                    fits[i, column] = work.result[column]
 
 
 @kernel
-def peak_magnitudes(tables: FluxTables, band: int, supernovae: Floats, out: Floats) -> None:
+def peak_magnitudes(
+    tables: FluxTables, band: int, supernovae: Floats, work: Workspace, out: Floats
+) -> None:
     for i in range(len(out)):
-        supernova = _from_row(supernovae[i])
-        out[i] = peak_magnitude(tables, redshift_cell(tables, supernova.z), band, supernova)
+        truth = _from_row(supernovae[i])
+        out[i] = peak_magnitude(tables, redshift_cell(tables, truth.z), band, truth, work)

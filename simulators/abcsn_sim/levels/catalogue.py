@@ -1,14 +1,14 @@
 """The catalogue level: populations, each supernova's error matrix, selection and cuts."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from abcsn_sim.arrays import Floats, Keys
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.catalogue import simulate_catalogues
-from abcsn_sim.kernels.layout import Patience, Populations
+from abcsn_sim.kernels.layout import Patience, Populations, Settings
 from abcsn_sim.levels.survey import Simulated, Survey
 from abcsn_sim.sample import Sample
 
@@ -17,18 +17,24 @@ from abcsn_sim.sample import Sample
 class CatalogueSurvey(Survey):
     errors: Floats  # [variance or covariance in layout order, supernova]
 
-    columns = layout.SALT_COLUMNS
-    stages = (layout.TRIED, layout.KEPT)
+    all_columns = layout.SALT_COLUMNS
+    own_stages: ClassVar[dict[int, str]] = {}
 
     def at(self, sample: Sample) -> Self:
         return replace(self, sample=sample, errors=typical_errors(sample.z))
 
     def _fill(
-        self, populations: Populations, keys: Keys, patience: Patience, out: Simulated
+        self,
+        populations: Populations,
+        settings: Settings,
+        keys: Keys,
+        patience: Patience,
+        out: Simulated,
     ) -> None:
         out.catalogue[:, layout.VAR_MB :] = self.errors
-        errors = np.ascontiguousarray(self.errors, dtype=float)
-        simulate_catalogues(populations, errors, self.filters, patience, keys, *out)
+        survey = np.ascontiguousarray(self.errors, dtype=float), self.filters
+        scratch = np.zeros(layout.ALL_COLUMNS)
+        simulate_catalogues(populations, settings, *survey, patience, keys, scratch, *out[:2])
 
 
 def typical_errors(z: Floats) -> Floats:

@@ -2,20 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from abcsn_sim.arrays import Bools, Floats, Ints, Keys
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import Filters, Patience, Populations
+from abcsn_sim.kernels.layout import Filters, Patience, Populations, Settings
+from abcsn_sim.population import Bounds, populations_at
 from abcsn_sim.sample import Parameters, Sample
+from abcsn_sim.selection import Selection
 
 _NEVER = np.iinfo(np.int64).max
 ONE_TRY_EACH = Patience(_NEVER, _NEVER, repeat=False)
 
-_PILOTS, _PILOTS_TO_FINISH = 8, 3
+PILOTS, _PILOTS_TO_FINISH = 8, 3
 _HEADROOM = 30
 _MOST_GROWTH = np.array([1000, 30])  # of the tries and of the far dearer light curves
 _POOLED_STAGES = [layout.TRIED, layout.OBSERVED]
@@ -24,6 +26,7 @@ _POOLED_STAGES = [layout.TRIED, layout.OBSERVED]
 class Simulated(NamedTuple):
     catalogue: Floats  # [simulation, column, supernova]; NaN for a supernova never kept
     tally: Ints  # [simulation, stage]
+    attempts: Ints  # [simulation, supernova], which try was kept; at the light-curve level
 
     @property
     def complete(self) -> Bools:
@@ -35,10 +38,12 @@ class Survey(ABC):
     """Draws supernovae at each redshift of a sample until one passes selection and cuts."""
 
     sample: Sample
-    filters: Filters
+    selection: Selection
+    filters: Filters  # the selection's
+    bounds: Bounds = field(default_factory=dict, kw_only=True)
 
-    columns: ClassVar[int]
-    stages: ClassVar[tuple[int, ...]]  # those that its tallies count
+    all_columns: ClassVar[int]
+    own_stages: ClassVar[dict[int, str]]  # of its tallies, beside those of the selection
 
     @abstractmethod
     def at(self, sample: Sample) -> Self:
@@ -46,24 +51,59 @@ class Survey(ABC):
 
     @abstractmethod
     def _fill(
-        self, populations: Populations, keys: Keys, patience: Patience, out: Simulated
+        self,
+        populations: Populations,
+        settings: Settings,
+        keys: Keys,
+        patience: Patience,
+        out: Simulated,
     ) -> None:
         """Run the kernel."""
 
-    def simulate(self, parameters: Parameters, keys: Keys, patience: Patience) -> Simulated:
-        """One catalogue for each key. A result depends on its own key and parameters alone."""
-        populations = self.sample.populations(parameters, self.sample.correlated_offsets(keys))
-        return self.draw(populations, keys, patience)
+    def settings(self, parameters: Parameters) -> Settings:
+        def column(name: str, absent: float) -> Floats:
+            return np.full(len(parameters["M"]), parameters.get(name, absent), dtype=float)
 
-    def draw(self, populations: Populations, keys: Keys, patience: Patience) -> Simulated:
-        catalogue = np.full((len(keys), self.columns, len(self.sample)), np.nan, np.float32)
-        tally = np.zeros((len(keys), len(layout.STAGES)), np.int64)
+        m50 = column("m50", np.inf) if self.selection.probit else column("", np.inf)
+        no_bands = np.empty((len(m50), 0))
+        return Settings(
+            m50, column("width", 1), column("shift", 0), no_bands, column("mwebv_scale", 1), 0.0
+        )
+
+    def populations(self, parameters: Parameters, keys: Keys) -> Populations:
+        offsets = self.sample.correlated_offsets(keys)
+        return populations_at(self.sample, parameters, self.bounds, offsets)
+
+    def simulate(
+        self, parameters: Parameters, keys: Keys, patience: Patience, in_full: bool = False
+    ) -> Simulated:
+        """One catalogue for each key. A result depends on its own key and parameters alone.
+
+        Without `in_full`, it has only mB, x1 and c and their errors.
+        """
+        populations = self.populations(parameters, keys)
+        return self.draw(populations, self.settings(parameters), keys, patience, in_full)
+
+    def draw(
+        self,
+        populations: Populations,
+        settings: Settings,
+        keys: Keys,
+        patience: Patience,
+        in_full: bool = False,
+    ) -> Simulated:
+        columns = self.all_columns if in_full else layout.SALT_COLUMNS
+        result = Simulated(
+            np.full((len(keys), columns, len(self.sample)), np.nan, np.float32),
+            np.zeros((len(keys), layout.KEPT + 1), np.int64),
+            np.zeros((len(keys), len(self.sample)), np.int64),
+        )
         # A universe that never reached these redshifts starts with its tries used up.
         impossible = ~np.isfinite(populations.magnitude.sum(axis=1))
-        tally[impossible, layout.TRIED] = patience.tries
-        self._fill(populations, keys, patience, Simulated(catalogue, tally))
-        tally[impossible] = 0
-        return Simulated(catalogue, tally)
+        result.tally[impossible, layout.TRIED] = patience.tries
+        self._fill(populations, settings, keys, patience, result)
+        result.tally[impossible] = 0
+        return result
 
     def patience_for(self, parameters: Parameters, keys: Keys, factor: float = 1.0) -> Patience:
         """Many times the effort that the easier simulations of this batch need.
@@ -71,11 +111,11 @@ class Survey(ABC):
         A fixed cap would be a hidden prior where efficiency is low, and a waste where parameters
         are hopeless. Batches close in on the posterior, and so does this measure.
         """
-        pilots = {name: values[:_PILOTS] for name, values in parameters.items()}
-        keys = keys[:_PILOTS]
+        pilots = {name: values[:PILOTS] for name, values in parameters.items()}
+        keys = keys[:PILOTS]
         rank = _PILOTS_TO_FINISH - 1
         least = np.full(2, (10_000 + _HEADROOM * len(self.sample)) * factor)
-        if len(keys) < _PILOTS:  # too few to judge by
+        if len(keys) < PILOTS:  # too few to judge by
             return _patience(least * np.minimum(_HEADROOM, _MOST_GROWTH))
         for growth in (1, 30, 1000):
             pool = least * np.minimum(growth, _MOST_GROWTH)
@@ -87,7 +127,9 @@ class Survey(ABC):
 
     def describe(self, tally: Ints) -> dict[str, int]:
         """The number of tries that reached each stage."""
-        return {layout.STAGES[stage]: int(tally[..., stage].sum()) for stage in self.stages}
+        stages = {layout.TRIED: "tried", layout.KEPT: "kept"} | self.own_stages
+        labels = sorted((stages | self.selection.stages()).items())
+        return {label: int(tally[..., stage].sum()) for stage, label in labels}
 
 
 def _patience(pool: Floats) -> Patience:
