@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from abcsn.results.predictive import predictive_figure as predictive_figure
     from abcsn.results.progress import progress_bar as progress_bar
     from abcsn.results.store import load as load
+    from abcsn.study.fitting import fit as fit
     from abcsn.study.generic import one_at_a_time as one_at_a_time
     from abcsn.study.generic import smc as smc
     from abcsn.study.study import Study as Study
@@ -27,6 +28,7 @@ _HOMES = {
     "calibrate": "analyses.calibration",
     "choose_model": "analyses.choice",
     "corner_figure": "results.corner",
+    "fit": "study.fitting",
     "load": "results.store",
     "one_at_a_time": "study.generic",
     "predictive_figure": "results.predictive",

@@ -76,6 +76,51 @@ def simulate(
 
 
 @app.command()
+def fit(
+    light_curves: Annotated[
+        list[str],
+        typer.Argument(metavar="LIGHT_CURVE...", help="Files, .LIST files, folders or patterns."),
+    ],
+    source: Annotated[
+        str, typer.Option(metavar="NAME_OR_DIR", help="An sncosmo SALT model, or a model folder.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The FITRES file to write.")],
+    bands: Annotated[
+        str | None,
+        typer.Option(metavar="KCOR_OR_MAP", help="A kcor file, a preset, or g=desg,r=desr."),
+    ] = None,
+    mag_offset: Annotated[
+        float | None, typer.Option(metavar="MAG", help="SNANA's MAG_OFFSET, usually 0.27.")
+    ] = None,
+    phase_range: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="FIRST LAST", help="Rest-frame days to fit. Default: -15 45."),
+    ] = None,
+    wave_range: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="LOW HIGH", help="Rest-frame mean wavelengths of the bands, in Å."),
+    ] = None,
+) -> None:
+    """Fit light curves with the simulator's SALT fitter, and write FITRES."""
+    from abcsn.files import user_path
+    from abcsn.io.fitres import check_replaceable
+
+    check_replaceable(user_path(out), "fit")
+    fits = abcsn.fit(
+        light_curves,
+        source,
+        bands,
+        mag_offset=mag_offset,
+        phase_range=phase_range,
+        wave_range=wave_range,
+    )
+    fits.write(out)
+    for note in fits.notes:
+        typer.echo(note)
+    typer.echo(f"Wrote {len(fits):,} of {len(fits) + len(fits.failed):,} supernovae to {out}.")
+
+
+@app.command()
 def calibrate(
     study: StudyFile,
     out: Folder,

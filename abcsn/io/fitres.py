@@ -1,4 +1,4 @@
-"""Mock catalogues as SNANA FITRES text."""
+"""Mock catalogues and fits as SNANA FITRES text."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +13,7 @@ from abcsn_sim.kernels import layout
 
 Columns = dict[str, np.ndarray]
 
-_SIGNATURE = "# Simulated by abcsn"
+_SIGNATURES = {"mock": "# Simulated by abcsn", "fit": "# Fitted by abcsn"}
 _FIT_COLUMNS = {
     "PKMJD": layout.T0,
     "NDOF": layout.NDOF,
@@ -55,20 +55,26 @@ def fitres_columns(catalogue: Floats) -> Columns:
     return columns
 
 
-def write_fitres(path: Path, columns: Columns, truth: Mapping[str, float]) -> None:
-    """Write a mock. It may replace an earlier mock, but no other file."""
-    if path.exists() and not _is_mock(path):
-        raise InputError(f"{path} exists and is not an abcsn mock; it was left as it is")
+def write_fitres(
+    path: Path, columns: Columns, truth: Mapping[str, object], kind: str = "mock"
+) -> None:
+    """Write a "mock" or a "fit". It may replace an earlier one of its kind, but no other file."""
+    check_replaceable(path, kind)
     cells = zip(*(_cells(column) for column in columns.values()), strict=True)
-    lines = [_SIGNATURE, *(f"# {name} = {value!r}" for name, value in truth.items())]
+    lines = [_SIGNATURES[kind], *(f"# {name} = {value!r}" for name, value in truth.items())]
     lines.append(f"NVAR: {len(columns)}")  # sncosmo's reader needs it
     lines += ["VARNAMES: " + " ".join(columns), *("SN: " + " ".join(row) for row in cells)]
     write_text(path, "\n".join(lines) + "\n")
 
 
-def _is_mock(path: Path) -> bool:
+def check_replaceable(path: Path, kind: str) -> None:
+    if path.exists() and not begins_with(path, _SIGNATURES[kind]):
+        raise InputError(f"{path} exists and is not an abcsn {kind}; it was left as it is")
+
+
+def begins_with(path: Path, signature: str) -> bool:
     try:
-        return read_text(path).startswith(_SIGNATURE)
+        return read_text(path).startswith(signature)
     except InputError:
         return False
 

@@ -1,14 +1,17 @@
-"""Bandpasses by name."""
+"""Bandpasses by name or from a curve, and their offsets from the AB system."""
 
 from typing import Any
 
 import numpy as np
 import sncosmo
+from sncosmo.constants import C_AA_PER_S
 
+from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
 
 _SPECLITE_PREFIX = "speclite:"
-_LEAK_LEVEL = 0.01  # speclite's curves leak far outside the band, and past the models' range
+_LEAK_LEVEL = 0.01  # measured curves leak far outside the band, and past the models' range
+_AB_FLUX_DENSITY = 3631e-23  # erg/s/cm²/Hz
 
 
 class OffsetBand(sncosmo.Bandpass):  # type: ignore[misc]
@@ -38,6 +41,24 @@ def _speclite_band(name: str) -> Any:
     from speclite.filters import load_filter
 
     curve = load_filter(name.removeprefix(_SPECLITE_PREFIX))
-    bright = np.flatnonzero(curve.response > _LEAK_LEVEL * curve.response.max())
+    return curve_band(curve.wavelength, curve.response, name)
+
+
+def curve_band(wave: Floats, transmission: Floats, name: str) -> Any:
+    """A band from its photon transmission against ångströms, without padding or faint leaks."""
+    if not (np.isfinite([wave, transmission]).all() and len(wave) > 1 and transmission.max() > 0):
+        raise ModelError(f"band '{name}' needs two or more finite points, and some transmission")
+    if wave[0] <= 0 or (np.diff(wave) <= 0).any():
+        raise ModelError(f"the wavelengths of band '{name}' must be positive, and never repeat")
+    bright = np.flatnonzero(transmission > _LEAK_LEVEL * transmission.max())
     kept = slice(max(bright[0] - 1, 0), bright[-1] + 2)
-    return sncosmo.Bandpass(curve.wavelength[kept], curve.response[kept], name=name)
+    return sncosmo.Bandpass(wave[kept], np.maximum(transmission[kept], 0), name=name)
+
+
+def calibrated_band(band: Any, wave: Floats, star: Floats, magnitude: float) -> OffsetBand:
+    """`band` in the system that gives a `star` (erg/s/cm²/Å at `wave`) this `magnitude`."""
+    photons = band(wave) * wave * np.gradient(wave)
+    ratio = photons @ star / (photons @ (_AB_FLUX_DENSITY * C_AA_PER_S / wave**2))
+    if not (ratio > 0 and np.isfinite(magnitude)):
+        raise ModelError(f"the primary standard has no flux or no magnitude in '{band.name}'")
+    return OffsetBand(band.wave, band.trans, band.name, float(magnitude + 2.5 * np.log10(ratio)))

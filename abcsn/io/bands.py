@@ -1,0 +1,152 @@
+"""The bands behind a survey's labels: from a kcor file, a preset, sncosmo or text curves."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import sncosmo
+
+from abcsn.errors import InputError
+from abcsn.files import PathText, read_text, user_path
+from abcsn.io.fits import is_fits, open_fits
+from abcsn_sim.arrays import Floats
+from abcsn_sim.bands import calibrated_band, curve_band, load_band
+from abcsn_sim.errors import ModelError
+from abcsn_sim.presets import PRESETS
+
+BandSpec = PathText | Mapping[str, Any] | None
+_Loaders = dict[str, Callable[[], Any]]
+
+_HOW_TO_NAME = "Give a kcor file, a preset, or a map such as g=desg,r=desr,u=none"
+# A curve's unit, from where it peaks: (below this number, ångströms per unit).
+_UNITS = ((15.0, 1e4), (1500.0, 10.0), (np.inf, 1.0))
+
+
+def load_bands(spec: BandSpec, labels: Iterable[str], folder: Path = Path()) -> dict[str, Any]:
+    """The sncosmo band of each label, but for those mapped to "none".
+
+    A label that `spec` does not cover must itself be a band's name.
+    """
+    bands: dict[str, Any] = {}
+    taken: dict[str, str] = {}
+    layers = _layers(spec, folder)
+    for label in labels:
+        matches = ((layer, name) for layer in layers if (name := _matching(label, layer)))
+        layer, name = next(matches, ({}, ""))
+        try:
+            band = layer[name]() if name else _named_by(label, layers)
+        except ModelError as error:
+            raise InputError(f"bands: {error}") from None
+        if band is not None:
+            if name and taken.setdefault(name, label) != label:
+                raise InputError(
+                    f"bands: the labels '{taken[name]}' and '{label}' both match '{name}'; map "
+                    "each by its full name"
+                )
+            bands[label] = band
+    if not bands:
+        raise InputError('bands: every band is "none"')
+    return bands
+
+
+def _layers(spec: BandSpec, folder: Path) -> list[_Loaders]:
+    """Where to look for a label, in turn: a map comes before the kcor file or preset it amends."""
+    if spec is None:
+        return []
+    if isinstance(spec, Mapping):
+        return [{str(label): partial(_one_band, band, folder) for label, band in spec.items()}]
+    text = os.fspath(spec)
+    if user_path(text, folder).is_file():
+        return [_family(text, folder)]
+    parts = [part.strip() for part in text.split(",") if part.strip()]
+    pairs = [part.partition("=") for part in parts if "=" in part]
+    named = {label.strip(): band.strip() for label, _, band in pairs}
+    if len(named) < len(pairs):
+        raise InputError(f"bands: '{text}' maps a label twice")
+    return _layers(named, folder) + [_family(part, folder) for part in parts if "=" not in part]
+
+
+def _family(name: str, folder: Path) -> _Loaders:
+    if name in PRESETS:
+        return _layers(PRESETS[name].bands, folder)[0]
+    path = user_path(name, folder)
+    if not (path.is_file() or is_fits(path)):
+        raise InputError(
+            f"bands: '{name}' is neither a file nor a preset ({', '.join(PRESETS)}). {_HOW_TO_NAME}"
+        )
+    return _kcor_bands(path)
+
+
+def _matching(label: str, names: Iterable[str]) -> str | None:
+    """SNANA's rule: the full name, or else the last character."""
+    if label in names:
+        return label
+    alike = [name for name in names if name[-1:] == label[-1:]]
+    if len(alike) > 1:
+        raise InputError(f"bands: the label '{label}' could mean {' or '.join(alike)}")
+    return alike[0] if alike else None
+
+
+def _named_by(label: str, layers: list[_Loaders]) -> Any:
+    try:
+        return load_band(label)
+    except ModelError as error:
+        known = ", ".join(name for layer in layers for name in layer)
+        cause = f"'{label}' matches none of {known}" if known else str(error)
+        raise ModelError(f"{cause}. {_HOW_TO_NAME}") from None
+
+
+def _one_band(band: Any, folder: Path) -> Any:
+    if isinstance(band, sncosmo.Bandpass):
+        return band
+    name = str(band)
+    if name.lower() == "none":
+        return None
+    path = user_path(name, folder)
+    looks_like_path = re.search(r"/|\.(dat|txt|csv|gz)$", name) and "::" not in name
+    return _text_band(path) if path.is_file() or looks_like_path else load_band(name)
+
+
+def _text_band(path: Path) -> Any:
+    points: list[tuple[float, float]] = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        words = re.findall(r"[^\s,;]+", line.partition("#")[0])
+        try:
+            wave, transmission = map(float, words)
+            points.append((wave, transmission))
+        except ValueError:
+            # A heading may come before the numbers.
+            if words and (points or re.match(r"[\d.]", words[0])):
+                raise InputError(
+                    f"{path}, line {number}: expected two numbers, wavelength and transmission"
+                ) from None
+    if not points:
+        raise InputError(f"{path}: no lines of wavelength and transmission")
+    waves, curve = np.array(sorted(set(points))).T
+    unit = next((unit for limit, unit in _UNITS if waves[curve.argmax()] < limit), 1.0)
+    return curve_band(waves * unit, curve, path.name)
+
+
+def _kcor_bands(path: Path) -> _Loaders:
+    loaders: _Loaders = {}
+    with open_fits(path, "an SNANA kcor file") as file:
+        curves, stars = file["FilterTrans"].data, file["PrimarySED"].data
+        for column, row in enumerate(file["ZPoff"].data, 1):
+            name = row["Filter Name"].strip()
+            # SNANA adds ZPoff(SNpot) to the measured magnitudes, so the files' lack it.
+            magnitude = float(row["Primary Mag"]) - float(row["ZPoff(SNpot)"])
+            star = stars.field(0), stars[row["Primary Name"].strip()]
+            arrays = [np.array(a, float) for a in (curves.field(0), curves.field(column), *star)]
+            if not name.startswith("*"):  # those are shifted copies, for systematics
+                loaders[name] = partial(_kcor_band, name, magnitude, *arrays)
+    return loaders
+
+
+def _kcor_band(
+    name: str, magnitude: float, wave: Floats, transmission: Floats, star_wave: Floats, star: Floats
+) -> Any:
+    return calibrated_band(curve_band(wave, transmission, name), star_wave, star, magnitude)

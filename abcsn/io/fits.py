@@ -1,0 +1,36 @@
+"""Opening FITS files."""
+
+import re
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from astropy.io import fits
+from astropy.utils.exceptions import AstropyWarning
+
+from abcsn.errors import InputError
+
+_DAMAGE = (OSError, EOFError, zlib.error, ValueError, TypeError, LookupError, AttributeError)
+
+
+def is_fits(path: Path) -> bool:
+    return bool(re.search(r"\.fits?(\.gz)?$", path.name, re.IGNORECASE))
+
+
+@contextmanager
+def open_fits(path: Path, expected: str) -> Iterator[Any]:
+    """The file's extensions. Whatever is found missing or damaged is blamed on the file."""
+    try:
+        with warnings.catch_warnings():
+            # SNANA's column names and header cards are not all standard.
+            warnings.simplefilter("ignore", AstropyWarning)
+            with fits.open(path, memmap=False, decompress_in_memory=True) as file:
+                yield file
+    except InputError:
+        raise
+    except (*_DAMAGE, fits.VerifyError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be read as {expected}: {cause}") from None

@@ -1,0 +1,146 @@
+"""Many light curves as flat columns."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from abcsn_sim.arrays import Bools, Floats, Ints
+from abcsn_sim.cosmology import SPEED_OF_LIGHT
+
+Texts = NDArray[np.str_]
+
+OBJECT_TEXTS = ("name", "survey")
+OBJECT_NUMBERS = (
+    *("survey_id", "z_helio", "z_cmb", "z_error", "vpec", "vpec_error"),
+    *("ra", "dec", "mwebv", "host_log_mass", "peak_time"),
+)
+ROW_TEXTS = ("band", "field")
+ROW_NUMBERS = ("time", "flux", "flux_error", "gain", "zero_point")
+UNNAMED = "NULL"
+
+_NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True, eq=False)
+class LightCurveSet:
+    """Fluxes are at zero point 27.5. Unknown numbers are NaN, and unknown texts "NULL"."""
+
+    first_row: Ints  # [object + 1]
+    # By object.
+    name: Texts
+    survey: Texts
+    survey_id: Floats
+    z_helio: Floats
+    z_cmb: Floats
+    z_error: Floats
+    vpec: Floats  # km/s
+    vpec_error: Floats
+    ra: Floats  # degrees
+    dec: Floats
+    mwebv: Floats
+    host_log_mass: Floats
+    peak_time: Floats
+    # By row.
+    band: Texts
+    field: Texts
+    time: Floats
+    flux: Floats
+    flux_error: Floats
+    gain: Floats  # electrons per ADU
+    zero_point: Floats  # the magnitude that gives one ADU
+    # What reading found.
+    own_bands: Mapping[str, Any]  # by label, where a table held sncosmo bands and not names
+    files: tuple[Path, ...] = ()
+    dropped: tuple[tuple[str, str], ...] = ()  # (name, reason) of each object left out
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.name)
+
+    @property
+    def z_hd(self) -> Floats:
+        return (1 + self.z_cmb) / (1 + np.nan_to_num(self.vpec) / SPEED_OF_LIGHT) - 1
+
+    @property
+    def z_hd_error(self) -> Floats:
+        from_velocity = (1 + self.z_cmb) * np.nan_to_num(self.vpec_error) / SPEED_OF_LIGHT
+        return np.asarray(np.hypot(np.nan_to_num(self.z_error), from_velocity))
+
+    @cached_property
+    def owner(self) -> Ints:
+        """The object of each row."""
+        return np.repeat(np.arange(len(self)), np.diff(self.first_row))
+
+    @cached_property
+    def bands(self) -> tuple[str, ...]:
+        """The band labels in use, sorted."""
+        return tuple(sorted(set(self.band.tolist())))
+
+    @cached_property
+    def band_index(self) -> Ints:
+        """The place of each row's band in `bands`."""
+        return np.searchsorted(self.bands, self.band)
+
+    def rows_of(self, i: int) -> slice:
+        return slice(self.first_row[i], self.first_row[i + 1])
+
+    def subset(self, objects: Bools, rows: Bools | bool = True) -> "LightCurveSet":
+        """The chosen objects, with the chosen ones of their rows."""
+        kept = objects[self.owner] & rows
+        counts = np.bincount(self.owner[kept], minlength=len(self))[objects]
+        columns = {name: getattr(self, name)[objects] for name in OBJECT_TEXTS + OBJECT_NUMBERS}
+        columns |= {name: getattr(self, name)[kept] for name in ROW_TEXTS + ROW_NUMBERS}
+        return replace(self, first_row=np.r_[0, np.cumsum(counts)], **columns)
+
+    def field_labels(self) -> Texts:
+        """Each object's fields, joined by "+" as in a FITRES file."""
+        changes = np.r_[True, (self.field[1:] != self.field[:-1]) | (np.diff(self.owner) > 0)]
+        fields: list[set[str]] = [set() for _ in range(len(self))]
+        for i, field in zip(self.owner[changes], self.field[changes].tolist(), strict=True):
+            fields[i].add(field)
+        return np.array(["+".join(sorted(names)) for names in fields])
+
+
+def light_curve_set(counts: ArrayLike, **columns: ArrayLike) -> LightCurveSet:
+    """Objects of `counts` rows each. Columns are broadcast, and unknown if they are left out."""
+    first_row = np.r_[0, np.cumsum(counts, dtype=np.int64)]
+    sizes = dict.fromkeys(OBJECT_TEXTS + OBJECT_NUMBERS, len(first_row) - 1)
+    sizes |= dict.fromkeys(ROW_TEXTS + ROW_NUMBERS, first_row[-1])
+    filled: dict[str, Any] = {}
+    for name in sizes | columns:
+        kind, unknown = (str, UNNAMED) if name in OBJECT_TEXTS + ROW_TEXTS else (float, np.nan)
+        filled[name] = np.full(sizes[name], np.asarray(columns.get(name, unknown), kind))
+    return LightCurveSet(first_row, own_bands={}, **filled)
+
+
+def joined(parts: list[LightCurveSet]) -> LightCurveSet:
+    columns = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in OBJECT_TEXTS + OBJECT_NUMBERS + ROW_TEXTS + ROW_NUMBERS
+    }
+    return LightCurveSet(
+        first_row=np.r_[0, np.cumsum(np.concatenate([np.diff(p.first_row) for p in parts]))],
+        own_bands={label: band for part in parts for label, band in part.own_bands.items()},
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        **columns,
+    )
+
+
+def some_of(names: Iterable[object]) -> str:
+    """A count and the first few names, for a note."""
+    listed = list(map(str, names))
+    more = ", ..." if len(listed) > _NAMES_SHOWN else ""
+    return f"{len(listed):,} ({', '.join(listed[:_NAMES_SHOWN])}{more})"
+
+
+def reasons_counted(failures: Iterable[tuple[str, str]]) -> list[str]:
+    """One line for each reason among these (name, reason) pairs."""
+    names: dict[str, list[str]] = {}
+    for name, reason in failures:
+        names.setdefault(reason, []).append(name)
+    return [f"Left out, as {reason}: {some_of(group)}." for reason, group in names.items()]

@@ -1,0 +1,166 @@
+"""The syntax of each kind of light-curve file."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+
+from abcsn.errors import InputError
+from abcsn.files import read_text
+from abcsn.io.fits import open_fits
+from abcsn.io.light_curves.vocabulary import SNANA_COLUMNS, SNCOSMO_COLUMNS, RawCurves
+from abcsn_sim.arrays import Ints
+
+_SNANA_MARK = re.compile(r"^[ \t]*(VARLIST|OBS|SNID):", re.MULTILINE | re.IGNORECASE)
+_TABLE_HEADER = re.compile(r"^[ \t]*[^#@\s].*", re.MULTILINE)
+_KEY = re.compile(r"^([^\s:]+)\s*:|\s([A-Za-z][^\s:]*):(?!\S)")
+_ENDS = ("END", "END_PHOTOMETRY")
+_USED_IN_FITS = {key for keys in SNANA_COLUMNS.values() for key in keys}
+_Rows = list[tuple[int, list[str]]]
+
+
+def holds_light_curve(text: str) -> bool:
+    if _SNANA_MARK.search(text):
+        return True
+    header = _TABLE_HEADER.search(text)
+    words = set(re.split(r"[\s,\"]+", header[0].upper())) if header else set()
+    fluxes = SNCOSMO_COLUMNS["flux"] + SNANA_COLUMNS["flux"]
+    return bool(words.intersection(SNCOSMO_COLUMNS["band"]) and words.intersection(fluxes))
+
+
+def read_text_curve(path: Path) -> RawCurves:
+    text = read_text(path)
+    if text.startswith("# %ECSV"):
+        try:
+            return table_curve(Table.read(text.split("\n"), format="ascii.ecsv"), str(path))
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(f"{path}: not readable as ECSV: {error}") from None
+    if not holds_light_curve(text):
+        raise InputError(
+            f"{path}: not a light curve. SNANA's have VARLIST: and OBS: lines; sncosmo's have the "
+            "columns time, band, flux, fluxerr, zp and zpsys"
+        )
+    stripped = (line.partition("#")[0].strip() for line in text.split("\n"))
+    lines = [(number, line) for number, line in enumerate(stripped, 1) if line]
+    return (_snana_curve if _SNANA_MARK.search(text) else _sncosmo_curve)(path, lines)
+
+
+def table_curve(table: Table, origin: str) -> RawCurves:
+    columns = {}
+    for name, column in table.columns.items():
+        if np.ma.is_masked(column):
+            column = np.where(column.mask, "", np.asarray(column).astype(str))
+        columns[name.upper()] = np.asarray(getattr(column, "mjd", column))
+    header = {
+        str(key).upper(): np.asarray(value)
+        for key, value in table.meta.items()
+        if np.isscalar(value) or getattr(value, "shape", None) == ()
+    }
+    return RawCurves(origin, header, columns, [len(table)])
+
+
+def _snana_curve(path: Path, lines: list[tuple[int, str]]) -> RawCurves:
+    header: dict[str, str] = {}
+    names: list[str] = []
+    rows: _Rows = []
+    in_documentation = ended = False
+    for number, line in lines:
+        if line.startswith(("DOCUMENTATION:", "DOCUMENTATION_END:")):
+            in_documentation = line.startswith("DOCUMENTATION:")
+        elif in_documentation:
+            continue
+        elif line[:4].upper() == "OBS:":
+            if ended or not names:
+                raise InputError(f"{path}, line {number}: OBS: belongs between VARLIST: and END:")
+            rows.append((number, line[4:].split()))
+        else:
+            for key, words in _keyed(line):
+                if key in ("SNID", "VARLIST") and key in header:
+                    raise InputError(
+                        f"{path}, line {number}: a second {key}; give each light curve its own file"
+                    )
+                names = words if key == "VARLIST" else names
+                ended |= key in _ENDS
+                header |= _header_entries(key, words)
+    return _from_rows(path, header, names, rows)
+
+
+def _keyed(line: str) -> list[tuple[str, list[str]]]:
+    parts = _KEY.split(line)[1:]
+    return [
+        ((first or later).upper(), rest.split())
+        for first, later, rest in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    ]
+
+
+def _header_entries(key: str, words: list[str]) -> dict[str, str]:
+    """A value may be followed by "+- error", and by a unit."""
+    value, *error = (part.split()[:1] for part in re.split(r"\+/?-|±", " ".join(words)))
+    pairs = zip((key, f"{key}_ERR"), (value, *error), strict=False)
+    return {name: word[0] for name, word in pairs if word}
+
+
+def _sncosmo_curve(path: Path, lines: list[tuple[int, str]]) -> RawCurves:
+    entries = [line[1:].split(maxsplit=1) for _, line in lines if line.startswith("@")]
+    header = {entry[0].upper(): entry[1] for entry in entries if len(entry) == 2}
+    (_, names), *rows = (
+        (number, re.split(r"\s*,\s*|\s+", line)) for number, line in lines if line[0] != "@"
+    )
+    return _from_rows(path, header, names, rows)
+
+
+def _from_rows(path: Path, header: dict[str, str], names: list[str], rows: _Rows) -> RawCurves:
+    names = [name.upper() for name in names]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise InputError(f"{path}: the column {min(repeated)} is named more than once")
+    for number, cells in rows:
+        if len(cells) != len(names):
+            raise InputError(
+                f"{path}, line {number}: {len(cells)} values, but {len(names)} columns are named"
+            )
+    columns = {name: [cells[i] for _, cells in rows] for i, name in enumerate(names)}
+    return RawCurves(str(path), header, columns, [len(rows)], [number for number, _ in rows])
+
+
+def read_fits_pair(head: Path, phot: Path) -> RawCurves:
+    with open_fits(head, "an SNANA HEAD file") as file:
+        header: dict[str, Any] = _shared_keys(file[0].header)
+        header |= {name.upper(): _fits_column(file[1], name) for name in file[1].columns.names}
+        start, stop = header["PTROBS_MIN"].astype(np.int64) - 1, header["PTROBS_MAX"]
+    with open_fits(phot, "an SNANA PHOT file") as file:
+        counts = np.maximum(stop - start, 0)
+        rows = _pointed_rows(start, counts, len(file[1].data), f"{head} points outside {phot}")
+        columns = {
+            name.upper(): _fits_column(file[1], name)[rows]
+            for name in file[1].columns.names
+            if name.upper() in _USED_IN_FITS
+        }
+        header = _shared_keys(file[0].header) | header
+    if np.any(columns.get("MJD") == -777):
+        raise InputError(f"{head} points across the separators of {phot}; they are not a pair")
+    return RawCurves(str(head), header, columns, counts)
+
+
+def _shared_keys(header: Any) -> dict[str, Any]:
+    return {key: header[key] for key in ("SURVEY", "ZP_FLUXCAL") if key in header}
+
+
+def _fits_column(table: Any, name: str) -> np.ndarray:
+    stored = table.data.view(np.ndarray)[name]
+    if stored.dtype.kind != "S":
+        return np.asarray(table.data[name])
+    # astropy would decode each padded string in turn.
+    text = np.ascontiguousarray(stored)
+    if text.view(np.uint8).max(initial=0) > 127:
+        raise ValueError(f"the column {name} is not ASCII")
+    return text
+
+
+def _pointed_rows(start: Ints, counts: Ints, available: int, complaint: str) -> Ints:
+    if ((counts > 0) & ((start < 0) | (start + counts > available))).any():
+        raise InputError(f"{complaint}, which has {available:,} rows")
+    return np.asarray(
+        np.repeat(start - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    )
