@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from abcsn.errors import InputError
 from abcsn.files import read_text
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     """A key and the words that follow it on its line."""
 
     path: Path
@@ -36,15 +35,29 @@ class Item:
             raise self.error(f"'{word}' after {self.key} is not a number")
         return value
 
+    def numbers(self, count: int, start: int = 0) -> list[float]:
+        """The rest of the words, which must be `count` numbers."""
+        if (found := len(self.words) - start) != count:
+            raise self.error(f"{self.key} needs {count} numbers here, not {max(found, 0)}")
+        return [self.number(start + i) for i in range(count)]
+
 
 def read_items(path: Path) -> Iterator[Item]:
     """Keys in upper case and file order. Words before a line's first key have the key ''."""
     in_documentation = False
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        words = line.partition("#")[0].replace(":", ": ").split()
-        if words[:1] in (["DOCUMENTATION:"], ["DOCUMENTATION_END:"]):
-            in_documentation = words[0] == "DOCUMENTATION:"
-        elif words and not in_documentation:
+        text = line.partition("#")[0]
+        words = text.replace(":", ": ").split()
+        if not words:
+            continue
+        first = words[0].upper()
+        if first in ("DOCUMENTATION:", "DOCUMENTATION_END:"):
+            in_documentation = first == "DOCUMENTATION:"
+        elif in_documentation:
+            continue
+        elif first[-1] == ":" and text.count(":") == 1:  # nearly every line of a large file
+            yield Item(path, number, first[:-1], words[1:])
+        else:
             keys = [i for i, word in enumerate(words) if word.endswith(":")]
             if keys[:1] != [0]:
                 yield Item(path, number, "", words[: keys[0] if keys else None])

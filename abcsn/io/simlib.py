@@ -1,6 +1,9 @@
 """SNANA's SIMLIB cadence libraries."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +11,15 @@ import numpy as np
 from abcsn.errors import InputError
 from abcsn.io.keyed import Item, read_items
 from abcsn_sim import noise
-from abcsn_sim.arrays import Floats
+from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.cadence import Cadence, CadenceEntry
 
 _FWHM_PER_SIGMA = 2.3548
 _PSF_UNITS = ("PIXEL_SIGMA", "ARCSEC_FWHM", "NEA_PIXEL", "NEA_ARCSECSQ")
 _SKY_UNITS = ("ADU_PER_SQPIXEL", "ADU_PER_SQARCSEC")
-_UNAPPLIED = ("FLUXERR_COR", "FLUXERR_ADD", "NPE_PIXEL_SATURATE")
+_NO_SATURATION = 1e9  # SNANA's value for "never"
+_WHOLE_SKY = 12.6  # steradians, rounded up as people write it
+_EXPOSURES = re.compile(r"[^*]*(?:\*([1-9][0-9]{0,8})(?:\(.*)?)?")
 
 
 @dataclass
@@ -23,7 +28,8 @@ class _Block:
 
     keys: dict[str, Item]
     rows: list[Item] = field(default_factory=list)
-    fields: list[str] = field(default_factory=list)
+    fields: list[Item | None] = field(default_factory=list)  # the FIELD key over each row
+    corrections: list[Item] = field(default_factory=list)
 
     def number(self, key: str) -> float | None:
         return self.keys[key].number() if key in self.keys else None
@@ -41,35 +47,45 @@ class _Block:
         return size
 
 
-def read_simlib(path: Path) -> tuple[Cadence, list[str]]:
-    """The library, and the keys in it that ask for something that is not applied."""
-    header, *blocks = _blocks(path)
-    blocks = [block for block in blocks if _checked(block).rows]
-    if not blocks:
+def read_simlib(path: Path) -> Cadence:
+    """The library with its whole noise model."""
+    blocks = _blocks(path)
+    header = next(blocks)
+    bands: dict[str, int] = {}
+    entries = tuple(_entry(block, bands) for block in blocks if _checked(block).rows)
+    if not entries:
         raise InputError(f"{path}: no LIBID with 'S:' rows; is it a SIMLIB?")
-    bands = tuple(dict.fromkeys(row.word(2) for block in blocks for row in block.rows))
-    unapplied = [key for key in _UNAPPLIED if key in header.keys]
-    return Cadence(bands, tuple(_entry(block, bands) for block in blocks)), unapplied
+    scales = _error_scales(header.corrections)
+    survey = header.keys.get("SURVEY")
+    return Cadence(
+        bands=tuple(bands),
+        entries=entries,
+        error_scales={band: scales[band] for band in bands if band in scales},
+        name=survey.words[0] if survey and survey.words else None,
+        area=_square_degrees(header),
+    )
 
 
-def _blocks(path: Path) -> list[_Block]:
-    blocks = [_Block({})]
+def _blocks(path: Path) -> Iterator[_Block]:
+    header = block = _Block({})
     for item in read_items(path):
-        block = blocks[-1]
-        if item.key == "END_OF_SIMLIB":
-            break
-        if item.key == "LIBID":
-            blocks.append(_Block(blocks[0].keys | {"LIBID": item}))
-        elif item.key == "S":
-            if "LIBID" not in block.keys or "END_LIBID" in block.keys:
+        if item.key == "S":
+            if block is header or "END_LIBID" in block.keys:
                 raise item.error("an 'S:' row outside any LIBID")
             block.rows.append(item)
-            block.fields.append(
-                " ".join(block.keys["FIELD"].words) if "FIELD" in block.keys else ""
-            )
+            block.fields.append(block.keys.get("FIELD"))
+        elif item.key == "END_OF_SIMLIB":
+            break
+        elif item.key == "LIBID":
+            yield block
+            block = _Block(header.keys | {"LIBID": item})
+        elif item.key == "FLUXERR_COR":
+            if block is not header:
+                raise item.error("FLUXERR_COR belongs before the first LIBID")
+            header.corrections.append(item)
         else:
             block.keys[item.key] = item
-    return blocks
+    yield block
 
 
 def _checked(block: _Block) -> _Block:
@@ -77,16 +93,48 @@ def _checked(block: _Block) -> _Block:
     # SNANA counts spectra among the observations.
     if stated is not None and stated != len(block.rows) and "SPECTROGRAPH" not in block.keys:
         raise block.keys["NOBS"].error(
-            f"NOBS is {stated:g}, but {len(block.rows)} 'S:' rows follow"
+            f"NOBS is {stated:g}, but {len(block.rows)} 'S:' rows follow. If the rows are "
+            "complete, correct NOBS or remove it"
         )
     return block
 
 
-def _entry(block: _Block, bands: tuple[str, ...]) -> CadenceEntry:
+def _square_degrees(header: _Block) -> float | None:
+    steradians = header.number("SOLID_ANGLE") or 0.0
+    if not 0 <= steradians <= _WHOLE_SKY:
+        raise header.keys["SOLID_ANGLE"].error("SOLID_ANGLE is in steradians, from 0 to 4π")
+    return steradians * (180 / np.pi) ** 2 or None
+
+
+def _error_scales(corrections: list[Item]) -> dict[str, Floats]:
+    scales: dict[str, dict[float, float]] = {}
+    for item in corrections:
+        log_snr, *factors = item.numbers(1 + len(item.word()), start=1)
+        for band, factor in zip(item.word(), factors, strict=True):
+            if factor <= 0:
+                raise item.error("FLUXERR_COR's factors must be positive")
+            if scales.setdefault(band, {}).setdefault(log_snr, factor) != factor:
+                raise item.error(f"band {band} already has another factor at {log_snr:g}")
+    return {band: np.array(sorted(rows.items())) for band, rows in scales.items()}
+
+
+def _columns(rows: list[Item], wanted: list[int]) -> Floats:
+    pick = itemgetter(*wanted)
+    try:
+        values = np.array([pick(row.words) for row in rows], dtype=float)
+        if np.isfinite(values).all():
+            return values.T
+    except (ValueError, IndexError):
+        pass
+    # One at a time, the row at fault names itself.
+    return np.array([[row.number(i) for i in wanted] for row in rows]).T
+
+
+def _entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:
+    """`bands` numbers the labels met so far, and gains this entry's."""
     psf_unit = block.unit("PSF_UNIT", _PSF_UNITS)
     psf_columns = 1 if psf_unit.startswith("NEA") else 3
-    wanted = [0, *range(3, 8 + psf_columns)]
-    columns = np.array([[row.number(i) for i in wanted] for row in block.rows]).T
+    columns = _columns(block.rows, [0, *range(3, 8 + psf_columns)])
     time, gain, read_noise, sky_noise, *psf, zero_point, zero_point_error = columns
     sound = (gain > 0) & (psf[0] > 0) & (columns[1:] >= 0).all(axis=0) & (zero_point < 50)
     sound &= (sky_noise + read_noise > 0) & (zero_point > 10) & (zero_point_error < 1)
@@ -95,7 +143,7 @@ def _entry(block: _Block, bands: tuple[str, ...]) -> CadenceEntry:
             "gain, noise and PSF must be positive, the zero point between 10 and 50, and its "
             "error between 0 and 1"
         )
-    area = _area(block, psf_unit, psf)
+    area, core = _area_and_core(block, psf_unit, psf)
     sky_scale = block.pixel_size() if block.unit("SKYSIG_UNIT", _SKY_UNITS) != _SKY_UNITS[0] else 1
     template: Floats = np.zeros(len(time))
     if "TEMPLATE_ZPT" in block.keys:
@@ -105,28 +153,71 @@ def _entry(block: _Block, bands: tuple[str, ...]) -> CadenceEntry:
         template = noise.background_variance(
             area, gain, template_sky * sky_scale, template_read, template_zero_point
         )
+    band = np.array([bands.setdefault(row.words[2], len(bands)) for row in block.rows])
+    sky_noise = sky_noise * sky_scale
+    sky_variance = noise.background_variance(area, gain, sky_noise, read_noise, zero_point)
+    flux_per_electron = noise.flux_per_electron(gain, zero_point)
+    field_index, field_names = _fields(block)
     redshift, peak_time = block.number("REDSHIFT"), block.number("PEAKMJD")
     return CadenceEntry(
         time=time,
-        band=np.array([bands.index(row.word(2)) for row in block.rows]),
-        sky_variance=noise.background_variance(
-            area, gain, sky_noise * sky_scale, read_noise, zero_point
-        ),
-        flux_per_electron=noise.flux_per_electron(gain, zero_point),
+        band=band,
+        sky_variance=sky_variance + _added_errors(block, list(bands))[band] ** 2,
+        flux_per_electron=flux_per_electron,
+        saturation=_saturation(block, (gain * sky_noise) ** 2, core) * flux_per_electron,
         zero_point_error=zero_point_error,
         template_error=np.sqrt(template),
-        field=np.unique(block.fields, return_inverse=True)[1],
+        field=field_index,
+        field_names=field_names,
         mwebv=max(block.number("MWEBV") or 0.0, 0.0),
         redshift=redshift if redshift and redshift > 0 else None,
         peak_time=peak_time if peak_time and peak_time > 0 else None,
     )
 
 
-def _area(block: _Block, unit: str, psf: list[Floats]) -> Floats:
+def _area_and_core(block: _Block, unit: str, psf: list[Floats]) -> tuple[Floats, Floats]:
+    """The noise-equivalent area and the σ of the PSF's core, in pixels."""
     if unit.startswith("NEA"):
-        return psf[0] / block.pixel_size() ** 2 if unit == "NEA_ARCSECSQ" else psf[0]
+        area = psf[0] / block.pixel_size() ** 2 if unit == "NEA_ARCSECSQ" else psf[0]
+        return area, np.sqrt(area / (4 * np.pi))
     per_pixel = _FWHM_PER_SIGMA * block.pixel_size() if unit == "ARCSEC_FWHM" else 1.0
-    return noise.noise_equivalent_area(psf[0] / per_pixel, psf[1] / per_pixel, psf[2])
+    core = psf[0] / per_pixel
+    return noise.noise_equivalent_area(core, psf[1] / per_pixel, psf[2]), core
+
+
+def _fields(block: _Block) -> tuple[Ints, tuple[str, ...]]:
+    """Each row's field, as an index into the names. An overlap, A+B, counts as its first field."""
+    labels = [key.words[0] if key and key.words else "" for key in block.fields]
+    names: dict[str, int] = {}
+    index = np.array([names.setdefault(label.partition("+")[0], len(names)) for label in labels])
+    return index, tuple(names) if any(names) else ()
+
+
+def _added_errors(block: _Block, bands: list[str]) -> Floats:
+    added: dict[str, float] = {}
+    if item := block.keys.get("FLUXERR_ADD"):
+        added = dict(zip(item.word(), item.numbers(len(item.word()), start=1), strict=True))
+        if min(added.values()) < 0:
+            raise item.error("FLUXERR_ADD's errors cannot be negative")
+    return np.array([added.get(band, 0.0) for band in bands])
+
+
+def _saturation(block: _Block, sky_electrons: Floats, core: Floats) -> Floats | float:
+    """The source, in electrons, that saturates each visit. A coadd's exposures share it."""
+    full_well = block.number("NPE_PIXEL_SATURATE")
+    if full_well is None or full_well >= _NO_SATURATION:
+        return np.inf
+    if full_well <= 0:
+        raise block.keys["NPE_PIXEL_SATURATE"].error("NPE_PIXEL_SATURATE must be positive")
+    exposures = np.array([_exposures(row) for row in block.rows])
+    return noise.saturating_electrons(full_well * exposures, sky_electrons, core)
+
+
+def _exposures(row: Item) -> int:
+    match = _EXPOSURES.fullmatch(row.words[1])
+    if not match:
+        raise row.error(f"'{row.words[1]}' is not ID*NEXPOSE with one exposure or more")
+    return int(match[1] or 1)
 
 
 def _per_row(block: _Block, key: str) -> Floats:

@@ -1,8 +1,8 @@
-"""Text tables of supernovae: FITRES, or columns split by spaces, tabs, commas or semicolons."""
+"""Text tables: FITRES, or columns split by spaces, tabs, commas or semicolons."""
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
@@ -15,10 +15,26 @@ from abcsn_sim.arrays import Bools, Floats, Ints
 
 MOST_ROWS = 500_000
 
-_REDSHIFT_NAMES = {"z", "zcmb", "zhd", "zhel", "z_cmb", "z_hd", "z_hel", "zhelio", "z_helio"}
-_MAGNITUDE_NAMES = {"mu", "mb", "m_b_corr"}
 _TRAILING_COMMENT = re.compile(r"\s#[^\"]*$")
 _NumberedLines = list[tuple[int, str]]
+
+
+@dataclass(frozen=True)
+class Header:
+    """How to know a kind of table's header: it has one name from each group, in lower case."""
+
+    groups: tuple[Collection[str], ...]
+    if_missing: str
+
+
+_SUPERNOVAE = Header(
+    (
+        {"z", "zcmb", "zhd", "zhel", "z_cmb", "z_hd", "z_hel", "zhelio", "z_helio"},
+        {"mu", "mb", "m_b_corr"},
+    ),
+    "no header names a redshift and a magnitude. Use the columns 'z mu mu_err' or "
+    "'z mB mB_err x1 x1_err c c_err', or a FITRES, lcparam or Pantheon+ file",
+)
 
 
 @dataclass(frozen=True)
@@ -66,12 +82,12 @@ class TextTable:
         raise InputError(f"{self.path}, line {self.lines[row]}: {name} = '{cell}' {cause}")
 
 
-def read_table(path: Path) -> TextTable:
+def read_table(path: Path, kind: Header = _SUPERNOVAE) -> TextTable:
     lines = [(n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
     if len(lines) > MOST_ROWS:
         raise InputError(f"{path}: {len(lines):,} lines; the limit is {MOST_ROWS:,}")
     keyed = [i for i, (_, line) in enumerate(lines) if line.lstrip()[:9].upper() == "VARNAMES:"]
-    start = keyed[0] if keyed else _find_header(path, lines)
+    start = keyed[0] if keyed else _find_header(path, lines, kind)
     header, *body = (_fitres_rows if keyed else _plain_rows)(path, lines[start:])
     if not body:
         raise InputError(f"{path}: no rows follow the header on line {header[0]}")
@@ -111,21 +127,18 @@ def _fitres_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]
     return rows
 
 
-def _find_header(path: Path, lines: _NumberedLines) -> int:
-    """The last line before the data that names a redshift and a magnitude; it may be a comment."""
+def _find_header(path: Path, lines: _NumberedLines, kind: Header) -> int:
+    """The last line before the data that has the names of its kind; it may be a comment."""
     found = None
     for i, (_, line) in enumerate(lines):
         words = set(re.split(r"[\s,;\"#]+", line.lower()))
-        if words & _REDSHIFT_NAMES and words & _MAGNITUDE_NAMES:
+        if all(words.intersection(group) for group in kind.groups):
             if found is None or not _is_comment(line) or _is_comment(lines[found][1]):
                 found = i
         elif found is not None and not _is_comment(line) and re.search(r"\d\.\d", line):
             break
     if found is None:
-        raise InputError(
-            f"{path}: no header names a redshift and a magnitude. Use the columns 'z mu mu_err' or "
-            "'z mB mB_err x1 x1_err c c_err', or a FITRES, lcparam or Pantheon+ file"
-        )
+        raise InputError(f"{path}: {kind.if_missing}")
     return found
 
 

@@ -21,6 +21,18 @@ def flux_per_electron(gain: Floats, zero_point: Floats) -> Floats:
     return np.asarray(10 ** (0.4 * (ZERO_POINT - zero_point)) / gain)
 
 
+def saturating_electrons(full_well: Floats, sky_electrons: Floats, core: Floats) -> Floats:
+    """The source that fills its central pixel, given the sky in a pixel and the PSF's σ."""
+    # SNANA's expansion of the central pixel's share turns over where this reaches 1.
+    height = np.minimum(1 / (2 * np.pi * core**2), 1.0)
+    return np.asarray((full_well - sky_electrons) / (height * (1 - height / 2)))
+
+
+def depth_variance(depth: Floats) -> Floats:
+    """The sky variance of a visit whose 5σ limiting magnitude is `depth`."""
+    return np.asarray((10 ** (0.4 * (ZERO_POINT - depth)) / 5) ** 2)
+
+
 def background_variance(
     area: Floats, gain: Floats, sky_noise: Floats, read_noise: Floats, zero_point: Floats
 ) -> Floats:

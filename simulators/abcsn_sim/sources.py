@@ -1,9 +1,10 @@
-"""SALT models: sncosmo's by name, SNANA's from a folder, or the built-in one."""
+"""Models in SALT form: sncosmo's by name, SNANA's from a folder, or the built-in one."""
 
 import gzip
 import re
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,6 +12,7 @@ import sncosmo
 
 from abcsn_sim.builtin import builtin_source
 from abcsn_sim.errors import ModelError
+from abcsn_sim.other_sources import to_salt_form
 
 _SHARED_FILES = {
     "m0file": "template_0",
@@ -47,24 +49,35 @@ class SaltModel:
     wave_range: tuple[float, float]  # rest-frame mean wavelengths of the fitted bands, Å
     mag_offset: float | None = None  # SNANA's MAG_OFFSET, if the model states one
     phase_range: tuple[float, float] = (-15.0, 45.0)
+    notes: tuple[str, ...] = ()  # what a run should say about the model
 
 
-def named_model(name: str) -> SaltModel:
-    """Load "builtin", or an sncosmo source given as name or name@version."""
-    if name == "builtin":
-        return _with_usual_range(builtin_source())
+def named_model(
+    name: str, shape: str | None = None, parameters: Mapping[str, float] | None = None
+) -> SaltModel:
+    """Load "builtin", or an sncosmo source given as name or name@version.
+
+    A source that is not SALT is taken at `parameters`, and x1 stands for its parameter `shape`.
+    """
+    source = builtin_source() if name == "builtin" else _registered_source(name)
+    if not isinstance(source, sncosmo.SALT2Source):
+        salt, notes = to_salt_form(name, source, shape, parameters or {})
+        return replace(_with_usual_range(salt), notes=notes)
+    if shape is not None or parameters:
+        raise ModelError(f"'{name}' is a SALT model, so it takes neither shape nor parameters")
+    return _with_usual_range(source)
+
+
+def _registered_source(name: str) -> Any:
     source_name, _, version = name.partition("@")
     try:
-        source = sncosmo.get_source(source_name, version=version or None)
+        return sncosmo.get_source(source_name, version=version or None)
     except Exception as error:  # sncosmo raises bare Exception for unknown names
         cause = str(error).partition(" Registered names")[0]
         raise ModelError(
             f"'{name}' is not a folder, and sncosmo could not load it ({cause}). sncosmo "
             "downloads a model on first use; offline, set SNCOSMO_DATA_DIR to a copy of its data"
         ) from error
-    if not isinstance(source, sncosmo.SALT2Source):
-        raise ModelError(f"'{name}' is not a SALT2 or SALT3 model")
-    return _with_usual_range(source)
 
 
 def folder_model(folder: Path) -> SaltModel:

@@ -1,0 +1,132 @@
+"""Cadences from a plain table of visits, or from either kind of file."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from astropy.coordinates import angular_separation
+
+from abcsn.errors import InputError
+from abcsn.files import read_text
+from abcsn.io.simlib import read_simlib
+from abcsn.io.table import Header, TextTable, read_table
+from abcsn_sim import noise
+from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.cadence import Cadence, CadenceEntry
+
+# Of a column's names, the first that the table has is read.
+_TIME = ("mjd", "observationstartmjd", "expmjd", "obsmjd", "time", "jd")
+_BAND = ("band", "filter", "flt", "bandpass")
+_DEPTH = ("depth", "m5", "fivesigmadepth", "maglim", "maglimit", "limmag")
+_ZERO_POINT = ("zp", "zpt", "zeropoint")
+_FIELD = ("field", "fieldid", "field_id")
+_RA, _DEC = ("ra", "fieldra"), ("dec", "decl", "fielddec")
+
+_VISITS = Header(
+    (_TIME, _BAND),
+    "neither a SIMLIB nor a table of visits, whose header is 'mjd band depth' or "
+    "'time band skynoise zp gain'",
+)
+_SIMLIB_KEY = re.compile(r"^[ \t]*(LIBID:|S:|BEGIN[ \t]+LIBGEN)", re.IGNORECASE | re.MULTILINE)
+_MAGNITUDES = (5.0, 50.0)
+_ONE_ELECTRON_BELOW_DEPTH = 7.5  # magnitudes: a 5σ source gives 1,000 electrons
+_WIDEST_FIELD = 5.0  # degrees from a field's first pointing
+
+
+def read_cadence(path: Path) -> Cadence:
+    """A SIMLIB or a table of visits, told apart by their content."""
+    return read_simlib(path) if _SIMLIB_KEY.search(read_text(path)) else read_visits(path)
+
+
+def read_visits(path: Path) -> Cadence:
+    """One entry for each field, or one in all."""
+    table = read_table(path, _VISITS)
+    time_name, band_name = _name(table, _TIME), _name(table, _BAND)
+    if not time_name or not band_name:
+        raise InputError(f"{path}: {_VISITS.if_missing}")
+    time = _within(table, time_name, -1e7, 1e7)
+    band, bands = _labels(table, band_name)
+    sky_variance, flux_per_electron = _noise(table)
+    mwebv = _within(table, "mwebv", 0, 100) if "mwebv" in table else np.zeros(len(table))
+    field_name = _name(table, _FIELD)
+    field, fields = _labels(table, field_name) if field_name else (np.zeros_like(band), ())
+    _check_pointings(table, field)
+    by_field = np.split(np.argsort(field, kind="stable"), np.cumsum(np.bincount(field))[:-1])
+    entries = (
+        CadenceEntry(
+            time=time[rows],
+            band=band[rows],
+            sky_variance=sky_variance[rows],
+            flux_per_electron=flux_per_electron[rows],
+            mwebv=float(np.median(mwebv[rows])),
+            field_names=fields[i : i + 1],
+        )
+        for i, rows in enumerate(by_field)
+    )
+    return Cadence(bands, tuple(entries))
+
+
+def _name(table: TextTable, names: tuple[str, ...]) -> str | None:
+    return next((own for name in names for own in table.names if own.lower() == name), None)
+
+
+def _within(table: TextTable, name: str, low: float, high: float) -> Floats:
+    values = table.numbers(name)
+    sound = (low <= values) & (values <= high)
+    if not sound.all():
+        table.refuse(int(sound.argmin()), name, f"is not between {low:g} and {high:g}")
+    return values
+
+
+def _labels(table: TextTable, name: str) -> tuple[Ints, tuple[str, ...]]:
+    """Each row's index into the column's labels, which are in order of first appearance."""
+    labels: dict[str, int] = {}
+    index = np.array([labels.setdefault(cell, len(labels)) for cell in table.text(name)])
+    if "" in labels:
+        table.refuse(int(np.argmax(index == labels[""])), name, "is empty")
+    return index, tuple(labels)
+
+
+def _noise(table: TextTable) -> tuple[Floats, Floats]:
+    """The sky variance and the flux of one electron."""
+    if "zpsys" in table:
+        for row, system in enumerate(table.text("zpsys")):
+            if system.lower() != "ab":
+                table.refuse(row, "zpsys", "is not supported; give AB zero points")
+    depth_name, zero_point_name = _name(table, _DEPTH), _name(table, _ZERO_POINT)
+    ones = np.ones(len(table))
+    gain = _within(table, "gain", 1e-6, 1e12) if "gain" in table else ones
+    if zero_point_name:
+        per_electron = noise.flux_per_electron(gain, _within(table, zero_point_name, *_MAGNITUDES))
+        if "skynoise" in table and "gain" in table:
+            sky_electrons = gain * _within(table, "skynoise", 1e-12, 1e12)
+            return (sky_electrons * per_electron) ** 2, per_electron
+    if not depth_name:
+        raise InputError(
+            f"{table.path}: the noise of a visit needs a 5σ magnitude in a column named depth, m5, "
+            "fiveSigmaDepth or maglim, or else all of skynoise, zp and gain"
+        )
+    depth = _within(table, depth_name, *_MAGNITUDES)
+    if not zero_point_name:
+        per_electron = noise.flux_per_electron(ones, depth + _ONE_ELECTRON_BELOW_DEPTH)
+    return noise.depth_variance(depth), per_electron
+
+
+def _check_pointings(table: TextTable, field: Ints) -> None:
+    """A log of the whole sky must not pass for one very well observed place."""
+    ra_name, dec_name = _name(table, _RA), _name(table, _DEC)
+    if not ra_name or not dec_name:
+        return
+    try:
+        ra, dec = np.radians([_within(table, name, -360, 360) for name in (ra_name, dec_name)])
+    except InputError:
+        return  # sexagesimal or missing, and not otherwise needed
+    first = np.unique(field, return_index=True)[1][field]
+    far = angular_separation(ra, dec, ra[first], dec[first]) > np.radians(_WIDEST_FIELD)
+    if far.any():
+        row = int(far.argmax())
+        raise InputError(
+            f"{table.path}, line {table.lines[row]}: this visit is over {_WIDEST_FIELD:g}° from "
+            f"that on line {table.lines[first[row]]}. Give each place on the sky its own value in "
+            "a column named field"
+        )
