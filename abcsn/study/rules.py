@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 
 from abcsn.errors import InputError
-from abcsn.study.schema import StudySpec, SurveySpec
-from abcsn_sim.kernels.layout import FIRST_PHASE, LAST_PHASE
+from abcsn.study.definitions import OF_SELECTION
+from abcsn.study.schema import SelectionSpec, StudySpec, SurveySpec
 
 _LIGHT_CURVES_ONLY = 'is used only with level = "light-curve"'
+_NOT_FOR_DISTANCES = "is not used at the distance level, where the errors are taken as given"
 _MEASURED = {"mb", "x0", "x1", "c", "color", "mu", "m_b_corr", "mures"}
 _FIT_QUALITY = {
     f"{name}{end}" for name in ("mb", "x1", "c", "t0", "pkmjd") for end in ("err", "_err")
 }
-_FIT_QUALITY |= {"fitprob", "fitchi2"}
+_FIT_QUALITY |= {"fitprob", "fitchi2", "ndof", "trestmin", "trestmax"}
+_FIT_QUALITY |= {f"snrmax{rank}" for rank in (1, 2, 3)}
+_CUTS_WITHOUT_A_FIT = {"z", "snr1", "snr2", "snr3", "mwebv"}
 Problems = Iterator[tuple[str, str]]
 
 
@@ -23,59 +26,76 @@ def survey_label(spec: StudySpec, index: int) -> str:
 def check_keys(spec: StudySpec, origin: str) -> None:
     problems = [f"{key}: {cause}" for key, cause in _study_problems(spec)]
     for index, survey in enumerate(spec.survey):
-        found = [*_data_problems(survey), *_level_problems(survey, spec.level)]
+        found = [*_data_problems(survey, spec.level), *_level_problems(survey, spec.level)]
+        found += [(f"parameters.{n}", "belongs in `selection`") for n in OF_SELECTION & {*survey.parameters}]
+        if survey.selection and spec.level == "light-curve":
+            found += _selection_problems(survey.selection)
+        if spec.abc.features == "fluxes":
+            found += _flux_problems(survey)
         problems += [f"{survey_label(spec, index)}: {key}: {cause}" for key, cause in found]
     if problems:
         raise InputError("\n".join(f"{origin}: {problem}" for problem in problems))
 
 
 def _study_problems(spec: StudySpec) -> Problems:
-    names = [survey.name for survey in spec.survey if survey.name]
-    if len(set(names)) < len(names):
+    if len(set(spec.survey_names)) < len(spec.survey):
         yield "survey", "two surveys have the same name"
-    if spec.level == "distance" and "patience" in spec.abc.model_fields_set:
-        yield "abc.patience", "is not used at the distance level, which has no selection"
-    if spec.model is None:
-        if spec.level == "light-curve":
+    for name in spec.parameters.keys() & OF_SELECTION:
+        yield f"parameters.{name}", "belongs in a survey's `selection`"
+    systematics = spec.systematics
+    if bool(systematics.zero_point_covariance) != bool(systematics.zero_point_bands):
+        yield "systematics", "zero_point_covariance and zero_point_bands go together"
+    if spec.level == "light-curve":
+        if spec.model is None:
             yield "model.source", 'is required: an sncosmo name, a model folder or "builtin"'
-    elif spec.level != "light-curve":
-        yield "model", _LIGHT_CURVES_ONLY
-    else:
-        first, last = spec.model.phase_range or (0, 10)
-        if not FIRST_PHASE + 1 <= first < 5 < last <= LAST_PHASE - 1:
-            yield (
-                "model.phase_range",
-                f"must span +5, within {FIRST_PHASE + 1} to {LAST_PHASE - 1} days",
-            )
-        if spec.model.wave_range and spec.model.wave_range[0] < 1000:
-            yield "model.wave_range", "must be in ångströms, above 1000"
+        return
+    for key in sorted(spec.model_fields_set & {"model", "systematics"}):
+        yield key, _LIGHT_CURVES_ONLY
+    if spec.level == "distance":
+        for key in sorted(spec.model_fields_set & {"population", "scatter"}):
+            yield key, _NOT_FOR_DISTANCES
+        for key in sorted(spec.abc.model_fields_set & {"patience", "features"}):
+            yield f"abc.{key}", "is not used at the distance level, which has no selection"
+        return
+    if spec.scatter in ("G10", "C11"):
+        yield "scatter", f"{spec.scatter} acts on spectra, so it {_LIGHT_CURVES_ONLY}"
+    if spec.abc.features == "fluxes":
+        yield "abc.features", f'"fluxes" {_LIGHT_CURVES_ONLY}'
 
 
-def _data_problems(survey: SurveySpec) -> Problems:
+def _data_problems(survey: SurveySpec, level: str) -> Problems:
     given = survey.model_fields_set
-    if survey.data is None:
-        for key in sorted(given & {"where", "covariance"}):
-            yield key, "needs `data`"
-        if survey.redshifts and not 0.001 <= survey.redshifts[0] < survey.redshifts[1] < 10:
-            yield "redshifts", "must lie between 0.001 and 10"
-    else:
-        for key in sorted(given & {"supernovae", "redshifts"}):
+    if survey.data is not None:
+        for key in sorted(given & {"supernovae", "redshifts", "area", "years"}):
             yield (
                 key,
                 "is for mocks without `data`; to limit the data, use cuts = { z = [low, high] }",
             )
+        return
+    for key in sorted(given & {"where", "covariance"}):
+        yield key, "needs `data`"
+    if survey.redshift_error == "data":
+        yield "redshift_error", "needs `data`"
+    if survey.redshifts and not 0.001 <= survey.redshifts[0] < survey.redshifts[1] < 10:
+        yield "redshifts", "must lie between 0.001 and 10"
+    if survey.is_forecast and "supernovae" in given:
+        yield "supernovae", "follows from area and years; give one or the other"
+    if survey.is_forecast and level != "light-curve" and not (survey.area and survey.years):
+        yield "area", "and years are both needed where there is no cadence"
 
 
 def _level_problems(survey: SurveySpec, level: str) -> Problems:
-    selection = survey.selection
+    selection, given = survey.selection, survey.model_fields_set
     if level == "distance":
-        if selection and (selection.probit or selection.table):
+        if selection and selection.selects:
             yield (
                 "selection",
                 "cannot be applied at the distance level, whose data are bias-corrected",
             )
         for name in sorted(survey.cuts.limits.keys() - {"z"}):
             yield f"cuts.{name}", "cannot be simulated at the distance level; `where` picks rows"
+        for key in sorted(given & {"population", "parameters", "redshift_error"}):
+            yield key, _NOT_FOR_DISTANCES
     elif selection is None:
         yield "selection", 'must be stated: "none", a probit or a table'
     simulated = _MEASURED | (_FIT_QUALITY if level == "light-curve" else set())
@@ -84,13 +104,33 @@ def _level_problems(survey: SurveySpec, level: str) -> Problems:
             yield f"where.{column}", "would cut the data but not the simulations; use `cuts`"
     if level == "light-curve":
         if survey.cadence is None:
-            yield "cadence", 'is required: a SIMLIB file, "des" or "low-z"'
+            yield "cadence", 'is required: a file, light curves, or a preset such as "des"'
         return
-    for key in sorted(survey.model_fields_set & {"cadence", "bands"}):
+    for key in sorted(given & {"cadence", "bands", "noise_scale", "zero_point_error"}):
         yield key, _LIGHT_CURVES_ONLY
-    in_a_band = selection and (selection.table or (selection.probit and selection.probit.band))
-    if level == "catalogue" and in_a_band:
-        yield "selection", f"a peak magnitude in a band {_LIGHT_CURVES_ONLY}"
+    if level == "catalogue" and selection:
+        if selection.table or (selection.probit and selection.probit.band):
+            yield "selection", f"a peak magnitude in a band {_LIGHT_CURVES_ONLY}"
+        for key in sorted(selection.model_fields_set - {"probit", "table"}):
+            yield f"selection.{key}", _LIGHT_CURVES_ONLY
     if level == "catalogue" and survey.data is None:
         for name in sorted(survey.cuts.limits.keys() - {"z", "mB", "x1", "c"}):
             yield f"cuts.{name}", "needs `data` at the catalogue level, which makes no fits"
+
+
+def _selection_problems(selection: SelectionSpec) -> Problems:
+    if selection.shift and not selection.table:
+        yield "selection.shift", "needs a `table` to shift"
+    if (selection.detection is None) != (selection.trigger is None):
+        yield "selection", "detection and trigger go together"
+    elif selection.trigger is None:
+        for key in sorted(selection.model_fields_set & {"epoch_gap", "measured"}):
+            yield f"selection.{key}", "needs a `trigger`"
+
+
+def _flux_problems(survey: SurveySpec) -> Problems:
+    cause = 'needs a fit, and features = "fluxes" makes none'
+    for name in sorted(survey.cuts.limits.keys() - _CUTS_WITHOUT_A_FIT):
+        yield f"cuts.{name}", cause
+    if survey.selection and survey.selection.probit and not survey.selection.probit.band:
+        yield "selection.probit", f"without a band, it {cause}"

@@ -1,6 +1,7 @@
 """The shape of a study file."""
 
 import math
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,10 +23,16 @@ from abcsn.errors import InputError, suggestion
 from abcsn.files import read_text
 from abcsn.inference.options import MOST_SIMULATIONS
 from abcsn.io.table import MOST_ROWS
+from abcsn_sim.kernels.layout import FIRST_PHASE, LAST_PHASE
+from abcsn_sim.rates import RATES
 
 Level = Literal["distance", "catalogue", "light-curve"]
+Shape = Literal["gaussian", "asymmetric", "two-component", "asymmetric two-component"]
+Features = Literal["moments", "extended", "tripp", "fluxes"]
 
 FEWEST_SUPERNOVAE = 10
+MOST_REDSHIFT_ERROR = 0.15
+_WHOLE_SKY = 41_253  # square degrees
 
 
 class _Section(BaseModel):
@@ -75,6 +82,7 @@ class ParameterSpec(_Section):
     fixed: FiniteFloat | None = None
     uniform: Range | None = None
     normal: Pair | None = None
+    free: Literal[True] | None = None  # inferred, with the default prior
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -85,21 +93,52 @@ class ParameterSpec(_Section):
         return self
 
 
+def _parameter(given: Any) -> Any:
+    if given == "free":
+        return {"free": True}
+    return given if isinstance(given, dict) else {"fixed": given}
+
+
+Parameter = Annotated[ParameterSpec, BeforeValidator(_parameter)]
+Positive = Annotated[FiniteFloat, Field(gt=0)]
+Magnitudes = Annotated[FiniteFloat, Field(ge=0, le=0.5)]
+
+
 class ProbitSpec(_Section):
-    m50: FiniteFloat
-    width: FiniteFloat = Field(gt=0)
+    m50: Parameter
+    width: Parameter
     band: str | None = None
+
+
+class TriggerSpec(_Section):
+    file: str
+    survey: str
 
 
 class SelectionSpec(_Section):
     probit: ProbitSpec | None = None
     table: str | None = None
+    shift: Parameter | None = None
+    host: str | None = None
+    detection: str | Positive | None = None
+    trigger: str | TriggerSpec | None = None
+    epoch_gap: FiniteFloat = Field(0.4, ge=0)
+    measured: bool = False
+
+    @property
+    def selects(self) -> bool:
+        return bool(self.model_fields_set)
+
+    @property
+    def parameters(self) -> dict[str, ParameterSpec]:
+        probit = {"m50": self.probit.m50, "width": self.probit.width} if self.probit else {}
+        return probit | ({"shift": self.shift} if self.shift else {})
 
 
 def _selection(given: Any) -> Any:
     if given == "none":
         return {}
-    if not isinstance(given, dict) or len(given) != 1:
+    if not isinstance(given, dict) or not given:
         raise ValueError(
             'give "none", { probit = { m50 = ..., width = ... } } or { table = "FILE" }'
         )
@@ -138,10 +177,29 @@ class CutsSpec(_Section):
     c_err: Limits | None = None
     t0_err: Limits | None = None
     fitprob: Limits | None = None
+    ndof: Limits | None = None
+    snr1: Limits | None = None
+    snr2: Limits | None = None
+    snr3: Limits | None = None
+    first_phase: Limits | None = None
+    last_phase: Limits | None = None
+    mwebv: Limits | None = None
 
     @property
     def limits(self) -> dict[str, tuple[float, float]]:
         return self.model_dump(exclude_none=True)
+
+
+class PopulationSpec(_Section):
+    x1: Shape | None = None
+    c: Shape | None = None
+    x1_range: Limits | None = None
+    c_range: Limits | None = None
+
+
+class CadenceSpec(_Section):
+    light_curves: str
+    targeted: bool
 
 
 class SurveySpec(_Section):
@@ -151,10 +209,40 @@ class SurveySpec(_Section):
     covariance: str | None = None
     selection: Annotated[SelectionSpec, BeforeValidator(_selection)] | None = None
     cuts: CutsSpec = CutsSpec()
-    cadence: str | None = None
-    bands: dict[str, str] = {}
+    cadence: str | CadenceSpec | None = None
+    bands: str | dict[str, str] = {}
+    noise_scale: FiniteFloat = Field(1.0, ge=0.01, le=100)
+    zero_point_error: Magnitudes | dict[str, Magnitudes] = 0.0
+    redshift_error: Annotated[float, Field(ge=0, le=MOST_REDSHIFT_ERROR)] | Literal["data"] = 0.0
+    population: PopulationSpec = PopulationSpec()
+    parameters: dict[str, Parameter] = {}
     supernovae: Count = Field(1000, ge=FEWEST_SUPERNOVAE, le=MOST_ROWS)
     redshifts: Range | None = None
+    area: FiniteFloat | None = Field(None, gt=0, le=_WHOLE_SKY)
+    years: Positive | None = None
+
+    @property
+    def is_forecast(self) -> bool:
+        return self.area is not None or self.years is not None
+
+
+class RateSpec(_Section):
+    local: Positive
+    exponent: FiniteFloat = Field(0.0, ge=-10, le=10)
+    plateau: float = Field(math.inf, gt=0)
+
+
+def _rate(given: Any) -> Any:
+    if isinstance(given, str) and given.lower() not in RATES:
+        raise ValueError(f"unknown rate '{given}'; {suggestion(given, RATES)}")
+    return vars(RATES[given.lower()]) if isinstance(given, str) else given
+
+
+class SystematicsSpec(_Section):
+    mwebv_scale: FiniteFloat = Field(0.0, ge=0, le=0.5)
+    mwebv_scatter: FiniteFloat = Field(0.0, ge=0, le=0.5)
+    zero_point_covariance: str | None = None
+    zero_point_bands: list[str] = []
 
 
 class ModelSpec(_Section):
@@ -162,11 +250,25 @@ class ModelSpec(_Section):
     mag_offset: FiniteFloat | None = Field(None, ge=-2, le=2)
     phase_range: Range | None = None
     wave_range: Range | None = None
+    shape: str | None = None
+    parameters: dict[str, FiniteFloat] = {}
+
+    @model_validator(mode="after")
+    def _within_the_tables(self) -> Self:
+        first, last = self.phase_range or (0, 10)
+        if not FIRST_PHASE + 1 <= first < 5 < last <= LAST_PHASE - 1:
+            raise ValueError(
+                f"phase_range: must span +5, within {FIRST_PHASE + 1} to {LAST_PHASE - 1} days"
+            )
+        if self.wave_range and self.wave_range[0] < 1000:
+            raise ValueError("wave_range: must be in ångströms, above 1000")
+        return self
 
 
 class AbcSpec(_Section):
     simulations: Count = Field(default=30_000, ge=1, le=MOST_SIMULATIONS)
     patience: FiniteFloat = Field(default=1.0, ge=1, le=10_000)
+    features: Features | None = None
     algorithm: str | None = None
     summaries: str | None = None
     distance: str | None = None
@@ -176,11 +278,7 @@ class AbcSpec(_Section):
 
     @property
     def options(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"simulations", "patience"}, exclude_none=True)
-
-
-def _parameter(given: Any) -> Any:
-    return given if isinstance(given, dict) else {"fixed": given}
+        return self.model_dump(exclude={"simulations", "patience", "features"}, exclude_none=True)
 
 
 def _surveys(given: Any) -> Any:
@@ -190,47 +288,15 @@ def _surveys(given: Any) -> Any:
 class StudySpec(_Section):
     level: Level
     seed: Count = Field(0, ge=0)
-    parameters: dict[str, Annotated[ParameterSpec, BeforeValidator(_parameter)]] = {}
+    parameters: dict[str, Parameter] = {}
+    population: PopulationSpec = PopulationSpec()
+    scatter: Literal["grey", "G10", "C11", "dust"] = "grey"
+    rate: Annotated[RateSpec, BeforeValidator(_rate)] | None = None
+    systematics: SystematicsSpec = SystematicsSpec()
     model: ModelSpec | None = None
     survey: Annotated[list[SurveySpec], BeforeValidator(_surveys)] = Field(min_length=1)
     abc: AbcSpec = AbcSpec()
 
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
-
-
-def parse_study(content: Any, origin: str) -> StudySpec:
-    try:
-        return StudySpec.model_validate(_plain(content))
-    except ValidationError as error:
-        raise InputError(
-            "\n".join(f"{origin}: {_explain(e)}" for e in error.errors()[:5])
-        ) from None
-
-
-def _plain(given: Any) -> Any:
-    """A dict from Python, with the types that TOML would have given."""
-    if isinstance(given, Mapping):
-        return {key: _plain(value) for key, value in given.items()}
-    if isinstance(given, np.ndarray | np.generic):
-        return given.tolist()
-    if isinstance(given, list | tuple):
-        return [_plain(value) for value in given]
-    return str(given) if isinstance(given, Path) else given
-
-
-def _explain(error: Any) -> str:
-    keys = [key + 1 if isinstance(key, int) else key for key in error["loc"] if key != "fixed"]
-    place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
-    if error["type"] == "value_error":
-        cause = str(error["ctx"]["error"])
-    elif error["type"] == "missing":
-        cause = "is required"
-        cause += ': "distance", "catalogue" or "light-curve"' if place == "level" else ""
-    else:
-        cause = f"{error['msg'].replace('Input should', 'must')}, not {error['input']!r}"
-    return f"{place}: {cause}" if place else cause
+    @property
+    def survey_names(self) -> list[str]:
+        return [survey.name or f"survey{i}" for i, survey in enumerate(self.survey, 1)]
