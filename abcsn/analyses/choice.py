@@ -18,14 +18,15 @@ from abcsn.inference.options import Options, make_task, whole_number
 from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.posterior import Floats, Posterior
 from abcsn.results.folder import claimed
+from abcsn.study.abc_run import TOLERATED_FAILURE
 from abcsn.study.generic import draw_mock
+from abcsn.study.schema import Features
 from abcsn.study.study import Study
 
 Model = tuple[Simulator, Prior]
 
 OUTPUT = "choice.json"
 _MOCK_SIMULATIONS = 4000
-_TOLERATED_FAILURE = 0.01
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def choose_model(
             f"{name}: simulations fail in {p.failed_share:.0%} of its posterior, "
             "which lowers its evidence."
             for name, p in posteriors.items()
-            if p.failed_share > _TOLERATED_FAILURE
+            if p.failed_share > TOLERATED_FAILURE
         ]
         warnings += [f"Mocks with too few successful simulations: {undecided}."] * bool(undecided)
         choice = ModelChoice(
@@ -152,6 +153,11 @@ def _prepare(
         None if observed is None else np.ravel(np.array(observed, dtype=float)),
         None,
     )
+    # Evidences can be compared only on one set of summaries.
+    wanted = {model.features for model in models.values() if isinstance(model, Study)}
+    if len(wanted) > 1 and wanted != {"moments", "extended"}:
+        raise InputError("to be compared, studies must have the same abc.features")
+    features: Features | None = "extended" if "extended" in wanted else None
     for name, model in models.items():
         if not isinstance(model, Study):
             prepared.append((model[0], as_prior(model[1])))
@@ -160,7 +166,7 @@ def _prepare(
             raise InputError(
                 f"{name}: model choice uses the default algorithm; remove its [abc] options"
             )
-        simulator = stack.enter_context(model.simulator(workers))
+        simulator = stack.enter_context(model.simulator(workers, features=features))
         prepared.append((simulator, Prior(model.priors)))
         data, summary_names = simulator.observed if data is None else data, simulator.names
         if not np.array_equal(data, simulator.observed):

@@ -65,14 +65,28 @@ def simulate(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A parameter's true value; repeatable."),
     ] = None,
+    light_curves: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write SNANA light curves here.")
+    ] = None,
+    fits: Annotated[
+        bool, typer.Option("--fits", help="Write the light curves as a FITS pair, not as text.")
+    ] = False,
     seed: Seed = None,
 ) -> None:
     """Write one mock catalogue from a study."""
-    values = dict(map(_setting, settings or []))
-    mock = abcsn.Study.load(study).simulate(values, seed)
+    from abcsn.cli.display import show_mock
+    from abcsn.files import user_path
+    from abcsn.io.fitres import check_replaceable
+
+    if fits and not light_curves:
+        raise InputError("--fits needs --light-curves DIR")
+    check_replaceable(user_path(out), "mock")
+    mock = abcsn.Study.load(study).simulate(dict(map(_setting, settings or [])), seed)
+    lists = (
+        mock.write_light_curves(light_curves, "fits" if fits else "text") if light_curves else []
+    )
     mock.write(out)
-    typer.echo(", ".join(f"{name} = {value:g}" for name, value in mock.truth.items()))
-    typer.echo(f"Wrote {len(mock):,} supernovae to {out}.")
+    show_mock(mock, [out, *lists])
 
 
 @app.command()

@@ -9,8 +9,16 @@ from rich.console import Console
 from abcsn.analyses import calibration, choice
 from abcsn.results.progress import data_set_bar, progress_bar
 from abcsn.results.store import OUTPUTS
-from abcsn.results.table import calibration_table, choice_table, result_table, run_facts
+from abcsn.results.table import (
+    calibration_table,
+    choice_table,
+    counts_by_survey,
+    result_table,
+    run_facts,
+)
+from abcsn.study.mocks import Mock
 from abcsn.study.study import Study
+from abcsn_sim.levels.survey import list_counts
 
 # Names and paths are the user's text, not markup.
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -26,9 +34,17 @@ def show_study(study: Study) -> None:
     for note in about["notes"]:
         console.print(note)
     console.print("Priors:")
+    width = max(10, *map(len, about["priors"]), 0)
     for name, prior in about["priors"].items():
-        console.print(f"  {name:<10} {prior}")
+        console.print(f"  {name:<{width}} {prior}")
     console.print("Fixed: " + ", ".join(f"{name} = {v:g}" for name, v in about["fixed"].items()))
+
+
+def show_mock(mock: Mock, paths: Sequence[Path]) -> None:
+    console.print(", ".join(f"{name} = {value:g}" for name, value in mock.truth.items()))
+    for survey, counts in counts_by_survey(mock.counts).items():
+        console.print(f"Of the {survey}supernovae: {list_counts(counts)}.")
+    console.print(f"Wrote {len(mock):,} supernovae to {', '.join(map(str, paths))}.")
 
 
 def run_and_show(

@@ -17,7 +17,8 @@ _ROW_KEYS = ("SPECEFF", "HOSTEFF")
 _IDLE_KEYS = ("NVAR", "OPT_FIELDMATCH_REQUIRE")
 _OPTIONS = {"FIELDLIST": "FIELD", "PEAKMJD": "PEAKMJD_RANGE"}
 _OPTIONS |= {key: key for key in ("FIELD", "PEAKMJD_RANGE", "REQUIRE", "OPT_EXTRAP")}
-_LASTING_OPTIONS = ("REQUIRE", "OPT_EXTRAP")  # the others cover one map
+_SWITCHES = ("REQUIRE", "OPT_EXTRAP")
+_LASTING_OPTIONS = ("OPT_EXTRAP",)  # the others cover one map
 _VARIABLES: dict[str, Quantity] = {
     "REDSHIFT|ZTRUE": "z",
     "PEAKMJD": "peak_date",
@@ -91,7 +92,7 @@ def _blocks(path: Path) -> list[_Block]:
             blocks[-1].rows.append(item)
         elif item.key in _OPTIONS:
             options[_OPTIONS[item.key]] = item
-            is_open = is_open and (item.key in _LASTING_OPTIONS or not blocks[-1].rows)
+            is_open = is_open and (item.key in _SWITCHES or not blocks[-1].rows)
         elif item.key == "ENDMAP":
             is_open = False
         elif item.key not in ("VARNAMES", *_IDLE_KEYS):
@@ -108,7 +109,7 @@ def _blocks(path: Path) -> list[_Block]:
 def _map(block: _Block) -> EfficiencyMap:
     axes, values = _named_grid(block.names, block.rows) if block.names else _old_grid(block.rows)
     options = block.options
-    on = {key: key in options and options[key].number() > 0 for key in _LASTING_OPTIONS}
+    on = {key: key in options and options[key].number() > 0 for key in _SWITCHES}
     result = EfficiencyMap(axes, values, on["OPT_EXTRAP"], on["REQUIRE"], _fields(options))
     return _dated(result, options["PEAKMJD_RANGE"]) if "PEAKMJD_RANGE" in options else result
 

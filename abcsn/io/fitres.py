@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from abcsn.errors import InputError
 from abcsn.files import read_text, write_text
+from abcsn.io.table import TextTable
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
 
@@ -27,6 +28,11 @@ _FIT_COLUMNS = {
     "SIM_mB": layout.TRUE_MB,
     "SIM_x1": layout.TRUE_X1,
     "SIM_c": layout.TRUE_C,
+    "SIM_ZHELIO": layout.TRUE_Z,
+    "SIM_PKMJD": layout.TRUE_T0,
+    "SIM_EBV": layout.TRUE_EBV,
+    "SIM_RV": layout.TRUE_RV,
+    "SIM_NON_IA": layout.NON_IA,
 }
 
 
@@ -65,6 +71,13 @@ def write_fitres(
     lines.append(f"NVAR: {len(columns)}")  # sncosmo's reader needs it
     lines += ["VARNAMES: " + " ".join(columns), *("SN: " + " ".join(row) for row in cells)]
     write_text(path, "\n".join(lines) + "\n")
+
+
+def as_table(columns: Columns, path: Path) -> TextTable:
+    """The table that reading these columns back from FITRES would give."""
+    cells = np.array([_cells(column) for column in columns.values()], dtype=object).T
+    rows = np.arange(len(cells))
+    return TextTable(path, tuple(columns), cells, rows + 1, rows, len(rows), "", columns["CID"])
 
 
 def check_replaceable(path: Path, kind: str) -> None:

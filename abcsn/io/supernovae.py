@@ -24,6 +24,7 @@ _ALLOWED = {
     "x1": (-50.0, 50.0),
     "c": (-5.0, 5.0),
     "x0": (0.0, np.inf),
+    "z_err": (-1e-300, 10.0),
     "mwebv": (-1e-9, 3.0),
     "host_log_mass": (0.0, 20.0),
 } | dict.fromkeys(ERRORS, (0.0, 1e4))
@@ -49,7 +50,12 @@ _SHARED = {
     "host_log_mass": ("HOST_LOGMASS", "host_log_mass", "logmass"),
     "fitprob": ("FITPROB",),
     "t0_err": ("t0_err", "PKMJDERR"),
+    "ndof": ("NDOF",),
+    "first_phase": ("TrestMIN",),
+    "last_phase": ("TrestMAX",),
+    "z_err": ("z_err", "zCMBERR", "zHELERR"),
     "name": ("CID", "name"),
+    **{f"snr{rank}": (f"SNRMAX{rank}",) for rank in (1, 2, 3)},
 } | {name: (name,) for name in ("mu", "mu_err", *SALT_VALUES)}
 _SHARED |= {
     f"cov_{a}_{b}": (f"cov_{a}_{b}", f"cov_{b}_{a}") for a, b in combinations(SALT_VALUES[:3], 2)
@@ -110,8 +116,17 @@ class Supernovae:
         column = self.format.column(self.table, "name")
         return list(self.table.text(column) if column else map(str, self.table.rows + 1))
 
+    def host_magnitudes(self) -> dict[str, Floats]:
+        """By band, from the columns HOST_MAG_r and the like; NaN where unknown."""
+        found = {}
+        for name in self.table.names:
+            if name.upper().startswith("HOST_MAG_"):
+                values = self.table.numbers(name, blank="nan")
+                found[name[9:]] = np.where((values > 0) & (values < 40), values, np.nan)
+        return found
+
     def place(self, row: int) -> str:
-        return f"{self.table.path}, line {self.table.lines[row]}"
+        return self.table.place(row)
 
     def _read(self, quantity: str) -> Floats:
         table, column = self.table, self.format.column(self.table, quantity)
@@ -125,7 +140,7 @@ class Supernovae:
         values = table.numbers(column, blank="nan" if optional else "")
         least = -1e-300 if quantity in ("mu_err", "t0_err", "fitprob") else -np.inf
         low, high = _ALLOWED.get(quantity, (least, np.inf))
-        missing = np.isnan(values) | np.isin(values, MISSING_CODES)
+        missing = np.isnan(values) | (np.isin(values, MISSING_CODES) & ("phase" not in quantity))
         if optional:
             missing |= (values <= 0) & (quantity == "host_log_mass")
             values[missing] = np.nan

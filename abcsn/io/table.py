@@ -48,6 +48,7 @@ class TextTable:
     rows: Ints  # each row's number among those of the file, from zero
     rows_in_file: int
     preamble: str
+    row_names: np.ndarray | None = None  # by row in the file, where rows are not its lines
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -77,9 +78,14 @@ class TextTable:
                 self.refuse(row, name, f"is not a number{hint}")
         return values
 
+    def place(self, row: int) -> str:
+        if self.row_names is None:
+            return f"{self.path}, line {self.lines[row]}"
+        return f"{self.path}, supernova {self.row_names[self.rows[row]]}"
+
     def refuse(self, row: int, name: str, cause: str) -> NoReturn:
         cell = self.text(name)[row]
-        raise InputError(f"{self.path}, line {self.lines[row]}: {name} = '{cell}' {cause}")
+        raise InputError(f"{self.place(row)}: {name} = '{cell}' {cause}")
 
 
 def read_table(path: Path, kind: Header = _SUPERNOVAE) -> TextTable:

@@ -8,17 +8,22 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from abcsn_sim.arrays import Floats
+from abcsn_sim.kernels import layout
 from abcsn_sim.levels.catalogue import CatalogueSurvey
-from abcsn_sim.sample import Parameters
+from abcsn_sim.population import populations_at
+from abcsn_sim.sample import Parameters, Sample
 
 
 def log_likelihood(survey: CatalogueSurvey, observed: Floats, parameters: Parameters) -> Floats:
     """ln p(observed | parameters, redshifts, selected), for each set of parameters.
 
-    The survey must have no cuts on mB, x1 or c, and no covariance between supernovae.
+    The populations must be Gaussian, with no cuts and no covariance between supernovae.
     """
-    population = survey.sample.populations(parameters)
-    alpha, beta, x1_mean, x1_sigma, c_mean, c_sigma = (value[:, None] for value in population[2:])
+    population = populations_at(survey.sample, parameters, {})
+    alpha, beta = population.alpha[:, None], population.beta[:, None]
+    (x1_mean, x1_sigma), (c_mean, c_sigma) = (
+        _mean_and_width(shape, survey.sample) for shape in (population.x1, population.c)
+    )
     mB, x1, c = observed[:3]
     err_mB, err_x1, err_c, err_mB_x1, err_mB_c, err_x1_c = survey.errors
 
@@ -36,10 +41,16 @@ def log_likelihood(survey: CatalogueSurvey, observed: Floats, parameters: Parame
     chi2 = off_mB**2 / var_mB + off_x1**2 / var_x1 + off_c**2 / var_c
     terms = -0.5 * (chi2 + np.log((2 * np.pi) ** 3 * var_mB * var_x1 * var_c))
 
-    m50, width = survey.filters.m50, survey.filters.width
-    if np.isfinite(m50):
+    if survey.selection.probit:
+        m50, width = parameters["m50"][:, None], parameters["width"][:, None]
         terms += log_ndtr((m50 - mB) / width) - log_ndtr(
             (m50 - mean_mB) / np.sqrt(var_mB + width**2)
         )
     total = terms.sum(axis=1)
     return np.where(np.isnan(total), -np.inf, total)
+
+
+def _mean_and_width(shape: Floats, sample: Sample) -> tuple[Floats, Floats]:
+    columns = shape.T[:, :, None]
+    trend = columns[layout.DRIFT] * sample.z + columns[layout.HOST_STEP] * sample.host_step
+    return columns[layout.CENTRE] + trend, columns[layout.SIGMA_LOW]

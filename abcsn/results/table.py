@@ -35,12 +35,20 @@ def run_facts(posterior: Posterior) -> list[str]:
     ]
     if posterior.misfit_p is not None:
         lines.append(f"misfit_p = {posterior.misfit_p:.2g}")
-    if kept := posterior.counts.get("kept"):
-        stages = (
-            f"{n / kept:.2f} {stage}" for stage, n in posterior.counts.items() if stage != "kept"
-        )
-        lines.append(f"For each supernova kept: {', '.join(stages)}.")
+    for survey, counts in counts_by_survey(posterior.counts).items():
+        if kept := counts.pop("kept"):
+            stages = ", ".join(f"{n / kept:.2f} {stage}" for stage, n in counts.items())
+            lines.append(f"For each {survey}supernova kept: {stages}.")
     return lines
+
+
+def counts_by_survey(counts: Mapping[str, int]) -> dict[str, dict[str, int]]:
+    """By a survey's name and a space; a lone survey has no name."""
+    grouped: dict[str, dict[str, int]] = {}
+    for key, count in counts.items():
+        survey, _, stage = key.rpartition(": ")
+        grouped.setdefault(survey and f"{survey} ", {})[stage] = count
+    return {name: own for name, own in grouped.items() if name or len(grouped) == 1}
 
 
 def calibration_table(statistics: Mapping[str, Mapping[str, float]]) -> Table:

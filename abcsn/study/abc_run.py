@@ -23,7 +23,7 @@ ENGINES = ("native", "pyabc")
 # Enough work to hide Python's overhead, and little enough to stay in cache.
 _SUPERNOVAE_PER_TASK = 24_000
 _MOST_PER_TASK = 64
-_TOLERATED_FAILURE = 0.01
+TOLERATED_FAILURE = 0.01
 _MOCK_BATCH, _MOCK_BATCHES = 8, 100
 
 
@@ -110,7 +110,7 @@ def run_abc(
 
 
 def check_no_hidden_prior(posterior: Posterior, origin: str) -> None:
-    if posterior.counts and posterior.converged and posterior.failed_share > _TOLERATED_FAILURE:
+    if posterior.counts and posterior.converged and posterior.failed_share > TOLERATED_FAILURE:
         raise InputError(
             f"{origin}: {posterior.failed_share:.0%} of simulations near the posterior ran out of "
             f"tries, which would bias it ({list_counts(posterior.counts)}). Check the selection "

@@ -118,5 +118,7 @@ def names_read(spec: StudySpec, survey: SurveySpec) -> list[str]:
     if spec.scatter == "dust":
         names |= {"beta_sigma", *DUST_PARAMETERS, *_MASSIVE}
     if survey.selection:
-        names |= survey.selection.parameters.keys() | ({"shift"} if survey.selection.table else set())
+        names |= survey.selection.parameters.keys() | (
+            {"shift"} if survey.selection.table else set()
+        )
     return [name for name in DEFINITIONS if name in names]

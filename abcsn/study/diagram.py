@@ -28,7 +28,7 @@ def joint_diagram(
 
 
 def _typical_error(sample: Sample) -> Floats:
-    return np.sqrt(0.12**2 + (0.1 * sample.z) ** 2 + sample.line_of_sight_variance(300.0, 0.055))
+    return np.sqrt(0.12**2 + (0.1 * sample.z) ** 2 + sample.line_of_sight_variance())
 
 
 def _systematics(

@@ -8,21 +8,51 @@ from scipy.special import ndtr
 
 from abcsn.errors import InputError
 from abcsn.io.supernovae import Supernovae
+from abcsn.study.ensemble import Ensemble
+from abcsn.study.surveys import LoadedSurvey, blamed_on
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import Patience, Populations
-from abcsn_sim.kernels.photometry import MIN_BANDS
+from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.levels.survey import Survey, list_counts
 from abcsn_sim.photometry import peak_in_band
-from abcsn_sim.selection import Probit, Selection
+from abcsn_sim.sample import Parameters
+from abcsn_sim.selection import LEAST_BANDS, Selection, make_filters
 
 _SNANA_COLUMNS = ("CIDint", "CUTFLAG_SNANA", "zHDERR", "biasCor_mu")
 _LEAST_CHANCE = 1e-9
 _MODEL_ERROR = 0.1  # mag by which a fit may misjudge the true peak, beside its own error
 
 
-def check_amplitude_convention(data: Supernovae, mag_offset: float | None) -> list[str]:
+def check_surveys(ensemble: Ensemble) -> list[str]:
+    """Refuse data that the simulator could not have made. Returns notes on every survey."""
+    parameters = ensemble.parameters
+    # Where the selection is inferred, its most generous end.
+    generous = parameters.fixed | {n: prior.ppf(0.999) for n, prior in parameters.priors.items()}
+    inputs = ensemble.inputs({name: np.array([value]) for name, value in generous.items()})
+    model = ensemble.surveys[0].model
+    notes = list(model.notes if model else ())
+    for survey, own in zip(ensemble.surveys, inputs, strict=True):
+        with blamed_on(f"{ensemble.origin}: {survey.label}"):
+            notes += [f"{survey.label}: {note}" for note in survey.notes + _check(survey, own)]
+    return notes
+
+
+def _check(survey: LoadedSurvey, generous: Parameters) -> list[str]:
+    simulator, observations, notes = survey.simulator, survey.observations, []
+    if simulator is None or observations is None:
+        return []
+    if survey.model and not observations.fits:
+        notes += _check_amplitude_convention(observations.data, survey.model.mag_offset)
+    if isinstance(simulator, LightCurveSurvey):
+        notes += _check_bands(simulator, observations.data)
+    _check_selectable(simulator, generous, observations.data)
+    if isinstance(simulator, LightCurveSurvey):
+        _check_observable(simulator, observations.data)
+    return notes
+
+
+def _check_amplitude_convention(data: Supernovae, mag_offset: float | None) -> list[str]:
     """A free M hides a wrong convention; selection and noise do not. Returns notes."""
     table = data.table
     if simulated := re.search(
@@ -44,16 +74,16 @@ def check_amplitude_convention(data: Supernovae, mag_offset: float | None) -> li
     return ["mB is taken to have sncosmo's amplitude; for SNANA's, set model.mag_offset."]
 
 
-def check_light_curves(survey: LightCurveSurvey, data: Supernovae) -> list[str]:
+def _check_bands(survey: LightCurveSurvey, data: Supernovae) -> list[str]:
     """Refuse redshifts that the model cannot serve. Returns notes on what is left out."""
     fitted = survey.bands_within(survey.tables.z_fitted)
     _require(
-        fitted.sum(axis=1) >= MIN_BANDS,
+        fitted.sum(axis=1) >= LEAST_BANDS,
         data,
-        f"at this redshift fewer than {MIN_BANDS} of the bands are within the model's range",
+        f"at this redshift fewer than {LEAST_BANDS} of the bands are within the model's range",
     )
-    if survey.filters.band >= 0:
-        covered = survey.bands_within(survey.tables.z_covered)[:, survey.filters.band]
+    for band in sorted(survey.selection.peak_bands):
+        covered = survey.bands_within(survey.tables.z_covered)[:, survey.cadence.bands.index(band)]
         _require(
             covered, data, "at this redshift the selection's band is outside the model's range"
         )
@@ -70,39 +100,55 @@ def check_light_curves(survey: LightCurveSurvey, data: Supernovae) -> list[str]:
     return notes
 
 
-def check_selectable(survey: Survey, selection: Selection, data: Supernovae) -> None:
-    if selection is not None:
-        magnitude = data["mB"]
-        if isinstance(survey, LightCurveSurvey) and selection.band:
-            magnitude = _peak(survey, data) - 3 * np.hypot(data["mB_err"], _MODEL_ERROR)
-        if isinstance(selection, Probit):
-            chance = ndtr((selection.m50 - magnitude) / selection.width)
-        else:
-            # The best chance at this magnitude or any fainter one.
-            best = np.maximum.accumulate(selection.efficiencies[::-1])[::-1]
-            chance = np.interp(magnitude, selection.magnitudes, best)
-        cause = "this supernova is too faint for the stated selection to have kept it"
+def _check_selectable(survey: Survey, generous: Parameters, data: Supernovae) -> None:
+    selection, cause = (
+        survey.selection,
+        "this supernova is too faint for the stated selection to have kept it",
+    )
+    if selection.probit:
+        magnitude = _brightest(survey, selection.probit_band, data)
+        chance = ndtr((generous["m50"] - magnitude) / generous["width"])
         _require(chance > _LEAST_CHANCE, data, cause)
-    if isinstance(survey, LightCurveSurvey):
-        _check_observable(survey, data)
+    chances = []
+    for table in selection.follow_up:
+        # The best chance at this magnitude or any fainter one, whatever the other variables are.
+        chance = np.ones(len(data))
+        for index, axis in enumerate(table.axes):
+            if axis.quantity == "peak":
+                best = np.moveaxis(table.values, index, 0).reshape(len(axis.grid), -1).max(axis=1)
+                best = np.maximum.accumulate(best[::-1])[::-1]
+                magnitude = _brightest(survey, axis.bands[0], data) - generous.get("shift", 0.0)
+                chance *= np.interp(magnitude, axis.grid, best, right=best[-1] * table.holds_ends)
+        chances.append(chance)
+    if chances:
+        _require(np.max(chances, axis=0) > _LEAST_CHANCE, data, cause)
 
 
-def _peak(survey: LightCurveSurvey, data: Supernovae) -> Floats:
+def _brightest(survey: Survey, band: str | None, data: Supernovae) -> Floats:
+    """The brightest that each true peak in `band` could be; without a band, the measured mB."""
+    if band is None:
+        return data["mB"]
+    assert isinstance(survey, LightCurveSurvey)
     fits = {name: data[name] for name in ("mB", "x1", "c")}
     place = {"z": survey.sites.z, "t0": np.zeros(1), "mwebv": np.nan_to_num(survey.sites.mwebv)}
-    return peak_in_band(survey.tables, survey.filters.band, fits | place)
+    peak = peak_in_band(survey.tables, survey.cadence.bands.index(band), fits | place)
+    return np.asarray(peak - 3 * np.hypot(data["mB_err"], _MODEL_ERROR))
 
 
 def _check_observable(survey: LightCurveSurvey, data: Supernovae) -> None:
     """Simulate supernovae about as bright as each observed one, with cuts but no selection."""
-    count = len(data)
-    shape = [0.0, 0.0, data["x1"].mean(), data["x1"].std(), data["c"].mean(), data["c"].std()]
-    population = Populations(
-        np.array([data["mB"]]), np.full((1, count), 0.2**2), *np.array(shape)[:, None].copy()
-    )
-    unselective = survey.filters._replace(band=-1, m50=np.inf, magnitudes=np.empty(0))
+    count, key = len(data), np.zeros(1, np.uint64)
+    like = dict.fromkeys(("M", "alpha", "beta", "gamma", "sigma_v", "sigma_lens", "wa", "Ok"), 0.0)
+    like |= {"Om": 0.3, "w": -1.0, "H0": 70.0, "sigma_int": 0.2}
+    like |= {f"{q}_mean": data[q].mean() for q in ("x1", "c")}
+    like |= {f"{q}_sigma": data[q].std() for q in ("x1", "c")}
+    parameters = {name: np.array([value]) for name, value in like.items()}
+    cuts = Selection(cuts=survey.selection.cuts)
+    filters = make_filters(cuts, survey.cadence, survey.visits)._replace(fits=survey.filters.fits)
+    survey = replace(survey, selection=cuts, filters=filters, bounds={})
+    population = survey.populations(parameters, key)._replace(magnitude=np.array([data["mB"]]))
     patience = Patience(1_000_000 + 300 * count, 100_000 + 100 * count)
-    result = replace(survey, filters=unselective).draw(population, np.zeros(1, np.uint64), patience)
+    result = survey.draw(population, survey.settings(parameters), key, patience)
     if not result.complete[0]:
         # Supernovae are taken in turn, so the first one missing used up the tries.
         order = survey.sites.order

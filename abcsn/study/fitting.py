@@ -17,13 +17,15 @@ from abcsn.io.light_curves import LightCurveSet, read_light_curves
 from abcsn.io.light_curves.curves import reasons_counted, some_of
 from abcsn.io.light_curves.reading import Sources
 from abcsn.study.instrument import load_model
+from abcsn.study.parsing import explain, plain
 from abcsn.study.schema import ModelSpec
 from abcsn_sim.arrays import Floats
 from abcsn_sim.bands import offset_from_ab
 from abcsn_sim.errors import ModelError
-from abcsn_sim.fitting import fit_blindly, sorted_epochs
+from abcsn_sim.fitting import fit_blindly, flux_features, sorted_epochs
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.blind_fit import Epochs
+from abcsn_sim.kernels.layout import FluxTables
 from abcsn_sim.sources import SaltModel
 
 _SURPRISING_PHASE = 20.0  # rest-frame days between the fitted peak and the header's
@@ -36,12 +38,18 @@ class Fits:
     columns: Columns
     failed: dict[str, str]  # the reason, by name
     notes: list[str]
-    catalogue: Floats  # [layout.FIT_COLUMNS, supernova]
-    curves: LightCurveSet  # those of the catalogue, with the fitted peak dates
+    curves: LightCurveSet  # those that were fitted, with the fitted peak dates
     model: SaltModel
+    labels: list[str]  # of the bands of `tables`
+    tables: FluxTables
 
     def __len__(self) -> int:
         return len(self.curves)
+
+    def flux_features(self) -> Floats:
+        """What `features = "fluxes"` takes in place of the fits, as [column, supernova]."""
+        epochs = epochs_of(self.curves, self.labels)
+        return flux_features(self.tables, epochs, self.curves.z_helio, self.curves.peak_time)
 
     def write(self, path: PathText) -> None:
         """Write FITRES. An earlier abcsn fit is replaced; any other file is refused."""
@@ -73,7 +81,11 @@ def fit(
     )
     curves = read_light_curves(light_curves)
     loaded = load_bands(curves.own_bands or None if bands is None else bands, curves.bands)
-    return fit_light_curves(curves, model, loaded)
+    fits = fit_light_curves(curves, model, loaded)
+    notes = [*model.notes, *fits.notes]
+    if model.mag_offset is None:
+        notes.append("mB and x0 have sncosmo's amplitude; SNANA's need a mag_offset, often 0.27.")
+    return replace(fits, notes=notes)
 
 
 def fit_light_curves(curves: LightCurveSet, model: SaltModel, bands: Mapping[str, Any]) -> Fits:
@@ -91,12 +103,10 @@ def fit_light_curves(curves: LightCurveSet, model: SaltModel, bands: Mapping[str
     surprising = np.abs(catalogue[layout.T0] - curves.peak_time) > _SURPRISING_PHASE * (1 + z)
     if (surprising := surprising & (curves.peak_time != 0)).any():
         notes.append(f"Peaks far from the header's date: {some_of(curves.name[surprising])}.")
-    if model.mag_offset is None:
-        notes.append("mB and x0 have sncosmo's amplitude; SNANA's need a mag_offset, often 0.27.")
     catalogue = catalogue[:, fitted]
     kept = replace(curves.subset(fitted), peak_time=catalogue[layout.T0])
     columns = _known(kept) | fitres_columns(catalogue)
-    return Fits(columns, _by_name(failures), notes, catalogue, kept, model)
+    return Fits(columns, _by_name(failures), notes, kept, model, list(bands), tables)
 
 
 def epochs_of(curves: LightCurveSet, labels: list[str]) -> Epochs:
@@ -108,17 +118,9 @@ def epochs_of(curves: LightCurveSet, labels: list[str]) -> Epochs:
 
 def _model(**settings: Any) -> SaltModel:
     try:
-        spec = ModelSpec(**settings)
+        return load_model(ModelSpec.model_validate(plain(settings)), Path())
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{first['loc'][0]}: {first['msg']}") from None
-    low, high = layout.FIRST_PHASE + 1, layout.LAST_PHASE - 1
-    if spec.phase_range and not low <= spec.phase_range[0] < spec.phase_range[1] <= high:
-        raise InputError(f"phase_range: must be within {low} to {high} days")
-    if spec.wave_range and spec.wave_range[0] < 1000:
-        raise InputError("wave_range: must be in ångströms, above 1000")
-    try:
-        return load_model(spec, Path())
+        raise InputError("\n".join(explain(error))) from None
     except ModelError as error:
         raise InputError(f"source: {error}") from None
 
@@ -131,6 +133,7 @@ def _known(curves: LightCurveSet) -> Columns:
         "FIELD": curves.field_labels(),
         "zHEL": curves.z_helio,
         "zCMB": curves.z_cmb,
+        "zCMBERR": np.nan_to_num(curves.z_error),
         "zHD": curves.z_hd,
         "zHDERR": curves.z_hd_error,
         "VPEC": np.nan_to_num(curves.vpec),

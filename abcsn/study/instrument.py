@@ -1,4 +1,4 @@
-"""The light-curve level's own parts: the SALT model, a cadence and its bands."""
+"""The light-curve level's own parts: the model, a cadence and its bands."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,14 +6,16 @@ from typing import Any
 
 from abcsn.errors import InputError, suggestion
 from abcsn.files import user_path
-from abcsn.io.simlib import read_simlib
-from abcsn.study.schema import ModelSpec, SurveySpec
-from abcsn_sim.bands import load_band
-from abcsn_sim.cadence import Cadence, longest_entry
+from abcsn.io.bands import load_bands
+from abcsn.io.light_curves import cadence_from, read_light_curves
+from abcsn.io.visits import read_cadence
+from abcsn.study.schema import CadenceSpec, ModelSpec, StudySpec, SurveySpec
+from abcsn_sim.cadence import Cadence
 from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.presets import PRESETS
 from abcsn_sim.sample import Sample
+from abcsn_sim.scatter import with_scatter
 from abcsn_sim.selection import Selection, make_filters
 from abcsn_sim.sources import SaltModel, folder_model, named_model
 from abcsn_sim.tables import build_tables
@@ -21,61 +23,73 @@ from abcsn_sim.tables import build_tables
 
 def load_model(spec: ModelSpec, folder: Path) -> SaltModel:
     path = user_path(spec.source, folder)
-    is_folder = spec.source != "builtin" and path.is_dir()
-    model = folder_model(path) if is_folder else named_model(spec.source)
-    return replace(model, **spec.model_dump(exclude={"source"}, exclude_none=True))
+    if spec.source == "builtin" or not path.is_dir():
+        model = named_model(spec.source, spec.shape, spec.parameters)
+    elif spec.shape or spec.parameters:
+        raise ModelError(f"{path} is a SALT model, so it takes neither shape nor parameters")
+    else:
+        model = folder_model(path)
+    conventions = {"mag_offset", "phase_range", "wave_range"}
+    return replace(model, **spec.model_dump(include=conventions, exclude_none=True))
 
 
 @dataclass(frozen=True)
 class Instrument:
     cadence: Cadence
-    bands: list[Any]
-    notes: list[str]
+    bands: list[Any]  # sncosmo's, in the cadence's order
 
     def survey(
-        self, model: SaltModel, sample: Sample, selection: Selection, spec: SurveySpec
+        self, model: SaltModel, sample: Sample, selection: Selection, study: StudySpec
     ) -> LightCurveSurvey:
-        if selection and selection.band and selection.band not in self.cadence.bands:
-            raise ModelError(
-                f"selection: the cadence has no band '{selection.band}'; "
-                + suggestion(selection.band, self.cadence.bands)
-            )
-        visits, z = self.cadence.visits(), sample.z_helio
+        visits = self.cadence.visits()
+        filters = make_filters(selection, self.cadence, visits)
+        tables = build_tables(model, self.bands, *sample.helio_range)
         return LightCurveSurvey(
             sample=sample,
-            filters=make_filters(
-                selection, spec.cuts.limits, self.cadence.bands, longest_entry(visits)
-            ),
-            tables=build_tables(model, self.bands, float(z.min()), float(z.max())),
+            selection=selection,
+            filters=filters._replace(fits=study.abc.features != "fluxes"),
+            tables=with_scatter(tables, study.scatter, model.source),
             cadence=self.cadence,
             visits=visits,
+            mwebv_scatter=study.systematics.mwebv_scatter,
         )
 
 
 def load_instrument(spec: SurveySpec, folder: Path) -> Instrument:
+    cadence = _cadence(spec, folder)
+    if isinstance(spec.bands, dict) and not isinstance(spec.cadence, CadenceSpec):
+        for band in sorted(spec.bands.keys() - {*cadence.bands}):
+            raise ModelError(
+                f"bands: the cadence has no band '{band}'; {suggestion(band, cadence.bands)}"
+            )
+    bands = survey_bands(spec, cadence.bands, folder)
+    cadence = cadence.without([band for band in cadence.bands if band not in bands])
+    return Instrument(cadence.noisier(spec.noise_scale).by_redshift(), list(bands.values()))
+
+
+def survey_bands(spec: SurveySpec, labels: tuple[str, ...], folder: Path) -> dict[str, Any]:
+    """The band of each label that is not "none". A preset brings its own."""
+    names = spec.bands
+    if isinstance(names, dict) and isinstance(spec.cadence, str) and spec.cadence in PRESETS:
+        names = PRESETS[spec.cadence].bands | names
+    try:
+        return load_bands(names or None, labels, folder)
+    except InputError as error:
+        raise ModelError(str(error)) from None
+
+
+def _cadence(spec: SurveySpec, folder: Path) -> Cadence:
     assert spec.cadence is not None
-    names, notes = spec.bands, []
+    if isinstance(spec.cadence, CadenceSpec):
+        curves = read_light_curves(spec.cadence.light_curves, folder)
+        return cadence_from(curves, spec.cadence.targeted)
     if spec.cadence in PRESETS:
-        cadence, names = PRESETS[spec.cadence].cadence(), PRESETS[spec.cadence].bands | names
-    else:
-        path = user_path(spec.cadence, folder)
-        if not path.exists():
-            raise InputError(f"{path}: no such cadence file; the presets are {', '.join(PRESETS)}")
-        cadence, unapplied = read_simlib(path)
-        if unapplied:
-            notes.append(f"{path.name}: {', '.join(unapplied)} not applied.")
-    if unnamed := [band for band in cadence.bands if band not in names]:
+        return PRESETS[spec.cadence].cadence()
+    path = user_path(spec.cadence, folder)
+    if not path.exists():
+        raise InputError(f"{path}: no such cadence file; the presets are {', '.join(PRESETS)}")
+    if path.is_dir():
         raise ModelError(
-            f"bands: name each band of the cadence ({', '.join(unnamed)} missing), as in "
-            'bands = { g = "ps1::g", u = "none" }'
+            f'cadence: for light curves, write {{ light_curves = "{spec.cadence}", targeted = ... }}'
         )
-    for band in names.keys() - set(cadence.bands):
-        raise ModelError(
-            f"bands: the cadence has no band '{band}'; {suggestion(band, cadence.bands)}"
-        )
-    cadence = cadence.without([band for band in cadence.bands if names[band] == "none"])
-    if not cadence.entries:
-        raise ModelError('bands: every band is "none"')
-    return Instrument(
-        cadence.by_redshift(), [load_band(names[band]) for band in cadence.bands], notes
-    )
+    return read_cadence(path)

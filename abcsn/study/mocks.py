@@ -1,24 +1,48 @@
-"""One simulated data set from a study, as FITRES columns."""
+"""One simulated data set from a study, as FITRES columns and light curves."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path
-from abcsn.io.fitres import Columns, fitres_columns, write_fitres
-from abcsn.io.supernovae import COVARIANCE_ROW
+from abcsn.io.fitres import Columns, as_cell, fitres_columns, write_fitres
+from abcsn.io.supernovae import COVARIANCE_ROW, FITRES
+from abcsn.io.table import MOST_ROWS
+from abcsn.study.definitions import BY_HOST
 from abcsn.study.diagram import joint_diagram
+from abcsn.study.ensemble import Ensemble
 from abcsn.study.surveys import LoadedSurvey, blamed_on
+from abcsn_sim.arrays import Ints, Keys
 from abcsn_sim.errors import ModelError
-from abcsn_sim.levels.survey import list_counts
-from abcsn_sim.redshifts import discovered_redshifts, exploding_redshifts
+from abcsn_sim.levels.light_curve import LightCurveSurvey, Photometry
+from abcsn_sim.levels.survey import PILOTS, Simulated, Survey, list_counts
+from abcsn_sim.redshifts import Search
 from abcsn_sim.sample import Parameters, Sample
 
+if TYPE_CHECKING:
+    from abcsn.io.light_curves import LightCurveSet
+
 _MOCK_STREAM = 2**31  # no run's generation has this number
-_PILOTS = 8
+_TRUTH_IN_HEADERS = ("SIM_mB", "SIM_x1", "SIM_c", "SIM_PKMJD", "SIM_NON_IA")
+_CARRIED_CUTS = (
+    "fitprob",
+    "t0_err",
+    "ndof",
+    "snr1",
+    "snr2",
+    "snr3",
+    "first_phase",
+    "last_phase",
+    "mwebv",
+)
+
+CurveMaker = Callable[[], tuple["LightCurveSet", Columns]]
 
 
 @dataclass(frozen=True)
@@ -29,91 +53,173 @@ class Mock:
     truth: dict[str, float]
     conventions: dict[str, float]  # that a run on the mock must share
     based_on: tuple[Path, ...]  # the study's data files
+    counts: dict[str, int]  # of the supernovae that reached each stage
+    curve_makers: dict[str, CurveMaker] = field(repr=False)  # by survey
 
     def __len__(self) -> int:
         return len(self.columns["CID"])
 
     def write(self, path: PathText) -> None:
         """Write FITRES. An earlier mock is replaced; any other file is refused."""
-        if user_path(path).resolve() in self.based_on:
-            raise InputError(f"{path} is the study's own data; write the mock to another file")
+        self._spare_data(user_path(path))
         write_fitres(user_path(path), self.columns, self.truth | self.conventions)
 
+    def write_light_curves(self, folder: PathText, form: str = "text") -> list[Path]:
+        """Write SNANA "text" or "fits", each of several surveys in a subfolder of its name.
 
-def make_mock(
-    surveys: Sequence[LoadedSurvey],
-    truth: dict[str, float],
-    seed: int,
-    patience: float,
-    origin: str,
-) -> Mock:
-    rng = np.random.default_rng([seed, _MOCK_STREAM])
-    parameters = {name: np.array([value]) for name, value in truth.items()}
-    samples, measured = [], []
-    for survey in surveys:
-        with blamed_on(f"{origin}: {survey.label}"):
-            samples.append(_sample(survey, parameters, rng))
+        Returns the LIST files. Light curves of an earlier mock are replaced; no other file is.
+        """
+        if not self.curve_makers:
+            raise InputError('light curves need level = "light-curve"')
+        from abcsn.io.light_curves import write_light_curves
+
+        places = [user_path(folder)]
+        if len(self.curve_makers) > 1:
+            places = [
+                places[0] / as_cell(n.replace("/", " ").strip(".")) for n in self.curve_makers
+            ]
+        for place in places:
+            self._spare_data(place)
+        made = (make() for make in self.curve_makers.values())
+        return [
+            write_light_curves(c, p, form, extra)
+            for p, (c, extra) in zip(places, made, strict=True)
+        ]
+
+    def _spare_data(self, path: Path) -> None:
+        if path.resolve() in self.based_on:
+            raise InputError(f"{path} is the study's own data; write the mock somewhere else")
+
+
+def make_mock(ensemble: Ensemble, truth: dict[str, float], seed: int) -> Mock:
+    rng, surveys = np.random.default_rng([seed, _MOCK_STREAM]), ensemble.surveys
+    values = {name: np.array([value]) for name, value in truth.items()}
+    samples, parts, tallies, makers = [], [], [], {}
+    inputs = ensemble.inputs(values, np.array([seed % 2**64], np.uint64))
+    for index, (survey, parameters) in enumerate(zip(surveys, inputs, strict=True)):
+        with blamed_on(f"{ensemble.origin}: {survey.label}"):
+            sample, explosions = _sample(survey, parameters, rng)
+            samples.append(sample)
+            parts.append(_known(survey, sample, index))
             if survey.simulator:
-                measured.append(_catalogue(survey, samples[-1], parameters, patience, rng))
-    known = [
-        _known(s, sample, i) for i, (s, sample) in enumerate(zip(surveys, samples, strict=True))
-    ]
-    columns = _joined(known)
-    observations = [survey.observations for survey in surveys]
-    if measured:
-        columns |= _joined(measured)
-    else:
-        diagram = joint_diagram(samples, observations)
-        moduli = diagram.simulate(parameters, rng.integers(2**64, size=1, dtype=np.uint64))[0]
+                simulator = simulator_at(survey, sample)
+                key, result = simulate_once(simulator, parameters, ensemble.spec.abc.patience, rng)
+                tallies.append(result.tally if explosions is None else explosions)
+                parts[-1] |= fitres_columns(result.catalogue[0])
+                if isinstance(simulator, LightCurveSurvey):
+                    observe = partial(simulator.photometry, parameters, key, result)
+                    makers[survey.name] = partial(_light_curves, simulator, observe, parts[-1])
+    columns = _joined(parts)
+    if not tallies:
+        diagram = joint_diagram(samples, [survey.observations for survey in surveys])
+        moduli = diagram.simulate(values, rng.integers(2**64, size=1, dtype=np.uint64))[0]
         columns |= {"MU": moduli, "MUERR": diagram.error}
     own = {name.lower() for name in columns}
     carried = _joined(
-        [{"CID": part["CID"]} | _filtered_on(s) for s, part in zip(surveys, known, strict=True)]
+        [{"CID": part["CID"]} | _filtered_on(s) for s, part in zip(surveys, parts, strict=True)]
     )
     columns |= {name: column for name, column in carried.items() if name.lower() not in own}
-    offset = surveys[0].mag_offset
-    conventions = {} if offset is None else {"mag_offset": offset}
-    return Mock(
-        columns, truth, conventions, tuple(o.data.table.path.resolve() for o in observations if o)
-    )
+    model = surveys[0].model
+    conventions = {"mag_offset": model.mag_offset or 0.0} if model else {}
+    counts = dict(ensemble.counts(tallies)) if tallies else {}
+    return Mock(columns, truth, conventions, _data_paths(surveys), counts, makers)
 
 
-def _sample(survey: LoadedSurvey, parameters: Parameters, rng: np.random.Generator) -> Sample:
+def search_for(survey: LoadedSurvey, parameters: Parameters) -> Search:
+    """The survey watching the sky over its range of redshifts, whether or not it has data."""
+    simulator, z = survey.simulator, survey.sample.z
+    with_hosts = any(parameters[name].any() for name in BY_HOST & parameters.keys())
+    with_hosts |= bool(simulator and simulator.selection.host_axes)
+    ends = survey.sample.moved_to(np.array([z.min(), z.max()]))
+    return Search(ends, simulator and fitting(simulator), parameters, with_hosts)
+
+
+def fitting(simulator: Survey) -> Survey:
+    """Mocks and selection studies report fits, even where a run makes none."""
+    return replace(simulator, filters=simulator.filters._replace(fits=True))
+
+
+def simulator_at(survey: LoadedSurvey, sample: Sample) -> Survey:
+    assert survey.simulator
+    simulator = fitting(survey.simulator)
+    return replace(simulator, sample=sample) if survey.observations else simulator.at(sample)
+
+
+def simulate_once(
+    simulator: Survey, parameters: Parameters, patience: float, rng: np.random.Generator
+) -> tuple[Keys, Simulated]:
+    keys = rng.integers(2**64, size=PILOTS, dtype=np.uint64)
+    pilots = {name: np.repeat(value, PILOTS, axis=0) for name, value in parameters.items()}
+    limit = simulator.patience_for(pilots, keys, patience)
+    result = simulator.simulate(parameters, keys[:1], limit, in_full=True)
+    if not result.complete[0]:
+        counts = list_counts(simulator.describe(result.tally))
+        raise ModelError(f"selection and cuts keep too little at these parameters: {counts}")
+    return keys[:1], result
+
+
+def exposure(survey: LoadedSurvey) -> float:
+    """The square degrees times years in which a forecast's supernovae go off."""
+    area, years = survey.spec.area, survey.spec.years
+    if not isinstance(survey.simulator, LightCurveSurvey):
+        assert area and years
+        return area * years
+    cadence = survey.simulator.cadence
+    area, in_season = area or cadence.area, cadence.years()
+    if not in_season:
+        raise ModelError("area: a targeted cadence has no seasons; give `supernovae`")
+    if not area:
+        raise ModelError("area: is required, as this cadence does not state one")
+    calendar = math.ceil(np.ptp(survey.simulator.visits.time) / 365.25 + 1e-9)
+    return area * in_season * (years or calendar) / calendar
+
+
+def _sample(
+    survey: LoadedSurvey, parameters: Parameters, rng: np.random.Generator
+) -> tuple[Sample, Ints | None]:
+    """The supernovae, and for a forecast the tally of all that went off."""
     if not np.isfinite(survey.sample.modulus(parameters)).all():
         raise ModelError("this cosmology never reaches the survey's redshifts")
     if survey.observations:
         # A mock's errors are read back as those of measurement alone.
-        return replace(survey.sample, errors_hold_scatter=False)
-    z_range, count = (survey.sample.z[0], survey.sample.z[1]), survey.spec.supernovae
-    if survey.simulator:
-        z = discovered_redshifts(survey.simulator, parameters, z_range, count, rng)
-    else:
-        z = np.sort(exploding_redshifts(parameters, z_range, count, rng))
-    return Sample(z, z)
+        return replace(survey.sample, errors_hold_scatter=False), None
+    search = search_for(survey, parameters)
+    if survey.spec.is_forecast:
+        return search.during(exposure(survey), MOST_ROWS, rng)
+    return search.first(survey.spec.supernovae, rng)[0], None
 
 
-def _catalogue(
-    survey: LoadedSurvey,
-    sample: Sample,
-    parameters: Parameters,
-    patience: float,
-    rng: np.random.Generator,
-) -> Columns:
-    assert survey.simulator
-    simulator = (
-        replace(survey.simulator, sample=sample)
-        if survey.observations
-        else survey.simulator.at(sample)
+def _light_curves(
+    survey: LightCurveSurvey, observe: Callable[[], Photometry], columns: Columns
+) -> tuple["LightCurveSet", Columns]:
+    from abcsn.io.light_curves import light_curve_set
+
+    photometry = observe()
+    curves = light_curve_set(
+        np.diff(photometry.first_epoch),
+        name=columns["CID"],
+        survey=columns["SURVEY"],
+        z_helio=columns["zHEL"],
+        z_cmb=columns["zHD"],
+        z_error=columns.get("zCMBERR", 0.0),
+        vpec=0.0,
+        mwebv=columns["MWEBV"],
+        host_log_mass=columns.get("HOST_LOGMASS", np.nan),
+        peak_time=columns["PKMJD"],
+        band=np.array(survey.cadence.bands)[photometry.band],
+        time=photometry.time,
+        flux=photometry.flux,
+        flux_error=photometry.error,
     )
-    keys = rng.integers(2**64, size=_PILOTS, dtype=np.uint64)
-    pilots = {name: np.repeat(value, _PILOTS) for name, value in parameters.items()}
-    result = simulator.simulate(
-        parameters, keys[:1], simulator.patience_for(pilots, keys, patience)
-    )
-    if not result.complete[0]:
-        counts = list_counts(simulator.describe(result.tally))
-        raise ModelError(f"selection and cuts keep too little at these parameters: {counts}")
-    return fitres_columns(result.catalogue[0])
+    return curves, {name: columns[name] for name in _TRUTH_IN_HEADERS}
+
+
+def _data_paths(surveys: Sequence[LoadedSurvey]) -> tuple[Path, ...]:
+    """The data files, and the folders of those that are light curves."""
+    observations = [survey.observations for survey in surveys if survey.observations]
+    paths = {observed.data.table.path for observed in observations}
+    paths |= {file.parent for o in observations if o.fits for file in o.fits.curves.files}
+    return tuple(path.resolve() for path in paths)
 
 
 def _known(survey: LoadedSurvey, sample: Sample, index: int) -> Columns:
@@ -122,12 +228,15 @@ def _known(survey: LoadedSurvey, sample: Sample, index: int) -> Columns:
     columns = {
         "CID": np.array(data.names if data else [f"{index + 1}-{n + 1}" for n in range(count)]),
         "IDSURVEY": np.full(count, survey_id).astype(str),
-        "SURVEY": np.full(count, survey.spec.name or f"survey{index + 1}"),
+        "SURVEY": np.full(count, survey.name),
         "zHD": sample.z,
         "zHEL": sample.z_helio,
     }
     if sample.host_log_mass is not None:
         columns["HOST_LOGMASS"] = sample.host_log_mass
+    if np.any(sample.redshift_error):
+        columns["zCMBERR"] = sample.redshift_error * (1 + sample.z)
+    columns |= {f"HOST_MAG_{band}": values for band, values in sample.host_magnitudes.items()}
     if survey.observations and survey.observations.covariance_path:
         rows, size = survey.observations.covariance_rows()
         columns[COVARIANCE_ROW] = np.array([f"{row + 1}/{size}" for row in rows])
@@ -139,8 +248,8 @@ def _filtered_on(survey: LoadedSurvey) -> Columns:
     if survey.observations is None:
         return {}
     data = survey.observations.data
-    cut = {"fitprob": "FITPROB", "t0_err": "PKMJDERR"}
-    columns: Columns = {name: data[q] for q, name in cut.items() if q in survey.spec.cuts.limits}
+    cut = [q for q in survey.spec.cuts.limits if q in _CARRIED_CUTS and data.has(q)]
+    columns: Columns = {FITRES.columns[q][-1]: data[q] for q in cut}
     return columns | {name.upper(): data.table.text(name).astype(str) for name in survey.spec.where}
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +13,25 @@ from abcsn.errors import InputError
 from abcsn.files import user_path
 from abcsn.io import supernovae as formats
 from abcsn.io.covariance import read_covariance, square_root
-from abcsn.io.fitres import as_cell
+from abcsn.io.fitres import as_cell, as_table
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import TextTable, read_table
-from abcsn.study.schema import Condition, SurveySpec
+from abcsn.study.schema import MOST_REDSHIFT_ERROR, Condition, SurveySpec
 from abcsn_sim.arrays import Bools, Floats, Ints
+from abcsn_sim.rates import Rate
 from abcsn_sim.sample import Sample
+from abcsn_sim.selection import LEAST_SNR, PIVOT_PHASE
+
+if TYPE_CHECKING:
+    from abcsn.study.fitting import Fits
+
+# Published tables often lack these columns, though their makers applied the cuts.
+_CUTS_OF_SAMPLING = ("ndof", "snr1", "snr2", "snr3", "first_phase", "last_phase")
+_WORTH_A_FIT = {
+    "first_phase": (-np.inf, PIVOT_PHASE),
+    "last_phase": (PIVOT_PHASE, np.inf),
+    "snr2": (LEAST_SNR, np.inf),
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +39,13 @@ class Observations:
     data: Supernovae
     covariance_path: Path | None
     notes: list[str]
+    fits: "Fits | None" = None  # of every row of the table, if the data are light curves
+
+    def catalogue(self, from_fluxes: bool) -> Floats:
+        """[column, supernova], as the simulator would give it."""
+        if from_fluxes and self.fits:
+            return self.fits.flux_features()[:, self.data.table.rows]
+        return formats.salt_columns(self.data)
 
     def covariance_rows(self) -> tuple[Ints, int]:
         """Each supernova's row in the covariance file, and that file's size."""
@@ -51,10 +72,14 @@ def covariance_root(parts: Sequence[Observations]) -> Floats:
     return square_root(read_covariance(path, places[0][1])[np.ix_(rows, rows)], path)
 
 
-def read_observations(spec: SurveySpec, level: str, folder: Path) -> Observations:
+def read_observations(
+    spec: SurveySpec, level: str, folder: Path, fits: "Fits | None" = None
+) -> Observations:
+    """`fits` are those of the data, if the data are light curves."""
     assert spec.data is not None
-    table = read_table(user_path(spec.data, folder))
-    counts = [f"{len(table):,} rows"]
+    path = user_path(spec.data, folder)
+    table = as_table(fits.columns, path) if fits else read_table(path)
+    counts = [f"{len(table):,} {'fitted' if fits else 'rows'}"]
     for column, condition in spec.where.items():
         table = table.subset(_matches(table, column, condition))
         counts.append(f"{len(table):,} after where.{column}")
@@ -64,16 +89,26 @@ def read_observations(spec: SurveySpec, level: str, folder: Path) -> Observation
     elif len(data):
         data = formats.with_salt_fits(data)
         _check_uncorrected(data, spec, level)
-    for quantity, (low, high) in spec.cuts.limits.items():
-        data = data.subset((low <= data[quantity]) & (data[quantity] <= high))
-        counts.append(f"{len(data):,} after cuts.{quantity}")
+    stated = spec.cuts.limits
+    lacking = [name for name in _CUTS_OF_SAMPLING if name in stated and not data.has(name)]
+    # Light curves must meet what the simulator asks of one before it fits it.
+    for quantity, (low, high) in ((_WORTH_A_FIT if fits else {}) | stated).items():
+        if quantity not in lacking or level != "light-curve":
+            data = data.subset((low <= data[quantity]) & (data[quantity] <= high))
+            counts.append(f"{len(data):,} after cuts.{quantity}")
     if not len(data):
         raise InputError(f"{table.path}: no supernova is left: {', '.join(counts)}")
 
     notes = [
-        f"{table.path.name} read as {data.format.name}, "
-        f"with redshifts from {data.format.column(table, 'z')}: {', '.join(counts)}."
+        f"{table.path.name} read as {'light curves' if fits else data.format.name}, "
+        f"with redshifts from {data.format.column(table, 'z')}: {', '.join(counts)}.",
+        *(fits.notes if fits else ()),
     ]
+    if lacking:
+        notes.append(
+            f"The data have no column for {', '.join(lacking)}, so they are taken to have passed "
+            "those cuts."
+        )
     if level != "distance" and not any(data[q].any() for q in formats.COVARIANCES):
         notes.append("The errors of mB, x1 and c are taken as uncorrelated.")
     if level != "distance":
@@ -88,10 +123,10 @@ def read_observations(spec: SurveySpec, level: str, folder: Path) -> Observation
     if repeats and spec.covariance is None:
         notes.append(f"Rows that repeat a name: {repeats}. Each is taken as another supernova.")
     covariance = None if spec.covariance is None else user_path(spec.covariance, folder)
-    return Observations(data, covariance, notes)
+    return Observations(data, covariance, notes, fits)
 
 
-def sample_of(data: Supernovae, level: str) -> Sample:
+def sample_of(data: Supernovae, spec: SurveySpec, level: str, rate: Rate) -> Sample:
     z_helio = data["z_helio"] if data.has("z_helio") else data["z"]
     return Sample(
         z=data["z"],
@@ -99,7 +134,22 @@ def sample_of(data: Supernovae, level: str) -> Sample:
         host_log_mass=None if level == "distance" else data.get("host_log_mass"),
         mwebv=data.get("mwebv") if level == "light-curve" else None,
         errors_hold_scatter=formats.is_raw_lcparam(data),
+        host_magnitudes=data.host_magnitudes() if spec.selection and spec.selection.selects else {},
+        redshift_error=_redshift_error(data)
+        if spec.redshift_error == "data"
+        else spec.redshift_error,
+        rate=rate,
     )
+
+
+def _redshift_error(data: Supernovae) -> Floats:
+    error = data["z_err"] / (1 + data["z"])
+    if error.max() > MOST_REDSHIFT_ERROR:
+        raise InputError(
+            f"{data.place(int(error.argmax()))}: its redshift error is over the limit of "
+            f"{MOST_REDSHIFT_ERROR:g} (1 + z)"
+        )
+    return error
 
 
 def _matches(table: TextTable, column: str, condition: Condition) -> Bools:
@@ -123,7 +173,7 @@ def _check_uncorrected(data: Supernovae, spec: SurveySpec, level: str) -> None:
             f"{data.table.path}: Pantheon+'s covariance holds the statistical errors, which this "
             'level simulates; remove it, or use level = "distance"'
         )
-    selects = spec.selection and (spec.selection.probit or spec.selection.table)
+    selects = spec.selection and spec.selection.selects
     if formats.is_raw_lcparam(data) and (selects or level == "light-curve"):
         raise InputError(
             f"{data.table.path}: lcparam magnitudes are already bias-corrected, and their errors "

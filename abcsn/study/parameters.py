@@ -130,7 +130,9 @@ class ParameterSet:
         stated = {n: p for n, p in self.priors.items() if n not in self.defaulted}
         truth |= {name: float(f"{prior.median():.12g}") for name, prior in stated.items()}
         for name in self.defaulted - values.keys():
-            truth[name] += _magnitude_shift(values.get("H0", truth["H0"])) * (base_name(name) == "M")
+            truth[name] += _magnitude_shift(values.get("H0", truth["H0"])) * (
+                base_name(name) == "M"
+            )
         if "contamination" in map(base_name, values):
             truth |= {n: truth.get(n, self[n].usual) for n in CONTAMINATION_PARAMETERS[1:]}
         return truth | {name: float(value) for name, value in values.items()}
@@ -186,7 +188,9 @@ class ParameterSet:
         if study.level == "distance" and name not in COSMOLOGY_PARAMETERS:
             return "is not used at the distance level, where the errors are taken as given"
         surveys = zip(study.survey_names, study.survey, strict=True)
-        own = {f"{label}.{n}": None for label, survey in surveys for n in _own_shapes(study, survey)}
+        own = {
+            f"{label}.{n}": None for label, survey in surveys for n in _own_shapes(study, survey)
+        }
         readers = self._readers(name, {**given, **own})
         if not readers:
             return _why_unused(name)
@@ -199,7 +203,9 @@ class ParameterSet:
             _source(survey, "contamination", given) in given for survey in readers
         ):
             return "needs the parameter contamination"
-        if base in ("sigma_v", "sigma_lens") and all(samples[i].errors_hold_scatter for i in indices):
+        if base in ("sigma_v", "sigma_lens") and all(
+            samples[i].errors_hold_scatter for i in indices
+        ):
             return "is not used, since these data's errors already hold it"
         return _out_of_range(spec, self[name])
 

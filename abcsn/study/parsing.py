@@ -59,7 +59,9 @@ def _is_not_a_table(fault: Any) -> bool:
 def _place(fault: Any) -> str:
     keys = [key + 1 if isinstance(key, int) else key for key in fault["loc"]]
     # pydantic puts the name of each type that it tried among the keys.
-    keys = [k for k in keys if k not in ("fixed", "str") and not re.search(r"\[|-float|Spec$", str(k))]
+    keys = [
+        k for k in keys if k not in ("fixed", "str") and not re.search(r"\[|-float|Spec$", str(k))
+    ]
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
 
 

@@ -10,22 +10,23 @@ from typing import Self
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.io.supernovae import salt_columns
 from abcsn.study.diagram import joint_diagram
-from abcsn.study.schema import FEWEST_SUPERNOVAE, StudySpec
+from abcsn.study.ensemble import Ensemble
+from abcsn.study.schema import FEWEST_SUPERNOVAE, Features
 from abcsn.study.surveys import LoadedSurvey
 from abcsn.summaries.custom import CustomSummary, UserSummary
+from abcsn.summaries.extended import ExtendedSummary
 from abcsn.summaries.hubble import ShapeSummary
 from abcsn.summaries.moments import MomentSummary
+from abcsn.summaries.tripp import TrippSummary
 from abcsn_sim.arrays import Floats, Keys
 from abcsn_sim.kernels import layout
 from abcsn_sim.levels.distance import HubbleDiagram
-from abcsn_sim.levels.survey import Survey
 from abcsn_sim.sample import Parameters
 
 # From parameters and keys[simulation, survey] to data sets, and the count of tries at each stage.
 Simulate = Callable[[Parameters, Keys], tuple[Floats, Counter[str]]]
-Summary = ShapeSummary | MomentSummary | CustomSummary
+Summary = ShapeSummary | MomentSummary | ExtendedSummary | TrippSummary | CustomSummary
 
 _SAME_ZERO_POINT = 1.0  # magnitudes
 
@@ -66,42 +67,45 @@ class DistanceProblem(Problem):
 
 @dataclass(frozen=True)
 class SurveyProblem(Problem):
-    surveys: Sequence[Survey]
-    patience: float
+    ensemble: Ensemble
+    features: Features
 
     def observing(self, data: Floats) -> Self:
-        return replace(
-            self, data=data, summary=MomentSummary.of([s.sample for s in self.surveys], data)
-        )
+        return replace(self, data=data, summary=_summary(self.ensemble, self.features, data))
 
     def simulator_for(self, parameters: Parameters, keys: Keys) -> Simulate:
+        ensemble = self.ensemble
+        surveys = [survey.simulator for survey in ensemble.surveys if survey.simulator]
         limits = [
-            survey.patience_for(parameters, own_keys.copy(), self.patience)
-            for survey, own_keys in zip(self.surveys, keys.T, strict=True)
+            survey.patience_for(own, own_keys.copy(), ensemble.spec.abc.patience)
+            for survey, own, own_keys in zip(
+                surveys, ensemble.inputs(parameters), keys.T, strict=True
+            )
         ]
 
         def simulate(part: Parameters, keys: Keys) -> tuple[Floats, Counter[str]]:
-            counts: Counter[str] = Counter()
-            catalogues = []
-            for survey, own_keys, limit in zip(self.surveys, keys.T, limits, strict=True):
-                result = survey.simulate(part, own_keys.copy(), limit)
-                counts.update(survey.describe(result.tally))
-                catalogues.append(result.catalogue[:, : layout.SALT_COLUMNS])
-            return np.concatenate(catalogues, axis=2), counts
+            inputs = ensemble.inputs(part, keys[:, 0])
+            results = [
+                survey.simulate(own, own_keys.copy(), limit)
+                for survey, own, own_keys, limit in zip(
+                    surveys, inputs, keys.T, limits, strict=True
+                )
+            ]
+            catalogue = np.concatenate([result.catalogue for result in results], axis=2)
+            return catalogue, ensemble.counts([result.tally for result in results])
 
         return simulate
 
 
-def pose(
-    spec: StudySpec, surveys: Sequence[LoadedSurvey], origin: str, summary: UserSummary | None
-) -> Problem:
+def pose(ensemble: Ensemble, features: Features, summary: UserSummary | None) -> Problem:
+    surveys, origin = ensemble.surveys, ensemble.origin
     for survey in surveys:
         if survey.observations is None:
             raise InputError(f"{origin}: {survey.label}: data: is required for a run")
     problem = (
         _distance_problem(surveys, origin)
-        if spec.level == "distance"
-        else _survey_problem(spec, surveys, origin)
+        if ensemble.spec.level == "distance"
+        else _survey_problem(ensemble, features)
     )
     if summary is None:
         return problem
@@ -109,17 +113,25 @@ def pose(
     return replace(problem, summary=CustomSummary(summary, z, problem.data))
 
 
-def _survey_problem(spec: StudySpec, surveys: Sequence[LoadedSurvey], origin: str) -> Problem:
-    data = np.hstack([salt_columns(s.observations.data) for s in surveys if s.observations])
+def _survey_problem(ensemble: Ensemble, features: Features) -> Problem:
+    observations = [survey.observations for survey in ensemble.surveys if survey.observations]
+    data = np.hstack([observed.catalogue(features == "fluxes") for observed in observations])
+    origin = ensemble.origin
     if data.shape[1] < FEWEST_SUPERNOVAE:
         raise InputError(f"{origin}: {data.shape[1]} supernovae; a run needs {FEWEST_SUPERNOVAE}")
-    summary = MomentSummary.of([survey.sample for survey in surveys], data)
-    problem = SurveyProblem(
-        data, summary, [s.simulator for s in surveys if s.simulator], spec.abc.patience
-    )
+    problem = SurveyProblem(data, _summary(ensemble, features, data), ensemble, features)
     if not np.isfinite(problem.observed).all() or not np.ptp(data[: layout.VAR_MB], axis=1).all():
         raise InputError(f"{origin}: the data's mB, x1 and c must each vary between supernovae")
     return problem
+
+
+def _summary(ensemble: Ensemble, features: Features, data: Floats) -> Summary:
+    samples = {survey.name: survey.sample for survey in ensemble.surveys}
+    if features == "tripp":
+        return TrippSummary.of(list(samples.values()))
+    moments = MomentSummary.of(list(samples.values()), data)
+    plain = features == "moments" or (features == "fluxes" and ensemble.parameters.gaussian)
+    return moments if plain else ExtendedSummary.of(moments, samples)
 
 
 def _distance_problem(surveys: Sequence[LoadedSurvey], origin: str) -> Problem:

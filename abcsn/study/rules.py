@@ -27,7 +27,10 @@ def check_keys(spec: StudySpec, origin: str) -> None:
     problems = [f"{key}: {cause}" for key, cause in _study_problems(spec)]
     for index, survey in enumerate(spec.survey):
         found = [*_data_problems(survey, spec.level), *_level_problems(survey, spec.level)]
-        found += [(f"parameters.{n}", "belongs in `selection`") for n in OF_SELECTION & {*survey.parameters}]
+        found += [
+            (f"parameters.{n}", "belongs in `selection`")
+            for n in OF_SELECTION & {*survey.parameters}
+        ]
         if survey.selection and spec.level == "light-curve":
             found += _selection_problems(survey.selection)
         if spec.abc.features == "fluxes":

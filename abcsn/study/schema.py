@@ -1,13 +1,8 @@
 """The shape of a study file."""
 
 import math
-import re
-import tomllib
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -15,12 +10,10 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
-    ValidationError,
     model_validator,
 )
 
-from abcsn.errors import InputError, suggestion
-from abcsn.files import read_text
+from abcsn.errors import suggestion
 from abcsn.inference.options import MOST_SIMULATIONS
 from abcsn.io.table import MOST_ROWS
 from abcsn_sim.kernels.layout import FIRST_PHASE, LAST_PHASE

@@ -17,16 +17,20 @@ from abcsn.likelihood.catalogue import log_likelihood
 from abcsn.posterior import Posterior
 from abcsn.results.store import run_store
 from abcsn.study.abc_run import ENGINES, StudySimulator, check_no_hidden_prior, run_abc
+from abcsn.study.definitions import BY_HOST
+from abcsn.study.ensemble import Ensemble
+from abcsn.study.feasibility import check_surveys
 from abcsn.study.identity import study_identity
 from abcsn.study.mocks import Mock, make_mock
-from abcsn.study.parameters import ParameterSet
+from abcsn.study.parameters import base_name
+from abcsn.study.parsing import parse_study, plain, read_toml
 from abcsn.study.problem import pose
 from abcsn.study.rules import check_keys
-from abcsn.study.schema import parse_study, read_toml
-from abcsn.study.surveys import load_surveys
+from abcsn.study.schema import Features
 from abcsn.summaries.custom import UserSummary
 from abcsn_sim.arrays import Floats
 from abcsn_sim.levels.catalogue import CatalogueSurvey
+from abcsn_sim.population import is_gaussian
 
 METHODS = ("abc",)
 
@@ -43,10 +47,11 @@ class Study:
         self._origin = origin
         self._spec = parse_study(content, origin)
         check_keys(self._spec, origin)
-        self._surveys = load_surveys(self._spec, user_path(folder), origin)
-        samples = [survey.sample for survey in self._surveys]
-        self._parameters = ParameterSet.of(self._spec.parameters, self._spec.level, samples, origin)
-        self.identity = study_identity(self._spec, self._parameters, user_path(folder))
+        self.content, self.folder = plain(content), user_path(folder)
+        self.ensemble = Ensemble.load(self._spec, self.folder, origin)
+        self._surveys, self._parameters = self.ensemble.surveys, self.ensemble.parameters
+        self._notes = check_surveys(self.ensemble)
+        self.identity = study_identity(self._spec, self._parameters, self.folder)
 
     @classmethod
     def load(cls, path: PathText) -> Self:
@@ -59,13 +64,18 @@ class Study:
         """A frozen scipy distribution for each inferred parameter, in the samples' order."""
         return self._parameters.priors
 
+    @property
+    def features(self) -> Features:
+        """The summary of a catalogue: the study's choice, or else the one that its model needs."""
+        return self._spec.abc.features or ("moments" if self._parameters.gaussian else "extended")
+
     def describe(self) -> dict[str, Any]:
         """The level, priors and fixed values in force, and what was done with the data."""
         return {
             "level": self._spec.level,
             "priors": self._parameters.describe_priors(),
             "fixed": self._parameters.fixed,
-            "notes": [f"{s.label}: {note}" for s in self._surveys for note in s.notes],
+            "notes": self._notes,
         }
 
     def run(
@@ -118,14 +128,17 @@ class Study:
 
     @contextmanager
     def simulator(
-        self, workers: int | None = None, summary: UserSummary | None = None
+        self,
+        workers: int | None = None,
+        summary: UserSummary | None = None,
+        features: Features | None = None,
     ) -> Iterator[StudySimulator]:
         """The study as a simulator for `abcsn.smc`, with `observed` and `names`."""
         if not self.priors:
             raise InputError(
                 f"{self._origin}: parameters: all are fixed, so there is nothing to infer"
             )
-        problem = pose(self._spec, self._surveys, self._origin, summary)
+        problem = pose(self.ensemble, features or self.features, summary)
         sizes = [len(survey.sample) for survey in self._surveys]
         with thread_map(workers) as parallel_map:
             yield StudySimulator(problem, self._parameters, sizes, self._origin, parallel_map)
@@ -141,27 +154,33 @@ class Study:
     def simulate(self, values: Mapping[str, float] | None = None, seed: int | None = None) -> Mock:
         """One mock data set, at the redshifts of the data where there are some."""
         truth = self._parameters.truth(values or {})
-        if truth.get("gamma") and not any(s.sample.host_step.any() for s in self._surveys):
-            raise InputError(f"{self._origin}: cannot set gamma: the data have no host masses")
-        seed = self.seed_and_budget(seed, None)[0]
-        return make_mock(self._surveys, truth, seed, self._spec.abc.patience, self._origin)
+        stepped = [name for name in values or () if base_name(name) in BY_HOST and truth[name]]
+        if stepped and all(s.observations and not s.sample.host_step.any() for s in self._surveys):
+            raise InputError(
+                f"{self._origin}: cannot set {stepped[0]}: the data have no host masses"
+            )
+        return make_mock(self.ensemble, truth, self.seed_and_budget(seed, None)[0])
 
     def log_likelihood(self, theta: ArrayLike) -> Floats:
         """The exact ln L of a catalogue-level study, at theta[n, inferred parameter]."""
         points = np.atleast_2d(np.asarray(theta, dtype=float))
-        count = len(self._parameters.specs) - len(self._parameters.fixed)
-        if points.shape[1:] != (count,):
+        if points.shape[1:] != (len(self._parameters.inferred),):
             raise InputError(f"theta must have one column for each of {', '.join(self.priors)}")
         values, total = self._parameters.expand(points), np.zeros(len(points))
-        for survey in self._surveys:
+        for survey, own in zip(self._surveys, self.ensemble.inputs(values), strict=True):
             simulator, observations = survey.simulator, survey.observations
-            coupled = survey.spec.covariance or survey.spec.cuts.limits.keys() & {"mB", "x1", "c"}
-            if not isinstance(simulator, CatalogueSurvey) or observations is None or coupled:
+            if not (
+                isinstance(simulator, CatalogueSurvey)
+                and observations
+                and not (survey.spec.covariance or simulator.selection.cuts)
+                and is_gaussian(survey.sample, own, simulator.bounds)
+            ):
                 raise InputError(
                     f"{self._origin}: {survey.label}: the exact likelihood needs catalogue-level "
-                    "data, with no covariance and no cuts on mB, x1 or c"
+                    "data and Gaussian populations, with exact redshifts, no covariance and no "
+                    "cuts on mB, x1 or c"
                 )
-            total += log_likelihood(simulator, salt_columns(observations.data), values)
+            total += log_likelihood(simulator, salt_columns(observations.data), own)
         return total
 
     def seed_and_budget(self, seed: int | None, simulations: int | None) -> tuple[int, int]:

@@ -10,21 +10,23 @@ import numpy as np
 
 from abcsn.errors import InputError
 from abcsn.files import user_path
-from abcsn.io.efficiency import read_efficiency
 from abcsn.io.supernovae import salt_columns
-from abcsn.study import feasibility
 from abcsn.study.observations import Observations, covariance_root, read_observations, sample_of
 from abcsn.study.rules import survey_label
 from abcsn.study.schema import StudySpec, SurveySpec
+from abcsn.study.selection import load_selection
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
 from abcsn_sim.levels.catalogue import CatalogueSurvey, typical_errors
 from abcsn_sim.levels.survey import Survey
+from abcsn_sim.population import Bounds
 from abcsn_sim.presets import PRESETS
-from abcsn_sim.sample import STEP_LOG_MASS, Sample
-from abcsn_sim.selection import Probit, Selection, make_filters
+from abcsn_sim.rates import Rate
+from abcsn_sim.sample import Sample
+from abcsn_sim.selection import make_filters
 
 if TYPE_CHECKING:
+    from abcsn.study.fitting import Fits
     from abcsn_sim.sources import SaltModel
 
 _USUAL_REDSHIFTS = (0.02, 1.0)
@@ -32,13 +34,14 @@ _USUAL_REDSHIFTS = (0.02, 1.0)
 
 @dataclass(frozen=True)
 class LoadedSurvey:
-    label: str
+    name: str
+    label: str  # for messages
     spec: SurveySpec
     observations: Observations | None
     sample: Sample  # without data, the two ends of the redshift range
     simulator: Survey | None = None  # above the distance level
     notes: list[str] = field(default_factory=list)
-    mag_offset: float | None = None  # at the light-curve level
+    model: "SaltModel | None" = None  # at the light-curve level
 
 
 @contextmanager
@@ -51,12 +54,6 @@ def blamed_on(place: str) -> Iterator[None]:
 
 
 def load_surveys(spec: StudySpec, folder: Path, origin: str) -> list[LoadedSurvey]:
-    surveys = [_with_data(spec, index, folder, origin) for index in range(len(spec.survey))]
-    _check_no_overlap(surveys, origin)
-    if spec.level == "distance":
-        return surveys
-    if not _split_by_host(surveys):
-        surveys = [replace(s, sample=replace(s.sample, host_log_mass=None)) for s in surveys]
     model = None
     if spec.model:
         # sncosmo takes seconds to import, and the other levels do without it.
@@ -64,64 +61,77 @@ def load_surveys(spec: StudySpec, folder: Path, origin: str) -> list[LoadedSurve
 
         with blamed_on(f"{origin}: model.source"):
             model = load_model(spec.model, folder)
-    loaded = []
-    for survey in surveys:
-        with blamed_on(f"{origin}: {survey.label}"):
-            loaded.append(_with_simulator(survey, model, folder))
-    return loaded
+    surveys = []
+    for index in range(len(spec.survey)):
+        with blamed_on(f"{origin}: {survey_label(spec, index)}"):
+            survey = _with_data(spec, index, model, folder)
+            surveys.append(
+                survey if spec.level == "distance" else _with_simulator(survey, spec, folder)
+            )
+    _check_no_overlap(surveys, origin)
+    return surveys
 
 
-def _with_data(study: StudySpec, index: int, folder: Path, origin: str) -> LoadedSurvey:
-    spec, label = study.survey[index], survey_label(study, index)
+def _with_data(
+    study: StudySpec, index: int, model: "SaltModel | None", folder: Path
+) -> LoadedSurvey:
+    spec, names = study.survey[index], (study.survey_names[index], survey_label(study, index))
+    rate = Rate(**study.rate.model_dump()) if study.rate else Rate()
     if spec.data is not None:
-        observations = read_observations(spec, study.level, folder)
-        sample = sample_of(observations.data, study.level)
-        return LoadedSurvey(label, spec, observations, sample, notes=observations.notes)
-    usual = PRESETS[spec.cadence].z_range if spec.cadence in PRESETS else _USUAL_REDSHIFTS
+        fits = _fits(spec, model, folder) if model else None
+        if study.abc.features == "fluxes" and fits is None:
+            raise ModelError('data: must be light curves, for features = "fluxes"')
+        observations = read_observations(spec, study.level, folder, fits)
+        sample = sample_of(observations.data, spec, study.level, rate)
+        return LoadedSurvey(*names, spec, observations, sample, None, observations.notes, model)
+    preset = PRESETS.get(spec.cadence) if isinstance(spec.cadence, str) else None
+    usual = preset.z_range if preset else _USUAL_REDSHIFTS
     ends = np.clip(spec.redshifts or usual, *(spec.cuts.z or (0, np.inf)))
     if ends[0] >= ends[1]:
-        raise InputError(f"{origin}: {label}: cuts.z leaves none of the survey's redshifts")
-    return LoadedSurvey(label, spec, None, Sample(ends, ends))
+        raise ModelError("cuts.z leaves none of the survey's redshifts")
+    sample = Sample(ends, ends, redshift_error=float(spec.redshift_error), rate=rate)
+    return LoadedSurvey(*names, spec, None, sample, model=model)
 
 
-def _with_simulator(survey: LoadedSurvey, model: "SaltModel | None", folder: Path) -> LoadedSurvey:
+def _fits(spec: SurveySpec, model: "SaltModel", folder: Path) -> "Fits | None":
+    """The fits of the survey's data, if those are light curves."""
+    from abcsn.io.light_curves import is_light_curves, read_light_curves
+    from abcsn.study.fitting import fit_light_curves
+    from abcsn.study.instrument import survey_bands
+
+    assert spec.data is not None
+    if not is_light_curves(user_path(spec.data, folder)):
+        return None
+    curves = read_light_curves(spec.data, folder)
+    return fit_light_curves(curves, model, survey_bands(spec, curves.bands, folder))
+
+
+def _with_simulator(survey: LoadedSurvey, study: StudySpec, folder: Path) -> LoadedSurvey:
     spec, observations, sample = survey.spec, survey.observations, survey.sample
     if observations and observations.covariance_path:
         sample = replace(sample, systematics=covariance_root([observations]))
-    selection, notes = _selection(spec, folder), list(survey.notes)
     simulator: Survey
-    if model is None:
+    if survey.model is None:
         errors = typical_errors(sample.z)
         if observations:
             errors = salt_columns(observations.data)[layout.VAR_MB :]
-        simulator = CatalogueSurvey(sample, make_filters(selection, spec.cuts.limits), errors)
+        selection = load_selection(spec, folder, None)
+        simulator = CatalogueSurvey(sample, selection, make_filters(selection), errors)
     else:
         from abcsn.study.instrument import load_instrument
 
         instrument = load_instrument(spec, folder)
-        simulator = instrument.survey(model, sample, selection, spec)
-        notes += instrument.notes
-        survey = replace(survey, mag_offset=model.mag_offset or 0.0)
-        if observations:
-            notes += feasibility.check_amplitude_convention(observations.data, model.mag_offset)
-            notes += feasibility.check_light_curves(simulator, observations.data)
-    if observations:
-        feasibility.check_selectable(simulator, selection, observations.data)
-    return replace(survey, sample=sample, simulator=simulator, notes=notes)
+        selection = load_selection(spec, folder, instrument.cadence.bands)
+        simulator = instrument.survey(survey.model, sample, selection, study)
+    return replace(survey, sample=sample, simulator=replace(simulator, bounds=_bounds(study, spec)))
 
 
-def _selection(spec: SurveySpec, folder: Path) -> Selection:
-    assert spec.selection is not None
-    if spec.selection.table is not None:
-        return read_efficiency(user_path(spec.selection.table, folder))
-    return Probit(**spec.selection.probit.model_dump()) if spec.selection.probit else None
-
-
-def _split_by_host(surveys: list[LoadedSurvey]) -> bool:
-    masses = [s.sample.host_log_mass for s in surveys if s.sample.host_log_mass is not None]
-    return any((m < STEP_LOG_MASS).any() for m in masses) and any(
-        (m >= STEP_LOG_MASS).any() for m in masses
-    )
+def _bounds(study: StudySpec, survey: SurveySpec) -> Bounds:
+    ranges = {
+        "x1": survey.population.x1_range or study.population.x1_range,
+        "c": survey.population.c_range or study.population.c_range,
+    }
+    return {quantity: ends for quantity, ends in ranges.items() if ends}
 
 
 def _check_no_overlap(surveys: list[LoadedSurvey], origin: str) -> None:
@@ -130,9 +140,9 @@ def _check_no_overlap(surveys: list[LoadedSurvey], origin: str) -> None:
         if survey.observations:
             table = survey.observations.data.table
             path = table.path.resolve()
-            for line in table.lines.tolist():
+            for row, line in enumerate(table.lines.tolist()):
                 if owners.setdefault((path, line), survey.label) != survey.label:
                     raise InputError(
-                        f"{origin}: {owners[path, line]} and {survey.label} both use line {line} "
-                        f"of {table.path}; split the rows with `where`"
+                        f"{origin}: {owners[path, line]} and {survey.label} both use "
+                        f"{table.place(row)}; split the rows with `where`"
                     )

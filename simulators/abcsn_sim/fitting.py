@@ -10,7 +10,8 @@ from abcsn_sim.cadence import workspace_for
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import blind_fit, layout
 from abcsn_sim.kernels.blind_fit import Epochs
-from abcsn_sim.kernels.layout import FluxTables
+from abcsn_sim.kernels.flux_features import describe_each
+from abcsn_sim.kernels.layout import FluxTables, Workspace
 from abcsn_sim.sources import SaltModel
 from abcsn_sim.tables import build_tables
 
@@ -55,10 +56,20 @@ def fit_blindly(
     # Past this redshift no band is fitted, so the tables are not read.
     farthest = max(max(band.wave_eff for band in bands) / model.wave_range[0] - 1, 0.0)
     tables = build_tables(model, bands, min(z.min(), farthest), min(z.max(), farthest))
-    longest = int((epochs.first_row[:, -1] - epochs.first_row[:, 0]).max())
     catalogue = np.full((layout.FIT_COLUMNS, len(z)), np.nan)
     outcomes = np.zeros(len(z), np.int64)
     order = np.argsort(z)  # keeps the tables in cache
-    work = workspace_for(len(bands), longest)
-    blind_fit.fit_each(tables, epochs, z, mwebv, order, work, catalogue, outcomes)
+    blind_fit.fit_each(tables, epochs, z, mwebv, order, _workspace(epochs), catalogue, outcomes)
     return BlindFits(catalogue, [_REASONS[outcome] for outcome in outcomes.tolist()], tables)
+
+
+def flux_features(tables: FluxTables, epochs: Epochs, z: Floats, t0: Floats) -> Floats:
+    """Brightness, width and colour with no model, laid out as the SALT columns of a catalogue."""
+    catalogue = np.full((layout.SALT_COLUMNS, len(z)), np.nan)
+    describe_each(tables, epochs, z.astype(float), t0.astype(float), _workspace(epochs), catalogue)
+    return catalogue
+
+
+def _workspace(epochs: Epochs) -> Workspace:
+    longest = int((epochs.first_row[:, -1] - epochs.first_row[:, 0]).max())
+    return workspace_for(epochs.first_row.shape[1] - 1, longest)

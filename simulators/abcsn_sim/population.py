@@ -34,7 +34,6 @@ def populations_at(
         log_z, distances = sample.true_z_grid
         modulus = distances.modulus(**cosmology_of(p))
         magnitude[~np.isfinite(modulus).all(axis=1)] = np.nan
-    special = {"ebv_tau", "contamination", "x1_peak", "c_peak", "x1_fraction2", "c_fraction2"}
     return Populations(
         z=np.array(sample.z, dtype=float),
         host_step=sample.host_step,
@@ -50,8 +49,14 @@ def populations_at(
         true_z=sample.true_z,
         log_z_grid=(float(log_z[0]), float(log_z[1] - log_z[0])),
         modulus=modulus,
-        gaussian=not (special & p.keys() or bounds or len(sample.true_z)),
+        gaussian=is_gaussian(sample, p, bounds),
     )
+
+
+def is_gaussian(sample: Sample, parameters: Parameters, bounds: Bounds) -> bool:
+    """Whether mB, x1 and c are jointly Gaussian at each observed redshift."""
+    special = {"ebv_tau", "contamination", "x1_peak", "c_peak", "x1_fraction2", "c_fraction2"}
+    return not (special & parameters.keys() or bounds or len(sample.true_z))
 
 
 def _distribution(parameters: Parameters, quantity: str, bounds: Bounds) -> Floats:

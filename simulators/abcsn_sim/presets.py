@@ -42,7 +42,7 @@ _DES_FIELDS |= dict.fromkeys(("C3", "X3"), _DES_DEEP)
 _LOW_Z = _Conditions((21.0, 21.0, 20.7, 20.2), 0.3, 27.0, 0.01, 0.05)
 # Depths are medians over the faint points of SDSS-II light curves.
 _SDSS = _Conditions((21.4, 22.5, 22.1, 21.7, 20.5), 0.4, 29.9, 0.01, 0.027)
-# LSSTDEPTH
+# Depths are close to the medians of the survey's baseline simulations.
 _LSST = _Conditions(
     (23.4, 24.4, 24.0, 23.4, 22.7, 22.0), 0.4, (30.2, 32.2, 32.1, 31.9, 31.5, 30.5), 0.005, 0.03
 )

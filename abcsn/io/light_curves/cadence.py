@@ -58,7 +58,7 @@ def _entry(curves: LightCurveSet, i: int, noise: Floats) -> CadenceEntry:
 def _peak_time(curves: LightCurveSet, i: int) -> float:
     rows = curves.rows_of(i)
     brightest = curves.time[rows][(curves.flux[rows] - 2 * curves.flux_error[rows]).argmax()]
-    return float(np.nan_to_num(curves.peak_time[i], nan=brightest))
+    return float(np.nan_to_num(curves.peak_time[i]) or brightest)  # headers write 0 for unknown
 
 
 def _noise_terms(curves: LightCurveSet) -> Floats:

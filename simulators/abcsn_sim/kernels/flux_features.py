@@ -6,13 +6,15 @@ that one summary serves both. The constants only define the features.
 
 import math
 
+from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.blind_fit import Epochs, load_epochs
 from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG
-from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.jit import inlined, kernel
 from abcsn_sim.kernels.layout import FluxTables, Workspace
-from abcsn_sim.kernels.photometry import LOST
 
 _HALF_WIDTH = 13.0  # rest-frame days
+_BEFORE, _AFTER = -14.0, 35.0  # about the centre; well inside the phases that are simulated
 _B_WAVE, _B_MINUS_V = 4400.0, 0.2  # Å, and the fall in B's wavelength over that at V
 _X1_PER_WIDTH = 10.0
 _FLUX_FLOOR, _MAGNITUDE_FLOOR = 0.1, 0.03  # no epoch or band is trusted further
@@ -41,7 +43,7 @@ def _band_means(
     """The band's height under a fixed bell and its weight; its excess in the bell's wings."""
     bell_bell = bell_flux = bell_wing = wing_wing = wing_flux = 0.0
     for epoch in range(work.first_epoch[band], work.first_epoch[band + 1]):
-        if work.phase[epoch] != LOST:
+        if _BEFORE < work.phase[epoch] - centre < _AFTER:
             square = ((work.phase[epoch] - centre) / _HALF_WIDTH) ** 2
             bell = 1 / (1 + square + square * square / 4)
             wing = 2 * square * bell * bell
@@ -85,3 +87,15 @@ def describe_fluxes(tables: FluxTables, z: float, work: Workspace) -> bool:
     result[layout.COV_MB_C] = -x_sum / determinant
     result[layout.COV_MB_X1] = result[layout.COV_X1_C] = 0
     return True
+
+
+@kernel
+def describe_each(
+    tables: FluxTables, epochs: Epochs, z: Floats, t0: Floats, work: Workspace, catalogue: Floats
+) -> None:
+    """Fill catalogue[column, object] for measured light curves that peak near `t0`."""
+    for i in range(len(z)):
+        load_epochs(tables, epochs, i, z[i], t0[i], work)
+        if describe_fluxes(tables, z[i], work):
+            for column in range(layout.SALT_COLUMNS):
+                catalogue[column, i] = work.result[column]

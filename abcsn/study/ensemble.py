@@ -1,0 +1,57 @@
+"""A study's surveys together: what each of them is given for one batch of simulations."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from abcsn.study.parameters import ParameterSet
+from abcsn.study.schema import StudySpec
+from abcsn.study.surveys import LoadedSurvey, blamed_on, load_surveys
+from abcsn.study.systematics import Systematics
+from abcsn_sim.arrays import Ints, Keys
+from abcsn_sim.levels.light_curve import LightCurveSurvey
+from abcsn_sim.sample import Parameters
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    spec: StudySpec
+    origin: str
+    surveys: Sequence[LoadedSurvey]
+    parameters: ParameterSet
+    systematics: Systematics
+
+    @classmethod
+    def load(cls, spec: StudySpec, folder: Path, origin: str) -> Self:
+        surveys = load_surveys(spec, folder, origin)
+        parameters = ParameterSet.of(spec, [survey.sample for survey in surveys], origin)
+        bands = {
+            s.name: s.simulator.cadence.bands if isinstance(s.simulator, LightCurveSurvey) else ()
+            for s in surveys
+        }
+        with blamed_on(origin):
+            return cls(spec, origin, surveys, parameters, Systematics.of(spec, bands, folder))
+
+    def inputs(self, values: Parameters, keys: Keys | None = None) -> list[Parameters]:
+        """Each survey's parameters. With one key for each simulation, systematics are drawn."""
+        drawn = {} if keys is None else self.systematics.draw(keys)
+        return [
+            {**self.parameters.for_survey(s.name, values), **drawn.get(s.name, {})}
+            for s in self.surveys
+        ]
+
+    def counts(self, tallies: Sequence[Ints]) -> Counter[str]:
+        """The totals of the stages that every survey has, and then each survey's own."""
+        own = {
+            survey.name: survey.simulator.describe(tally)
+            for survey, tally in zip(self.surveys, tallies, strict=True)
+            if survey.simulator
+        }
+        first, *others = own.values()
+        shared = [stage for stage in first if all(stage in counts for counts in others)]
+        totals = {stage: sum(counts[stage] for counts in own.values()) for stage in shared}
+        for name, counts in own.items() if others else ():
+            totals |= {f"{name}: {stage}": count for stage, count in counts.items()}
+        return Counter(totals)
