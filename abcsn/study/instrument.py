@@ -90,6 +90,6 @@ def _cadence(spec: SurveySpec, folder: Path) -> Cadence:
         raise InputError(f"{path}: no such cadence file; the presets are {', '.join(PRESETS)}")
     if path.is_dir():
         raise ModelError(
-            f'cadence: for light curves, write {{ light_curves = "{spec.cadence}", targeted = ... }}'
+            'cadence: for light curves, write { light_curves = "FOLDER", targeted = true or false }'
         )
     return read_cadence(path)

@@ -1,7 +1,7 @@
 """One simulated data set from a study, as FITRES columns and light curves."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -54,7 +54,7 @@ class Mock:
     conventions: dict[str, float]  # that a run on the mock must share
     based_on: tuple[Path, ...]  # the study's data files
     counts: dict[str, int]  # of the supernovae that reached each stage
-    curve_makers: dict[str, CurveMaker] = field(repr=False)  # by survey
+    curve_makers: Mapping[str, CurveMaker] = field(repr=False)  # by survey
 
     def __len__(self) -> int:
         return len(self.columns["CID"])

@@ -232,8 +232,8 @@ def _rate(given: Any) -> Any:
 
 
 class SystematicsSpec(_Section):
-    mwebv_scale: FiniteFloat = Field(0.0, ge=0, le=0.5)
-    mwebv_scatter: FiniteFloat = Field(0.0, ge=0, le=0.5)
+    mwebv_scale: FiniteFloat = Field(default=0.0, ge=0, le=0.5)
+    mwebv_scatter: FiniteFloat = Field(default=0.0, ge=0, le=0.5)
     zero_point_covariance: str | None = None
     zero_point_bands: list[str] = []
 

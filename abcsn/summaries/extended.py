@@ -16,6 +16,7 @@ from abcsn_sim.sample import Sample
 
 _FEWEST_IN_A_GROUP = 10
 _CORE_TERMS = 3
+_BY_HOST = "by host"
 
 # What is compared between groups, and then what is also taken over the whole sample.
 _OF_GROUPS = (
@@ -44,7 +45,7 @@ class ExtendedSummary:
         large = [i for i, size in enumerate(sizes) if size >= _FEWEST_IN_A_GROUP]
         groups = {f"in {list(samples)[i]}": owner == i for i in large[1:]}
         if moments.regressors.shape[1] > moments.mean_terms:
-            groups = {"by host": moments.regressors[:, -1]} | groups
+            groups = {_BY_HOST: moments.regressors[:, -1]} | groups
         contrasts = np.array(list(groups.values()), np.float32).reshape(-1, len(owner)).T
         return cls(moments, (contrasts - contrasts.mean(axis=0)) / len(owner), list(groups))
 
@@ -58,7 +59,7 @@ class ExtendedSummary:
 
     @property
     def _by_host(self) -> bool:
-        return self.moments.regressors.shape[1] > self.moments.mean_terms
+        return self.group_names[:1] == [_BY_HOST]
 
     @property
     def _core_terms(self) -> int:

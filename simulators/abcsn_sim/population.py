@@ -29,7 +29,8 @@ def populations_at(
         magnitude += np.multiply.outer(p["gamma"], sample.host_step)
     variance = sample.line_of_sight_variance(p["sigma_v"], p["sigma_lens"])
     variance += p["sigma_int"][:, None] ** 2
-    log_z, modulus = np.zeros(2), np.empty((0, 0))
+    log_z: Floats = np.zeros(2)
+    modulus: Floats = np.empty((0, 0))
     if len(sample.true_z):
         log_z, distances = sample.true_z_grid
         modulus = distances.modulus(**cosmology_of(p))

@@ -49,7 +49,7 @@ _LSST = _Conditions(
 _LSST_VISITS = (56, 80, 184, 184, 160, 160)  # to each place in ten years, by design
 _LSST_DEEP = replace(_LSST.coadded((8, 10, 20, 20, 26, 20)), mwebv=0.015)
 _LSST_DEEP_FIELDS = ("COSMOS", "ECDFS", "EDFS", "ELAISS1", "XMM-LSS")
-_LSST_SEASONS = 61000 + 365 * np.arange(10)
+_LSST_SEASONS = 61000.0 + 365 * np.arange(10.0)
 
 
 def _entry(
@@ -79,7 +79,7 @@ def _in_every_band(
 def _some_nights(first: float, season: int, count: int, rng: np.random.Generator) -> Floats:
     """The first and last nights of a season, and others at random."""
     between = rng.choice(np.arange(1.0, season), count - 2, replace=False)
-    return first + np.sort([0.0, *between, season])
+    return np.asarray(first + np.sort([0.0, *between, season]))
 
 
 def _des() -> Cadence:
@@ -108,7 +108,7 @@ def _sdss() -> Cadence:
     rng = np.random.default_rng(0)
     entries = (
         _in_every_band(field, _some_nights(first, 87, 21, rng), _SDSS, rng)
-        for first in 53616 + 365 * np.arange(3)
+        for first in 53616.0 + 365 * np.arange(3.0)
         for field in ("82N", "82S") * 10
     )
     return Cadence(_UGRIZ, tuple(entries), name="SDSS", area=300.0)

@@ -60,7 +60,7 @@ class Explosions:
         rate: Rate, cosmology: Mapping[str, float], ends: Floats, error: float = 0.0
     ) -> "Explosions":
         """`error` is that of ln(1 + z)."""
-        z = np.linspace(*ends, 2001)
+        z = np.linspace(ends[0], ends[1], 2001)
         if not error:
             density = rate.per_redshift(z, cosmology)
         else:

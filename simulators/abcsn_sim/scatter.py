@@ -67,7 +67,7 @@ def _c11() -> tuple[Floats, Floats]:
 
 
 def _dust_terms(rest: Floats) -> Floats:
-    """Fitzpatrick's (1999) law is a sum of the powers of R_V from -1 to 2, so four values fix it."""
+    """Fitzpatrick's (1999) law has the powers of R_V from -1 to 2, so four values fix it."""
     wave, depths = np.clip(rest.ravel(), *_DUST_WAVES).astype(float), []
     for rv in _SAMPLED_RV:
         dust = sncosmo.F99Dust(r_v=rv)

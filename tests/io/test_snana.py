@@ -3,6 +3,7 @@ import pytest
 import sncosmo
 
 from abcsn import InputError
+from abcsn.io.detection import parse_trigger, read_detection, read_trigger
 from abcsn.io.efficiency import read_efficiency
 from abcsn.io.simlib import read_simlib
 
@@ -32,17 +33,17 @@ EFFICIENCY = "NVAR: 2\nVARNAMES: r SPECEFF\nSPECEFF: 20 1.0\nSPECEFF: 22 0.4\n"
 )
 def test_snanas_worked_noise_case_in_every_unit(write, header, psf_and_sky):
     text = SIMLIB.replace("BEGIN", header + "\nBEGIN").replace("4.04 1.85 3.61 0.247", psf_and_sky)
-    cadence, unapplied = read_simlib(write("x.simlib", text.replace("\n", "\r\n")))
+    cadence = read_simlib(write("x.simlib", text.replace("\n", "\r\n")))
     (entry,) = cadence.entries
     assert np.sqrt(entry.sky_variance + FLUX * entry.flux_per_electron) == pytest.approx(
         17.464, abs=0.001
     )
-    assert (cadence.bands, entry.mwebv, entry.time[0], unapplied) == (("r",), 0.03, 55000.1, [])
+    assert (cadence.bands, entry.mwebv, entry.time[0]) == (("r",), 0.03, 55000.1)
 
 
 def test_template_noise(write):
     keys = "TEMPLATE_ZPT: 0 29.36\nTEMPLATE_SKYSIG: 0 3.0\nTEMPLATE_CCDSIG: 0 2.0\nBEGIN"
-    (entry,) = read_simlib(write("x.simlib", SIMLIB.replace("BEGIN", keys)))[0].entries
+    (entry,) = read_simlib(write("x.simlib", SIMLIB.replace("BEGIN", keys))).entries
     electrons = 80.381 * ((4.05 * 3) ** 2 + 2**2) * 10 ** (0.8 * (28.36 - 29.36))
     assert entry.template_error == pytest.approx(
         np.sqrt(electrons) / (4.05 * 10 ** (0.4 * 0.86)), rel=1e-4
@@ -69,34 +70,45 @@ def test_bad_simlibs(write, old, new, message):
 
 @pytest.mark.parametrize("name", ["ps1/PS1MD.simlib", "foundation/Foundation_DR1.SIMLIB"])
 def test_real_simlibs_agree_with_sncosmos_reader(data, name):
-    cadence, unapplied = read_simlib(data / "surveys" / name)
+    cadence = read_simlib(data / "surveys" / name)
     tables = sncosmo.read_snana_simlib(str(data / "surveys" / name))[1].values()
     for entry, table in zip(cadence.entries, tables, strict=True):
         assert entry.time.tolist() == list(table["MJD"])
         assert [cadence.bands[band] for band in entry.band] == list(table["FLT"])
         assert entry.mwebv == table.meta["MWEBV"]
-    assert unapplied == (["FLUXERR_COR"] if "ps1" in name else [])
+    assert bool(cadence.error_scales) == ("ps1" in name)
 
 
-@pytest.mark.parametrize(("option", "faint"), [("", 0.0), ("OPT_EXTRAP: 1\n", 0.4)])
-def test_efficiency_holds_its_bright_end(write, option, faint):
-    table = read_efficiency(write("eff.dat", option + EFFICIENCY))
-    assert table.band == "r"
-    np.testing.assert_allclose(
-        np.interp([10, 21, 22, 22.01], table.magnitudes, table.efficiencies), [1, 0.7, 0.4, faint]
+def test_efficiency_maps_in_any_row_order_with_their_own_options(write):
+    rows = [f"SPECEFF: {z} {c} {z + c:.1f}\n" for c in (0.5, 0) for z in (0.4, 0.2, 0.1)]
+    text = "OPT_EXTRAP: 1\nREQUIRE: 1\nFIELD: C3+X3\n" + EFFICIENCY
+    first, second = read_efficiency(
+        write("e.dat", text + "VARNAMES: REDSHIFT g-r SPECEFF\n" + "".join(rows))
     )
+    assert (first.holds_ends, first.required, first.fields) == (True, True, ("C3", "X3"))
+    assert (second.holds_ends, second.required, second.fields) == (True, False, ())
+    assert [(a.quantity, a.bands) for a in second.axes] == [("z", ()), ("colour", ("g", "r"))]
+    np.testing.assert_allclose(second.values, [[0.1, 0.6], [0.2, 0.7], [0.4, 0.9]])
+
+
+def test_every_released_efficiency_file_is_read(data):
+    for path in sorted((data / "surveys").glob("*/*")):
+        text = path.read_text(errors="ignore") if path.suffix.lower() in (".dat", ".txt") else ""
+        if rows := text.count("\nSPECEFF:") + text.count("\nHOSTEFF:"):
+            assert sum(table.values.size for table in read_efficiency(path)) >= 0.9 * rows
+        elif "\nSNR:" in text:
+            assert {*"griz"} <= read_detection(path).keys()
+    assert read_trigger(next(data.glob("surveys/*/*LOGIC*")), "sdss") == parse_trigger("3 gr+ri+gi")
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (EFFICIENCY.replace(": r", ": g-r r"), "line 2: .* one band"),
-        (EFFICIENCY.replace(": r", ": REDSHIFT"), "line 2: .* one band"),
+        (EFFICIENCY.replace(": r", ": SEEING"), "line 2: 'SEEING' cannot be simulated"),
+        ("VARNAMES: r i SPECEFF\nSPECEFF: 1 1 1\nSPECEFF: 2 2 1\n", "no row for r = 1, i = 2"),
         (EFFICIENCY.replace("0.4", "40"), "line 4: .* between 0 and 1"),
         (EFFICIENCY + "SPECEFF: 22 0.5\n", "line 5: .* another efficiency"),
         (EFFICIENCY + "23 0.1\n", "line 5: '23' is not supported"),
-        (EFFICIENCY * 2, "line 6: a second map"),
-        ("FIELD: C3\n" + EFFICIENCY, "line 1: 'FIELD' is not supported"),
         ("", "at least two"),
     ],
 )

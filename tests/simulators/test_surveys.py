@@ -5,25 +5,30 @@ import pytest
 from astropy.cosmology import LambdaCDM
 from scipy import stats
 
-from abcsn.study.parameters import DEFINITIONS
+from abcsn.study.definitions import DEFINITIONS, GAUSSIAN
 from abcsn_sim.bands import load_band
-from abcsn_sim.cadence import Cadence, longest_entry
+from abcsn_sim.cadence import Cadence
+from abcsn_sim.efficiency import Axis, EfficiencyMap
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.levels.catalogue import CatalogueSurvey, typical_errors
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.levels.survey import ONE_TRY_EACH
 from abcsn_sim.presets import PRESETS
-from abcsn_sim.redshifts import exploding_redshifts
+from abcsn_sim.rates import Explosions, Rate
 from abcsn_sim.sample import Sample
-from abcsn_sim.selection import EfficiencyTable, Probit, make_filters
+from abcsn_sim.selection import Selection, make_filters
 from abcsn_sim.sources import named_model
 from abcsn_sim.tables import build_tables
 from benchmarks import exact, references
 
 PLENTY = Patience(10**8, 10**7)
-USUAL = {name: definition.usual for name, definition in DEFINITIONS.items()}
+USUAL = {name: DEFINITIONS[name].usual for name in GAUSSIAN}
 BANDS = [load_band(name) for name in PRESETS["des"].bands.values()]
+ON_I = Selection(True, "i")
+TABLE = EfficiencyMap(
+    (Axis("peak", np.array([21.6, 21.9, 22.2]), ("r",)),), np.array([0.8, 0.3, 0.0])
+)
 
 
 def parameters(count=1, **changes):
@@ -34,12 +39,19 @@ def keys(count=1):
     return np.arange(count, dtype=np.uint64)
 
 
+def catalogue_survey(sample, errors, **selection):
+    return CatalogueSurvey(
+        sample, Selection(**selection), make_filters(Selection(**selection)), errors
+    )
+
+
 def light_curve_survey(z, selection=None, cuts=None, **known):
+    selection = selection or Selection(cuts=cuts or {})
     cadence = PRESETS["des"].cadence()
     visits = cadence.visits()
-    filters = make_filters(selection, cuts or {}, cadence.bands, longest_entry(visits))
+    filters = make_filters(selection, cadence, visits)
     tables = build_tables(named_model("builtin"), BANDS, z.min(), z.max())
-    return LightCurveSurvey(Sample(z, z, **known), filters, tables, cadence, visits)
+    return LightCurveSurvey(Sample(z, z, **known), selection, filters, tables, cadence, visits)
 
 
 @pytest.mark.parametrize("z", [0.03, 0.8, 1.2])
@@ -49,11 +61,12 @@ def test_catalogue_level_matches_a_brute_force_survey(z, patience, rng):
     measured, selected = exact.brute_force_survey(truth, np.full(400_000, z), errors, rng)
     packed = (exact.CORRELATION * np.outer(errors, errors))[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
     redshifts = np.full(200_000, z)
-    filters = make_filters(Probit(**exact.SELECTION), {})
-    survey = CatalogueSurvey(
-        Sample(redshifts, redshifts), filters, np.tile(packed[:, None], 200_000)
+    survey = catalogue_survey(
+        Sample(redshifts, redshifts), np.tile(packed[:, None], 200_000), probit=True
     )
-    ours = survey.simulate(parameters(**truth), keys(), patience).catalogue[0, :3].T
+    ours = (
+        survey.simulate(parameters(**truth, **exact.SELECTION), keys(), patience).catalogue[0, :3].T
+    )
     kept = np.isfinite(ours[:, 0])
     assert kept.mean() == pytest.approx(1 if patience.repeat else selected.mean(), abs=0.005)
     for direction in [*np.eye(3), [1, 0.14, -3.1], [0, 0.1, 1]]:
@@ -62,11 +75,12 @@ def test_catalogue_level_matches_a_brute_force_survey(z, patience, rng):
 
 def test_catalogue_cuts_hold_and_are_counted():
     z = np.full(20_000, 0.2)
-    survey = CatalogueSurvey(Sample(z, z), make_filters(None, {"c": (0.0, 1.0)}), typical_errors(z))
+    survey = catalogue_survey(Sample(z, z), typical_errors(z), cuts={"c": (0.0, 1.0)})
     result = survey.simulate(parameters(), keys(), PLENTY)
     assert result.catalogue[0, layout.C].min() >= 0
     assert survey.describe(result.tally) == {
         "tried": pytest.approx(40_000, rel=0.02),
+        "after cuts.c": 20_000,
         "kept": 20_000,
     }
 
@@ -75,7 +89,7 @@ def test_host_step_and_systematics_shift_the_magnitudes():
     z = np.full(3, 0.5)
     factor = np.array([[0.3], [0.3], [-0.3]])
     sample = Sample(z, z, host_log_mass=np.array([9.0, 11.0, np.nan]), systematics=factor)
-    survey = CatalogueSurvey(sample, make_filters(None, {}), typical_errors(z))
+    survey = catalogue_survey(sample, typical_errors(z))
     mB = survey.simulate(parameters(20_000, gamma=0.2), keys(20_000), PLENTY).catalogue[
         :, layout.MB
     ]
@@ -89,7 +103,7 @@ def test_light_curve_level_recovers_its_population_without_selection():
     z = np.full(20_000, 0.2)
     found = (
         light_curve_survey(z)
-        .simulate(parameters(x1_mean=0.3, c_mean=0.02), keys(), PLENTY)
+        .simulate(parameters(x1_mean=0.3, c_mean=0.02), keys(), PLENTY, in_full=True)
         .catalogue[0]
     )
     mB, x1, c = found[:3].astype(float)
@@ -102,32 +116,32 @@ def test_light_curve_level_recovers_its_population_without_selection():
 
 
 @pytest.mark.parametrize(
-    "selection",
-    [
-        Probit(21.9, 0.2, "i"),
-        Probit(22.2, 0.2),
-        EfficiencyTable("r", np.array([21.6, 21.9, 22.2]), np.array([0.8, 0.3, 0.0])),
-    ],
+    ("selection", "band", "m50"),
+    [(ON_I, "i", 21.9), (Selection(True), None, 22.2), (Selection(follow_up=(TABLE,)), "r", 0)],
 )
-def test_light_curve_selection_matches_thinning_an_unselected_survey(selection, rng):
+def test_light_curve_selection_matches_thinning_an_unselected_survey(selection, band, m50, rng):
     z = np.full(6000, 0.4)
     known = {"mwebv": np.full(6000, 0.08)}
     everything = (
-        light_curve_survey(z, **known).simulate(parameters(), keys(2)[1:], PLENTY).catalogue[0]
+        light_curve_survey(z, **known)
+        .simulate(parameters(), keys(2)[1:], PLENTY, True)
+        .catalogue[0]
     )
     magnitude = everything[layout.MB]
-    if selection.band:
+    if band:
         model = references.sncosmo_model(named_model("builtin").source)
         magnitude = np.empty(len(z))
-        for i, (mB, x1, c) in enumerate(everything[layout.TRUE_MB :].T.astype(float)):
+        for i, (mB, x1, c) in enumerate(everything[layout.TRUE_MB : layout.TRUE_Z].T.astype(float)):
             model.set(z=0.4, mwebv=0.08, x0=10 ** (-0.4 * (mB - 10.635)), x1=x1, c=c)
-            magnitude[i] = model.bandmag(BANDS["griz".index(selection.band)], "ab", 0.0)
-    if isinstance(selection, Probit):
-        chance = stats.norm.cdf((selection.m50 - magnitude) / selection.width)
+            magnitude[i] = model.bandmag(BANDS["griz".index(band)], "ab", 0.0)
+    if selection.probit:
+        chance = stats.norm.cdf((m50 - magnitude) / 0.2)
     else:
-        chance = np.interp(magnitude, selection.magnitudes, selection.efficiencies)
+        chance = np.interp(magnitude, TABLE.axes[0].grid, TABLE.values)
     assert 0.1 < chance.mean() < 0.7
-    result = light_curve_survey(z, selection, **known).simulate(parameters(), keys(), PLENTY)
+    result = light_curve_survey(z, selection, **known).simulate(
+        parameters(m50=m50, width=0.2), keys(), PLENTY
+    )
     expected = everything[:, rng.random(len(z)) < chance]
     for column in (layout.MB, layout.C):
         assert stats.ks_2samp(result.catalogue[0, column], expected[column]).pvalue > 1e-3
@@ -137,7 +151,7 @@ def test_cuts_on_fitted_values_hold():
     cuts = {"x1": (-1, 1), "x1_err": (0, 0.4), "t0_err": (0, 0.5), "fitprob": (0.6, 0.9)}
     found = (
         light_curve_survey(np.full(500, 0.4), cuts=cuts)
-        .simulate(parameters(), keys(), PLENTY)
+        .simulate(parameters(), keys(), PLENTY, in_full=True)
         .catalogue[0]
     )
     assert 0.95 < abs(found[layout.X1]).max() <= 1
@@ -148,19 +162,20 @@ def test_cuts_on_fitted_values_hold():
 
 
 def test_a_simulation_depends_only_on_its_own_key_and_tenfold_patience_changes_nothing():
-    survey = light_curve_survey(np.linspace(0.1, 0.8, 50), Probit(22.3, 0.25, "i"))
-    patience = survey.patience_for(parameters(16), keys(16))
-    batch = survey.simulate(parameters(16), keys(16), patience)
+    survey = light_curve_survey(np.linspace(0.1, 0.8, 50), ON_I)
+    values = parameters(16, m50=22.3, width=0.25)
+    patience = survey.patience_for(values, keys(16))
+    batch = survey.simulate(values, keys(16), patience)
     assert batch.complete.all() and batch.tally[:, layout.TRIED].mean() > 20 * 50
     alone = survey.simulate(
-        parameters(), keys(16)[5:6], survey.patience_for(parameters(16), keys(16), 10)
+        parameters(m50=22.3, width=0.25), keys(16)[5:6], survey.patience_for(values, keys(16), 10)
     )
     np.testing.assert_array_equal(alone.catalogue[0], batch.catalogue[5])
 
 
 def test_patience_grows_where_efficiency_is_low_and_hopeless_parameters_stop_early():
-    survey = light_curve_survey(np.full(10, 0.8), Probit(22.0, 0.2, "i"))
-    values = parameters(12)
+    survey = light_curve_survey(np.full(10, 0.8), ON_I)
+    values = parameters(12, m50=22.0, width=0.2)
     values["M"][-1] = -16.0
     patience = survey.patience_for(values, keys(12))
     result = survey.simulate(values, keys(12), patience)
@@ -192,5 +207,5 @@ def test_mock_redshifts_follow_the_volume_and_the_rate(Ok, rng):
     grid = np.linspace(0.05, 1.5, 300)
     rate = LambdaCDM(70, 0.3, 0.7 - Ok).differential_comoving_volume(grid).value * (1 + grid) ** 0.5
     cumulative = np.r_[0, np.cumsum(rate[1:] + rate[:-1])]
-    z = exploding_redshifts(parameters(Ok=Ok), (0.05, 1.5), 100_000, rng)
+    z = Explosions.of(Rate(), {"Om": 0.3, "Ok": Ok}, grid[[0, -1]]).draw(100_000, rng)
     assert stats.kstest(z, lambda z: np.interp(z, grid, cumulative / cumulative[-1])).pvalue > 1e-3

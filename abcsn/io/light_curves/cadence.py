@@ -77,7 +77,7 @@ def _noise_terms(curves: LightCurveSet) -> Floats:
 
 def _usual_terms(flux: Floats, variance: Floats, poisson: Floats | None) -> Floats:
     """A robust fit to one band. Where depths are known, the sky term follows them."""
-    typical = np.median(variance)
+    typical = float(np.median(variance))
     depth = np.ones_like(flux) if poisson is None else poisson / np.median(poisson)
     sample = slice(None, None, 1 + len(flux) // _ROWS_FITTED)
 
@@ -92,7 +92,7 @@ def _usual_terms(flux: Floats, variance: Floats, poisson: Floats | None) -> Floa
         # The weak pull settles a term that the range of fluxes leaves open.
         return np.asarray(np.r_[np.log(model / variance[sample]), 0.02 * (logarithms - start)])
 
-    bright = max(np.quantile(flux, 0.9), np.sqrt(typical))
+    bright = float(max(np.quantile(flux, 0.9), np.sqrt(typical)))
     start = np.log([typical / 2, 0.1 * typical / bright, 1e-5])
     bounds = start - 20, start + 20
     best = least_squares(misfit, start, bounds=bounds, loss="soft_l1", f_scale=0.3).x

@@ -1,6 +1,7 @@
 """Complete the redshifts of light curves, and drop and count what cannot be used."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -42,12 +43,13 @@ def cleaned(curves: LightCurveSet) -> LightCurveSet:
         raise InputError(" ".join(["No light curve can be used.", *reasons_counted(dropped)]))
     notes = list(curves.notes)
     if not sound.all():
+        owners = some_of(curves.name[np.unique(curves.owner[~sound])])
         notes.append(
             f"Rows dropped for a missing value or an error that is not positive: {(~sound).sum():,}"
-            f"; light curves with such rows: {some_of(curves.name[np.unique(curves.owner[~sound])])}."
+            f"; light curves with such rows: {owners}."
         )
     seen = Counter(zip(curves.survey[kept].tolist(), curves.name[kept].tolist(), strict=True))
-    remarks = {
+    remarks: dict[str, Collection[str]] = {
         "No MWEBV, so no Milky Way dust is assumed": curves.name[kept & np.isnan(curves.mwebv)],
         "One redshift and no RA and DEC, so zCMB = zHEL": curves.name[kept & without_direction],
         "Names that one survey has more than once": [n for (_, n), k in seen.items() if k > 1],

@@ -119,7 +119,7 @@ def light_curve_set(counts: ArrayLike, **columns: ArrayLike) -> LightCurveSet:
 
 
 def joined(parts: list[LightCurveSet]) -> LightCurveSet:
-    columns = {
+    columns: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts])
         for name in OBJECT_TEXTS + OBJECT_NUMBERS + ROW_TEXTS + ROW_NUMBERS
     }

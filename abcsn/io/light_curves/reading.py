@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 from astropy.table import Table
 
@@ -17,7 +18,7 @@ from abcsn.io.light_curves.cleaning import cleaned
 from abcsn.io.light_curves.curves import LightCurveSet, joined, some_of
 from abcsn.io.light_curves.vocabulary import interpret
 
-Sources = PathText | Table | Iterable[PathText | Table]
+Sources: TypeAlias = PathText | Table | Iterable[PathText | Table]
 
 _PAIR_MEMBER = re.compile(r"(HEAD|PHOT)(?=\.FITS?(\.gz)?$)", re.IGNORECASE)
 _COMPANION = re.compile(r"^\.|README|\.IGNORE$|^kcor.*\.fits|\.FITRES|SPEC\.FITS", re.IGNORECASE)

@@ -158,7 +158,7 @@ def _labels(cells: ArrayLike) -> tuple[Texts, dict[str, Any]]:
         for band in set(column)
         if isinstance(band, sncosmo.Bandpass)
     }
-    labels = _texts([names.get(cell, cell) for cell in column])
+    labels = _texts([str(names.get(cell, cell)) for cell in column])
     return labels, {label: band for band, label in names.items()}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from astropy.io import fits
+from astropy.table import Table
 from numpy.typing import ArrayLike
 
 from abcsn.errors import InputError, suggestion
@@ -107,7 +108,7 @@ def _rows(curves: LightCurveSet) -> Columns:
 
 def _storable(column: np.ndarray) -> np.ndarray:
     if column.dtype.kind not in "UO":
-        return np.nan_to_num(column, nan=_MISSING)
+        return np.asarray(np.nan_to_num(column, nan=_MISSING))
     texts = column.astype(str).tolist()
     # A word that ends in a colon would be read as a key.
     cells = {text: re.sub(":$", "_", as_cell(text)) for text in set(texts)}
@@ -153,7 +154,7 @@ def _fits_files(
         primary.header["HIERARCH ZP_FLUXCAL"] = ZERO_POINT
         if len(surveys := np.unique(_ascii(header["SURVEY"]))) == 1:
             primary.header["SURVEY"] = surveys[0].decode()
-        table = fits.BinTableHDU(np.rec.fromarrays(list(stored.values()), names=list(stored)))
+        table = fits.BinTableHDU(Table(stored, copy=False).as_array())
         content = io.BytesIO()
         fits.HDUList([primary, table]).writeto(content)
         yield content.getvalue()

@@ -53,7 +53,7 @@ def _selected_deviate(
     blurred = normal_below(bound, split(key, 1)) if surely else normal(key, 1)
     if blurred > bound:
         return math.nan
-    return (math.sqrt(variance) * blurred + width * normal(key, 0)) / total
+    return float((math.sqrt(variance) * blurred + width * normal(key, 0)) / total)
 
 
 @inlined

@@ -77,12 +77,12 @@ class LightCurveSurvey(Survey):
 
     def photometry(self, parameters: Parameters, keys: Keys, result: Simulated) -> Photometry:
         """The light curves behind the first simulation of `result`, which must be complete."""
-        inputs = self.populations(parameters, keys), self.settings(parameters)
-        survey = self.tables, self.visits, self.sites
+        populations, settings = self.populations(parameters, keys), self.settings(parameters)
+        inputs = populations, settings, self.tables, self.visits, self.sites, keys
         first_epoch, work = np.zeros(len(self.sample) + 1, np.int64), new_workspace(self.visits)
         for _ in ("count", "fill"):
             rows, fluxes = np.zeros(first_epoch[-1], np.int64), np.zeros((2, first_epoch[-1]))
-            replay(*inputs, *survey, keys, result.attempts[0], work, first_epoch, rows, fluxes)
+            replay(*inputs, result.attempts[0], work, first_epoch, rows, fluxes)
         groups = np.searchsorted(self.visits.first_row[:, :-1].ravel(), rows, "right") - 1
         band = groups % len(self.cadence.bands)
         return Photometry(first_epoch, self.visits.time[rows], band, fluxes[0], np.sqrt(fluxes[1]))
