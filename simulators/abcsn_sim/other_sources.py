@@ -80,7 +80,7 @@ def to_salt_form(
         value, step = source[shape], _step(sampler, shape, m0)
         meaning = f"{shape} = {value:g} + {step:g}·x1"
         at_x1 = lambda x1: sampler.surface({shape: value + step * x1})  # noqa: E731
-        m1 = at_x1(0.5) - at_x1(-0.5)
+        m1: Floats = at_x1(0.5) - at_x1(-0.5)
     else:
         meaning = f"a stretch in time by 1 + {STRETCH_PER_X1:g}·x1"
         at_x1 = lambda x1: sampler.surface({}, 1 + STRETCH_PER_X1 * x1)  # noqa: E731

@@ -98,7 +98,7 @@ def test_every_released_efficiency_file_is_read(data):
             assert sum(table.values.size for table in read_efficiency(path)) >= 0.9 * rows
         elif "\nSNR:" in text:
             assert {*"griz"} <= read_detection(path).keys()
-    assert read_trigger(next(data.glob("surveys/*/*LOGIC*")), "sdss") == parse_trigger("3 gr+ri+gi")
+    assert read_trigger(next(data.glob("surveys/*LOGIC*")), "sdss") == parse_trigger("3 gr+ri+gi")
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_light_curve_level_undoes_a_selection_that_biases_a_run_which_ignores_it
         "model": {"source": "builtin"},
         "parameters": fixed | {"M": -19.3, "sigma_int": 0.2},
     }
-    abcsn.Study(content | {"survey": survey | {"supernovae": 400}}).simulate({"Om": 0.3}).write(
+    abcsn.Study(content | {"survey": survey | {"supernovae": 900}}).simulate({"Om": 0.3}).write(
         tmp_path / "m.fitres"
     )
     pulls = []

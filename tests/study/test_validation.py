@@ -51,7 +51,7 @@ def run(catalogue, write, monkeypatch):
         (CATALOGUE, SELECTION, "", "survey 'deep': selection: must be stated"),
         (CATALOGUE, SELECTION, 'selection = "eff.dat"', 'give "none"'),
         (CATALOGUE, SELECTION, 'selection = { table = "eff.dat" }', "selection: a peak magnitude"),
-        (CATALOGUE, "0.25", "0", "width: must be greater than 0"),
+        (CATALOGUE, "0.25", "0", "width: cannot be below"),
         (CATALOGUE, "24.0", "20.0", r"mock.txt, line \d+ .* too faint for the stated selection"),
         (CATALOGUE, "name", 'cadence = "des"\nname', "cadence: is used only with"),
         (
@@ -90,11 +90,11 @@ def run(catalogue, write, monkeypatch):
             CATALOGUE,
             "[[survey]]",
             '[[survey]]\ndata = "mock.txt"\nselection = "none"\n[[survey]]',
-            "both use line",
+            "both use .* line 2",
         ),
         (LIGHT_CURVE, 'model = { source = "builtin" }', "", "model.source: is required"),
         (LIGHT_CURVE, "builtin", "salt9", "model.source: 'salt9' is not a folder"),
-        (LIGHT_CURVE, "builtin", "hsiao-subsampled", "not a SALT2 or SALT3 model"),
+        (LIGHT_CURVE, "builtin", "no-such-model", "sncosmo could not load it"),
         (LIGHT_CURVE, '"des"', '"DES5"', "no such cadence file; the presets are des, low-z"),
         (LIGHT_CURVE, "0.25", '0.25, band = "y"', "the cadence has no band 'y'"),
         (
@@ -156,6 +156,8 @@ def test_parameters_left_out_are_inferred_or_held_as_documented(catalogue):
         "c_sigma",
     ]
     held = {
+        "m50": 24,
+        "width": 0.25,
         "beta": 3,
         "w": -1,
         "wa": 0,
@@ -174,7 +176,9 @@ def test_parameters_left_out_are_inferred_or_held_as_documented(catalogue):
 def test_a_prior_that_selection_cannot_serve_ends_with_the_counts(catalogue):
     catalogue["parameters"] = {"c_mean": {"uniform": [2, 3]}}
     catalogue["survey"][0] |= {"cuts": {"c": [-0.3, 0.3]}, "selection": "none"}
-    with pytest.raises(abcsn.InputError, match=r"no simulation could be completed.* tried, 0 kept"):
+    with pytest.raises(
+        abcsn.InputError, match=r"no simulation could be completed.* tried, 0 after cuts.c, 0 kept"
+    ):
         abcsn.Study(catalogue).run(simulations=200)
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from astropy.table import Table
 
@@ -39,7 +39,7 @@ def light_curve_files(path: Path) -> tuple[Path, ...]:
 def read_light_curves(sources: Sources, folder: Path = Path()) -> LightCurveSet:
     """Read files, lists, folders, patterns and astropy tables. Paths are relative to `folder`."""
     several = isinstance(sources, Iterable) and not isinstance(sources, str | Table)
-    given = list(sources) if several else [sources]  # type: ignore[arg-type]
+    given: list[Any] = list(sources) if several else [sources]  # type: ignore[arg-type]
     for source in given:
         if not isinstance(source, str | os.PathLike | Table):
             raise InputError(f"light curves are paths or astropy tables, not {type(source)}")
