@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from abcsn.analyses.calibration import calibrate as calibrate
     from abcsn.analyses.choice import choose_model as choose_model
+    from abcsn.analyses.selection import selection_study as selection_study
     from abcsn.engines.pyabc_bridge import to_pyabc as to_pyabc
     from abcsn.errors import InputError as InputError
     from abcsn.inference.prior import Prior as Prior
@@ -33,6 +34,7 @@ _HOMES = {
     "one_at_a_time": "study.generic",
     "predictive_figure": "results.predictive",
     "progress_bar": "results.progress",
+    "selection_study": "analyses.selection",
     "smc": "study.generic",
     "to_pyabc": "engines.pyabc_bridge",
 }

@@ -25,6 +25,10 @@ Folder = Annotated[
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Replaces the study's seed.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Threads. Default: every core.")]
 Budget = Annotated[int | None, typer.Option(metavar="N", help="Replaces the study's budget.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="A parameter's true value; repeatable."),
+]
 
 
 @app.command()
@@ -61,10 +65,7 @@ def run(
 def simulate(
     study: StudyFile,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The FITRES file to write.")],
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="A parameter's true value; repeatable."),
-    ] = None,
+    settings: Settings = None,
     light_curves: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write SNANA light curves here.")
     ] = None,
@@ -132,6 +133,29 @@ def fit(
     for note in fits.notes:
         typer.echo(note)
     typer.echo(f"Wrote {len(fits):,} of {len(fits) + len(fits.failed):,} supernovae to {out}.")
+
+
+@app.command()
+def selection(
+    study: StudyFile,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Tables and plots go here.")],
+    settings: Settings = None,
+    sweep: Annotated[
+        str | None,
+        typer.Option(metavar="KEY=A,B,...", help="Values to try for a key of [[survey]]."),
+    ] = None,
+    bins: Annotated[int, typer.Option(metavar="N", help="Redshift bins in each survey.")] = 12,
+    draws: Annotated[int, typer.Option(metavar="N", help="Supernovae kept in each bin.")] = 10_000,
+    seed: Seed = None,
+    workers: Workers = None,
+) -> None:
+    """Measure selection's efficiency and biases, and write a bias-corrected Hubble diagram."""
+    from abcsn.analyses.sweep import parse_sweep
+    from abcsn.cli.display import select_and_show
+
+    values, swept = dict(map(_setting, settings or [])), parse_sweep(sweep) if sweep else None
+    options = {"sweep": swept, "bins": bins, "draws": draws, "seed": seed, "workers": workers}
+    select_and_show(abcsn.Study.load(study), values, out, **options)
 
 
 @app.command()

@@ -6,10 +6,11 @@ from typing import Any
 
 from rich.console import Console
 
-from abcsn.analyses import calibration, choice
+from abcsn.analyses import calibration, choice, selection
 from abcsn.results.progress import data_set_bar, progress_bar
 from abcsn.results.store import OUTPUTS
 from abcsn.results.table import (
+    bias_table,
     calibration_table,
     choice_table,
     counts_by_survey,
@@ -37,11 +38,11 @@ def show_study(study: Study) -> None:
     width = max(10, *map(len, about["priors"]), 0)
     for name, prior in about["priors"].items():
         console.print(f"  {name:<{width}} {prior}")
-    console.print("Fixed: " + ", ".join(f"{name} = {v:g}" for name, v in about["fixed"].items()))
+    console.print("Fixed: " + _listed(about["fixed"]))
 
 
 def show_mock(mock: Mock, paths: Sequence[Path]) -> None:
-    console.print(", ".join(f"{name} = {value:g}" for name, value in mock.truth.items()))
+    console.print(_listed(mock.truth))
     for survey, counts in counts_by_survey(mock.counts).items():
         console.print(f"Of the {survey}supernovae: {list_counts(counts)}.")
     console.print(f"Wrote {len(mock):,} supernovae to {', '.join(map(str, paths))}.")
@@ -81,3 +82,29 @@ def choose_and_show(studies: Mapping[str, Study], out: Path, **options: Any) -> 
     show_warnings(result.warnings)
     console.print(choice_table(result.probabilities, result.confusion))
     console.print(f"Wrote {choice.OUTPUT} to {out}.")
+
+
+def select_and_show(study: Study, values: Mapping[str, float], out: Path, **options: Any) -> None:
+    for note in study.describe()["notes"]:
+        console.print(note)
+    console.print("Assumed: " + _listed(study.truth(values)))
+    with data_set_bar("settings") as progress:
+        result = selection.selection_study(study, values, out=out, progress=progress, **options)
+    for name, bias in result.effects.surveys.items():
+        console.print(f"{name}: {list_counts(bias.counts)}.")
+        console.print(bias_table(bias.columns))
+    console.print("If selection is ignored, with the other parameter known:")
+    swept = [(f"{result.setting} = {value}", effects) for value, effects in result.sweep]
+    for label, effects in [("as stated", result.effects), *swept]:
+        s, total = effects.shifts, sum(effects.supernovae.values())
+        shifts = (
+            f"{n} shifts by {s[n]:+.4f} ± {s[n + '_error']:.4f} ({s[n] / s[n + '_sigma']:+.1f}σ)"
+            for n in ("Om", "w")
+        )
+        console.print(f"  {label}: {total:,.0f} supernovae; {', '.join(shifts)}")
+    written = selection.OUTPUTS if result.setting else selection.OUTPUTS[:-1]
+    console.print(f"Wrote {', '.join(written)} to {out}.")
+
+
+def _listed(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} = {value:g}" for name, value in values.items())

@@ -1,6 +1,6 @@
 """Mock catalogues and fits as SNANA FITRES text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -101,3 +101,14 @@ def _cells(column: np.ndarray) -> list[str]:
 def as_cell(text: str) -> str:
     """A space would split the cell, and a hash would start a comment."""
     return "_".join(text.replace("#", " ").split()) or "NULL"
+
+
+def joined_columns(parts: Sequence[Columns]) -> Columns:
+    """End to end, with SNANA's -9 where a part lacks a column."""
+    sizes = [len(next(iter(part.values()))) for part in parts]
+    return {
+        name: np.concatenate(
+            [p.get(name, np.full(n, -9)) for p, n in zip(parts, sizes, strict=True)]
+        )
+        for name in dict.fromkeys(name for part in parts for name in part)
+    }

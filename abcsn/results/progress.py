@@ -55,9 +55,9 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
 
 
 @contextmanager
-def data_set_bar() -> Iterator[Callable[[int, int], None]]:
+def data_set_bar(unit: str = "data sets") -> Iterator[Callable[[int, int], None]]:
     """A `progress` callback for a job made of many runs."""
     with _bar() as show:
         yield lambda done, total: show(
-            done, total, "data sets", done > 0 and done % max(total // 20, 1) == 0
+            done, total, unit, done > 0 and done % max(total // 20, 1) == 0
         )

@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from abcsn.posterior import Posterior
+from abcsn.posterior import Floats, Posterior
 
 
 def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None) -> Table:
@@ -75,4 +75,20 @@ def choice_table(
         table.add_column(Text(f"mocks favouring {name}"), justify="right")
     for name, probability in probabilities.items():
         table.add_row(Text(name), f"{probability:.3f}", *map(str, confusion[name].values()))
+    return table
+
+
+def bias_table(columns: Mapping[str, Floats]) -> Table:
+    """A survey's efficiency and biases, by redshift bin."""
+    table = Table("redshift", box=box.SIMPLE_HEAD)
+    for heading in ("efficiency", "bias in μ", "bias in x1", "bias in c"):
+        table.add_column(heading, justify="right")
+    for i, efficiency in enumerate(columns["efficiency"]):
+        cells = [f"{columns['z_low'][i]:.3f}–{columns['z_high'][i]:.3f}", f"{efficiency:.3g}"]
+        for name, decimals in (("mu_bias", 4), ("x1_bias", 3), ("c_bias", 4)):
+            value, error = columns[name][i], columns[f"{name}_error"][i]
+            cells.append(
+                "" if math.isnan(value) else f"{value:+.{decimals}f} ±{error:.{decimals}f}"
+            )
+        table.add_row(*cells)
     return table

@@ -11,7 +11,7 @@ import numpy as np
 
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path
-from abcsn.io.fitres import Columns, as_cell, fitres_columns, write_fitres
+from abcsn.io.fitres import Columns, as_cell, fitres_columns, joined_columns, write_fitres
 from abcsn.io.supernovae import COVARIANCE_ROW, FITRES
 from abcsn.io.table import MOST_ROWS
 from abcsn.study.definitions import BY_HOST
@@ -109,13 +109,13 @@ def make_mock(ensemble: Ensemble, truth: dict[str, float], seed: int) -> Mock:
                 if isinstance(simulator, LightCurveSurvey):
                     observe = partial(simulator.photometry, parameters, key, result)
                     makers[survey.name] = partial(_light_curves, simulator, observe, parts[-1])
-    columns = _joined(parts)
+    columns = joined_columns(parts)
     if not tallies:
         diagram = joint_diagram(samples, [survey.observations for survey in surveys])
         moduli = diagram.simulate(values, rng.integers(2**64, size=1, dtype=np.uint64))[0]
         columns |= {"MU": moduli, "MUERR": diagram.error}
     own = {name.lower() for name in columns}
-    carried = _joined(
+    carried = joined_columns(
         [{"CID": part["CID"]} | _filtered_on(s) for s, part in zip(surveys, parts, strict=True)]
     )
     columns |= {name: column for name, column in carried.items() if name.lower() not in own}
@@ -251,13 +251,3 @@ def _filtered_on(survey: LoadedSurvey) -> Columns:
     cut = [q for q in survey.spec.cuts.limits if q in _CARRIED_CUTS and data.has(q)]
     columns: Columns = {FITRES.columns[q][-1]: data[q] for q in cut}
     return columns | {name.upper(): data.table.text(name).astype(str) for name in survey.spec.where}
-
-
-def _joined(parts: Sequence[Columns]) -> Columns:
-    sizes = [len(next(iter(part.values()))) for part in parts]
-    return {
-        name: np.concatenate(
-            [p.get(name, np.full(n, -9)) for p, n in zip(parts, sizes, strict=True)]
-        )
-        for name in dict.fromkeys(name for part in parts for name in part)
-    }

@@ -39,9 +39,17 @@ class Study:
     """Everything is read and checked on construction; bad input raises `InputError`."""
 
     def __init__(
-        self, content: Mapping[str, Any], folder: PathText = ".", origin: str = "study"
+        self,
+        content: Mapping[str, Any],
+        folder: PathText = ".",
+        origin: str = "study",
+        *,
+        check_data: bool = True,
     ) -> None:
-        """Build from a dict laid out as a study file, with paths relative to `folder`."""
+        """Build from a dict laid out as a study file, with paths relative to `folder`.
+
+        Without `check_data`, the data need not be what the stated selection could have kept.
+        """
         if not isinstance(content, Mapping):
             raise InputError("Study takes a dict; to read a file, use Study.load(path)")
         self._origin = origin
@@ -50,7 +58,7 @@ class Study:
         self.content, self.folder = plain(content), user_path(folder)
         self.ensemble = Ensemble.load(self._spec, self.folder, origin)
         self._surveys, self._parameters = self.ensemble.surveys, self.ensemble.parameters
-        self._notes = check_surveys(self.ensemble)
+        self._notes = check_surveys(self.ensemble) if check_data else []
         self.identity = study_identity(self._spec, self._parameters, self.folder)
 
     @classmethod
@@ -151,15 +159,19 @@ class Study:
             truth, mock = simulator.with_mock_data(rng)
             return truth, run_abc(mock, self.options(), simulations, int(rng.integers(2**62)))
 
-    def simulate(self, values: Mapping[str, float] | None = None, seed: int | None = None) -> Mock:
-        """One mock data set, at the redshifts of the data where there are some."""
+    def truth(self, values: Mapping[str, float] | None = None) -> dict[str, float]:
+        """Every parameter's value in a mock, given some of them."""
         truth = self._parameters.truth(values or {})
         stepped = [name for name in values or () if base_name(name) in BY_HOST and truth[name]]
         if stepped and all(s.observations and not s.sample.host_step.any() for s in self._surveys):
             raise InputError(
                 f"{self._origin}: cannot set {stepped[0]}: the data have no host masses"
             )
-        return make_mock(self.ensemble, truth, self.seed_and_budget(seed, None)[0])
+        return truth
+
+    def simulate(self, values: Mapping[str, float] | None = None, seed: int | None = None) -> Mock:
+        """One mock data set, at the redshifts of the data where there are some."""
+        return make_mock(self.ensemble, self.truth(values), self.seed_and_budget(seed, None)[0])
 
     def log_likelihood(self, theta: ArrayLike) -> Floats:
         """The exact ln L of a catalogue-level study, at theta[n, inferred parameter]."""

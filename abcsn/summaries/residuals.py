@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from abcsn_sim.arrays import Floats
-from abcsn_sim.cosmology import SPEED_OF_LIGHT, magnitude_per_velocity
 from abcsn_sim.kernels import layout
 from abcsn_sim.sample import Sample
 
@@ -40,9 +39,6 @@ def known_variance(samples: Sequence[Sample]) -> Floats:
     """Of each residual, from velocities, lensing, redshift errors and any covariance file."""
     variances = []
     for sample in samples:
-        from_redshift = magnitude_per_velocity(sample.z) * SPEED_OF_LIGHT * sample.redshift_error
         shared = 0.0 if sample.systematics is None else (sample.systematics**2).sum(axis=1)
-        variances.append(
-            sample.line_of_sight_variance() + np.minimum(from_redshift, 1) ** 2 + shared
-        )
+        variances.append(sample.line_of_sight_variance() + sample.redshift_variance() + shared)
     return np.concatenate(variances)

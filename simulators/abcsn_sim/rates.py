@@ -68,8 +68,11 @@ class Explosions:
             density = np.trapezoid(weights, grid) / (math.sqrt(2 * math.pi) * error * (1 + z))
         return Explosions(z, cumulative_trapezoid(density, z, initial=0))
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return np.interp(rng.uniform(0, self.cumulative[-1], count), self.cumulative, self.z)
+    def draw(
+        self, count: int, rng: np.random.Generator, within: tuple[float, float] = (0, math.inf)
+    ) -> Floats:
+        low, high = np.interp(within, self.z, self.cumulative)
+        return np.interp(rng.uniform(low, high, count), self.cumulative, self.z)
 
 
 def true_redshifts(rate: Rate, observed: Floats, error: Floats) -> Floats:

@@ -1,14 +1,19 @@
 """The supernovae that simulations are conditioned on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from abcsn_sim.arrays import Floats, Keys
-from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS, Distances, magnitude_per_velocity
+from abcsn_sim.arrays import Floats, Ints, Keys
+from abcsn_sim.cosmology import (
+    COSMOLOGY_PARAMETERS,
+    SPEED_OF_LIGHT,
+    Distances,
+    magnitude_per_velocity,
+)
 from abcsn_sim.rates import Rate, true_redshifts
 
 Parameters = Mapping[str, Floats]  # one value for each simulation of a batch
@@ -40,6 +45,15 @@ class Sample:
         error = float(np.median(self.redshift_error))
         return type(self)(z, z, host_log_mass, redshift_error=error, rate=self.rate)
 
+    def borrowing(self, rows: Ints, z: Floats) -> Self:
+        """Made-up supernovae with the hosts and Milky Way dust of these `rows`."""
+        return replace(
+            self.moved_to(z, None if self.host_log_mass is None else self.host_log_mass[rows]),
+            mwebv=None if self.mwebv is None else self.mwebv[rows],
+            host_magnitudes={band: values[rows] for band, values in self.host_magnitudes.items()},
+            errors_hold_scatter=self.errors_hold_scatter,
+        )
+
     @cached_property
     def true_z(self) -> Floats:
         """Quantiles [supernova, deviate]; empty if the redshifts are exact."""
@@ -56,10 +70,15 @@ class Sample:
 
     @property
     def helio_range(self) -> tuple[float, float]:
-        """Of the heliocentric redshifts, observed or true."""
-        z = self.z_helio
-        if len(self.true_z):
-            z = np.r_[z, ((1 + self.true_z.T[[0, -1]]) * (1 + z) / (1 + self.z) - 1).ravel()]
+        """Of the heliocentric redshifts, observed or true, here and after `moved_to`."""
+        reached = []
+        for sample in (self, self.moved_to(np.array([self.z.min(), self.z.max()]))):
+            ends = sample.true_z.T[[0, -1]] if len(sample.true_z) else sample.z
+            reached += [
+                sample.z_helio,
+                np.ravel((1 + ends) * (1 + sample.z_helio) / (1 + sample.z) - 1),
+            ]
+        z = np.concatenate(reached)
         return float(z.min()), float(z.max())
 
     @cached_property
@@ -85,6 +104,11 @@ class Sample:
         velocity = np.multiply.outer(np.square(sigma_v), magnitude_per_velocity(self.z) ** 2)
         lensing = np.multiply.outer(np.square(sigma_lens), self.z**2)
         return np.asarray((velocity + lensing) * (not self.errors_hold_scatter))
+
+    def redshift_variance(self) -> Floats:
+        """Roughly, the variance in magnitude from redshift errors; for weights alone."""
+        per_log_z = magnitude_per_velocity(self.z) * SPEED_OF_LIGHT
+        return np.asarray(np.minimum(per_log_z * self.redshift_error, 1) ** 2)
 
     def correlated_offsets(self, keys: Keys) -> Floats | float:
         """Systematic magnitude errors, drawn once for each simulated survey."""

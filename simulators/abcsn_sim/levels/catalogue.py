@@ -5,12 +5,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from abcsn_sim.arrays import Floats, Keys
+from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.catalogue import simulate_catalogues
 from abcsn_sim.kernels.layout import Patience, Populations, Settings
 from abcsn_sim.levels.survey import Simulated, Survey
+from abcsn_sim.population import Bounds
 from abcsn_sim.sample import Sample
+from abcsn_sim.selection import Selection, make_filters
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,9 @@ class CatalogueSurvey(Survey):
 
     def at(self, sample: Sample) -> Self:
         return replace(self, sample=sample, errors=typical_errors(sample.z))
+
+    def borrowing(self, rows: Ints, z: Floats) -> Self:
+        return replace(self, sample=self.sample.borrowing(rows, z), errors=self.errors[:, rows])
 
     def _fill(
         self,
@@ -35,6 +40,12 @@ class CatalogueSurvey(Survey):
         survey = np.ascontiguousarray(self.errors, dtype=float), self.filters
         scratch = np.zeros(layout.ALL_COLUMNS)
         simulate_catalogues(populations, settings, *survey, patience, keys, scratch, *out[:2])
+
+
+def perfect_survey(sample: Sample, bounds: Bounds) -> CatalogueSurvey:
+    """One that keeps every supernova, and measures it as good as exactly."""
+    errors = np.repeat([1e-12, 0.0], 3)[:, None] * np.ones(len(sample))
+    return CatalogueSurvey(sample, Selection(), make_filters(Selection()), errors, bounds=bounds)
 
 
 def typical_errors(z: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -48,6 +48,10 @@ class Survey(ABC):
     @abstractmethod
     def at(self, sample: Sample) -> Self:
         """The same survey at other redshifts, for a mock."""
+
+    def borrowing(self, rows: Ints, z: Floats) -> Self:
+        """The same survey at other redshifts, with all else that is known of these `rows`."""
+        return replace(self, sample=self.sample.borrowing(rows, z))
 
     @abstractmethod
     def _fill(

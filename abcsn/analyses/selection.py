@@ -1,0 +1,206 @@
+"""A selection-effect study: efficiency, biases, and what ignoring them does to the cosmology."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from abcsn.analyses.bias import SurveyBias, distance_variance, measure_bias
+from abcsn.analyses.sweep import swept
+from abcsn.engines.threads import Map, thread_map
+from abcsn.errors import InputError
+from abcsn.files import PathText, user_path
+from abcsn.inference.options import whole_number
+from abcsn.io.fitres import Columns, as_cell, as_table, joined_columns
+from abcsn.io.supernovae import recognise, salt_columns, with_salt_fits
+from abcsn.results.folder import claimed
+from abcsn.study.mocks import exposure, search_for
+from abcsn.study.study import Study
+from abcsn.study.surveys import LoadedSurvey, blamed_on
+from abcsn_sim.arrays import Floats
+from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS, Distances
+from abcsn_sim.sample import Parameters, Sample
+
+OUTPUTS = (
+    "selection.csv",
+    "selection.json",
+    "selection.png",
+    "hubble.csv",
+    "hubble.png",
+    "sweep.png",
+)
+
+_STREAM = 2**31 + 1  # beside that of mocks
+_BOUNDS = {"Om": (0.0, 2.0), "w": (-10.0, 1.0)}
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The effects of selection under one setting."""
+
+    surveys: dict[str, SurveyBias]
+    supernovae: dict[str, float]  # that each survey has, or is expected to have
+    shifts: dict[str, float]  # Om at the true w, w at the true Om, and their Monte Carlo errors
+
+
+@dataclass(frozen=True)
+class SelectionStudy:
+    truth: dict[str, float]
+    effects: Effects
+    hubble: Columns  # of the data, or of a mock if a survey has none
+    setting: str | None  # that is swept
+    sweep: list[tuple[Any, Effects]]
+
+    def table(self) -> Columns:
+        """One row for each survey and redshift bin, and then the same for each swept value."""
+        parts = []
+        for value, effects in [("", self.effects), *self.sweep]:
+            for name, bias in effects.surveys.items():
+                labels = {"survey": name} | ({self.setting: str(value)} if self.setting else {})
+                parts.append({k: np.full(len(bias.z), v) for k, v in labels.items()} | bias.columns)
+        return joined_columns(parts)
+
+
+def selection_study(
+    study: Study,
+    values: Mapping[str, float] | None = None,
+    *,
+    sweep: tuple[str, Sequence[Any]] | None = None,
+    out: PathText | None = None,
+    bins: int = 12,
+    draws: int = 10_000,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> SelectionStudy:
+    """Measure what a study's selection and cuts do.
+
+    Args:
+        values: True values of parameters, as for `Study.simulate`.
+        sweep: A survey's key, such as "deep.selection.probit.m50", and values to try for it.
+        out: A folder for the tables and plots.
+        bins: The number of redshift bins in each survey.
+        draws: The supernovae to keep in each bin, which sets the Monte Carlo error.
+        progress: Called with the number of settings done and their total.
+    """
+    origin, report = study.ensemble.origin, progress or (lambda *_: None)
+    if study.ensemble.spec.level == "distance":
+        raise InputError(f"{origin}: the distance level has no selection to study")
+    seed, values = study.seed_and_budget(seed, None)[0], dict(values or {})
+    sizes = whole_number("bins", bins, 2, 100), whole_number("draws", draws, 100, 1_000_000)
+    truth, (setting, tried) = study.truth(values), sweep or (None, ())
+    variants = [swept(study, setting, value) for value in tried] if setting else []
+    identity = study.identity | {"job": "selection", "seed": seed, "truth": truth, "sizes": sizes}
+    identity["sweep"] = [setting, [variant.identity for variant in variants]]
+    with ExitStack() as stack:
+        folder = (
+            None if out is None else stack.enter_context(claimed(user_path(out), identity, OUTPUTS))
+        )
+        parallel_map, effects = stack.enter_context(thread_map(workers)), []
+        for done, variant in enumerate([study, *variants]):
+            report(done, 1 + len(variants))
+            effects.append(_effects(variant, values, sizes, seed, parallel_map))
+        report(len(effects), len(effects))
+        hubble = _hubble_diagram(study, values, effects[0], seed)
+        result = SelectionStudy(
+            truth, effects[0], hubble, setting, list(zip(tried, effects[1:], strict=True))
+        )
+        if folder:
+            from abcsn.analyses.selection_outputs import write_selection
+
+            folder.commit()
+            write_selection(folder.path, result)
+    return result
+
+
+def _inputs(study: Study, values: Mapping[str, float]) -> list[tuple[LoadedSurvey, Parameters]]:
+    truth = {name: np.array([value]) for name, value in study.truth(values).items()}
+    return list(zip(study.ensemble.surveys, study.ensemble.inputs(truth), strict=True))
+
+
+def _effects(
+    study: Study, values: Mapping[str, float], sizes: tuple[int, int], seed: int, parallel_map: Map
+) -> Effects:
+    biases, numbers = {}, {}
+    for index, (survey, parameters) in enumerate(_inputs(study, values)):
+        with blamed_on(f"{study.ensemble.origin}: {survey.label}"):
+            bias = measure_bias(survey, parameters, *sizes, [seed, _STREAM, index], parallel_map)
+            biases[survey.name], numbers[survey.name] = bias, _numbers(survey, parameters, bias)
+    shifts = _shifts(list(biases.values()), list(numbers.values()), study.truth(values))
+    return Effects(biases, {name: float(n.sum()) for name, n in numbers.items()}, shifts)
+
+
+def _numbers(survey: LoadedSurvey, parameters: Parameters, bias: SurveyBias) -> Floats:
+    """The supernovae in each bin: those of the data, or else those expected."""
+    if survey.observations:
+        edges = np.r_[bias.columns["z_low"], bias.columns["z_high"][-1]]
+        return np.histogram(survey.sample.z, edges)[0].astype(float)
+    if not survey.spec.is_forecast:
+        return np.asarray(survey.spec.supernovae * bias.share)
+    going_off = exposure(survey) * search_for(survey, parameters).explosions().cumulative[-1]
+    return np.asarray(going_off * bias.efficiency * bias.share)
+
+
+def _shifts(
+    biases: Sequence[SurveyBias], numbers: Sequence[Floats], truth: Mapping[str, float]
+) -> dict[str, float]:
+    """Fit the biased distances by least squares, with a free magnitude offset."""
+    columns = [
+        [b.z, b.columns["mu_bias"], b.columns["mu_bias_error"], b.weight * n]
+        for b, n in zip(biases, numbers, strict=True)
+    ]
+    table = np.hstack(columns)
+    z, bias, error, weight = table[:, table[3] > 0]
+    distances, cosmology = Distances.at(z), {name: truth[name] for name in COSMOLOGY_PARAMETERS}
+    measured, shifts = distances.modulus(**cosmology) + bias, {}
+    for name, bounds in _BOUNDS.items():
+
+        def misfit(value: Floats, name: str = name) -> Floats:
+            residual = measured - distances.modulus(**cosmology | {name: value[0]})
+            return np.asarray(np.sqrt(weight) * (residual - np.average(residual, weights=weight)))
+
+        best = least_squares(misfit, [np.clip(truth[name], *bounds)], bounds=bounds)
+        slope = best.jac[:, 0]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            noise = np.linalg.norm(slope * np.sqrt(weight) * error) / (slope @ slope)
+            shifts[name], shifts[f"{name}_error"] = float(best.x[0] - truth[name]), float(noise)
+            shifts[f"{name}_sigma"] = float(1 / np.linalg.norm(slope))
+    return shifts
+
+
+def _hubble_diagram(
+    study: Study, values: Mapping[str, float], effects: Effects, seed: int
+) -> Columns:
+    inputs, parts = _inputs(study, values), []
+    mock = None
+    if not all(survey.observations for survey, _ in inputs):
+        mock = recognise(as_table(study.simulate(values, seed).columns, Path("mock")))
+    for survey, parameters in inputs:
+        if survey.observations:
+            data = survey.observations.data
+        else:
+            assert mock
+            data = with_salt_fits(mock.subset(mock.table.text("SURVEY") == as_cell(survey.name)))
+        bias, catalogue, z = effects.surveys[survey.name], salt_columns(data), data["z"]
+        z_helio = data["z_helio"] if data.has("z_helio") else z
+        raw = bias.tripp.modulus(catalogue, Sample(z, z_helio, data.get("host_log_mass")).host_step)
+        search = search_for(survey, parameters)
+        variance = distance_variance(search, z, bias.tripp.variance(catalogue), bias.scatter)
+        parts.append(
+            {
+                "name": np.array(data.names),
+                "survey": np.full(len(z), survey.name),
+                "z": z,
+                "z_helio": z_helio,
+                "mu": raw - bias.at(z),
+                "mu_err": np.sqrt(variance),
+                "mu_uncorrected": raw,
+                "mu_bias": bias.at(z),
+                "simulated": np.full(len(z), int(survey.observations is None)),
+            }
+        )
+    return joined_columns(parts)
