@@ -19,6 +19,7 @@ from abcsn.io.fitres import Columns, as_cell, as_table, joined_columns
 from abcsn.io.supernovae import recognise, salt_columns, with_salt_fits
 from abcsn.results.folder import claimed
 from abcsn.study.mocks import exposure, search_for
+from abcsn.study.parameters import base_name
 from abcsn.study.study import Study
 from abcsn.study.surveys import LoadedSurvey, blamed_on
 from abcsn_sim.arrays import Floats
@@ -93,6 +94,8 @@ def selection_study(
     seed, values = study.seed_and_budget(seed, None)[0], dict(values or {})
     sizes = whole_number("bins", bins, 2, 100), whole_number("draws", draws, 100, 1_000_000)
     truth, (setting, tried) = study.truth(values), sweep or (None, ())
+    if setting and (setting in values or base_name(setting) in values):
+        raise InputError(f"{setting} is both set and swept")
     variants = [swept(study, setting, value) for value in tried] if setting else []
     identity = study.identity | {"job": "selection", "seed": seed, "truth": truth, "sizes": sizes}
     identity["sweep"] = [setting, [variant.identity for variant in variants]]

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from abcsn.analyses.bias import SurveyBias
 from abcsn.analyses.selection import OUTPUTS, Effects, SelectionStudy
@@ -125,6 +126,9 @@ def _hubble_figure(result: SelectionStudy) -> Figure:
         above.plot(z[rows], hubble["mu"][rows], ".", markersize=3, label=label)
     above.plot(np.sort(z), model[np.argsort(z)], color="0.3", linewidth=0.8)
     above.set(xscale="log", ylabel="bias-corrected μ")
+    above.xaxis.set(
+        major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=""
+    )
     above.legend(frameon=False)
     groups = np.array_split(np.argsort(z), int(np.clip(len(z) // 30, 1, 15)))
     weights = np.array([np.bincount(rows, hubble["mu_err"][rows] ** -2, len(z)) for rows in groups])

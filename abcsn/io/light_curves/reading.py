@@ -60,7 +60,12 @@ def read_light_curves(sources: Sources, folder: Path = Path()) -> LightCurveSet:
     curves = joined(parts)
     ignoring = [p.name for d in {p.parent for p in paths} for p in d.glob("*.IGNORE") if _lines(p)]
     remarks = {
-        "Files passed over, as not light curves": [path.name for path in skipped],
+        "Files that a LIST names, but that are missing": [
+            p.name for p in skipped if not p.exists()
+        ],
+        "Files passed over, as not listed or not light curves": [
+            p.name for p in skipped if p.exists()
+        ],
         "Files whose NOBS is not their number of rows": miscounted,
         "Lists of epochs to ignore, which are not applied": ignoring,
     }
@@ -129,13 +134,22 @@ def _find(given: list[Path]) -> tuple[list[Path], list[Path]]:
 def _expand(path: Path, skipped: list[Path]) -> list[Path]:
     if path.is_dir():
         members = [Path(name) for name in sorted(glob.glob(f"{glob.escape(str(path))}/*"))]  # noqa: PTH207
-        members = [m for m in members if is_list(m)] or [m for m in members if m.is_file()]
+        members = [m for m in members if m.is_file()]
+        if lists := [m for m in members if is_list(m)]:
+            listed = [file for member in lists for file in _expand(member, skipped)]
+            used = {*lists, *_with_photometry(listed)}
+            skipped += [m for m in members if m not in used and not _COMPANION.search(m.name)]
+            return listed
     elif not path.exists() and _is_pattern(path):
         members = [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
     elif not path.exists():
         raise InputError(f"{path}: no such file or folder")
+    elif is_list(path):
+        listed = listed_files(path)
+        skipped += [file for file in listed if not file.exists()]
+        return [file for file in listed if file.exists()]
     else:
-        return listed_files(path) if is_list(path) else [path]
+        return [path]
     files = []
     for member in members:
         if member.is_dir() or is_list(member):
