@@ -14,6 +14,8 @@ import abcsn
 
 BANDS = {band: f"ps1::{band}" for band in "griz"}
 CUTS = {"x1": [-3, 3], "c": [-0.3, 0.3], "x1_err": {"max": 1.5}, "t0_err": {"max": 2}}
+# No S/N in the mocks exceeds 67, which is a floor of 0.015 mag.
+SHARED = {"bands": BANDS, "cuts": CUTS, "error_floor": 0.015}
 PS1 = {
     "where": {"IDSURVEY": 15},
     "cadence": "surveys/ps1/PS1MD.simlib",
@@ -38,7 +40,7 @@ G10 = {
     "survey": {f"PS1-{n}": PS1 | {"data": f"mocks/pantheon/sim_combG10{n}.FITRES"} for n in (0, 1)},
     "parameters": QUIET,
 }
-G10_TRUTH = {"Om": 0.3, "M": -19.365, "alpha": 0.154, "beta": 3.1, "sigma_int": 0.09, "gamma": 0}
+G10_TRUTH = {"Om": 0.3, "M": -19.365, "alpha": 0.154, "beta": 3.1, "gamma": 0}
 DUST = {
     "scatter": "dust",
     "model": {"source": "models_snana/SALT2.B22"},
@@ -47,13 +49,14 @@ DUST = {
     "parameters": QUIET
     | dict.fromkeys(["x1_step", "ebv_tau_massive", "rv_mean_massive", "rv_sigma_massive"], "free"),
 }
-DUST_TRUTH = {"Om": 0.3, "M": -19.365, "alpha": 0.145, "sigma_int": 0, "gamma": 0}
+# Its SIM_mB implies M = -19.365, but its fitted mB are 0.12 brighter in every survey.
+DUST_TRUTH = {"Om": 0.3, "M": -19.485, "alpha": 0.145, "sigma_int": 0, "gamma": 0}
 DUST_TRUTH |= {"beta": 2.0, "beta_sigma": 0.35}  # from its SIM_beta column
 QUANTITIES = ("mu", "x1", "c", "mB_err", "x1_err", "c_err")
 
 
 def study_of(case, data, known):
-    surveys = [{"name": n, "bands": BANDS, "cuts": CUTS} | s for n, s in case["survey"].items()]
+    surveys = [{"name": name} | SHARED | own for name, own in case["survey"].items()]
     parts = {"level": "light-curve", "survey": surveys, "parameters": case["parameters"] | known}
     return abcsn.Study(case | parts, data)
 

@@ -64,7 +64,8 @@ def load_instrument(spec: SurveySpec, folder: Path) -> Instrument:
             )
     bands = survey_bands(spec, cadence.bands, folder)
     cadence = cadence.without([band for band in cadence.bands if band not in bands])
-    return Instrument(cadence.noisier(spec.noise_scale).by_redshift(), list(bands.values()))
+    cadence = cadence.noisier(spec.noise_scale, spec.error_floor)
+    return Instrument(cadence.by_redshift(), list(bands.values()))
 
 
 def survey_bands(spec: SurveySpec, labels: tuple[str, ...], folder: Path) -> dict[str, Any]:

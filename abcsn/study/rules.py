@@ -109,7 +109,9 @@ def _level_problems(survey: SurveySpec, level: str) -> Problems:
         if survey.cadence is None:
             yield "cadence", 'is required: a file, light curves, or a preset such as "des"'
         return
-    for key in sorted(given & {"cadence", "bands", "noise_scale", "zero_point_error"}):
+    for key in sorted(
+        given & {"cadence", "bands", "noise_scale", "error_floor", "zero_point_error"}
+    ):
         yield key, _LIGHT_CURVES_ONLY
     if level == "catalogue" and selection:
         if selection.table or (selection.probit and selection.probit.band):

@@ -205,6 +205,7 @@ class SurveySpec(_Section):
     cadence: str | CadenceSpec | None = None
     bands: str | dict[str, str] = {}
     noise_scale: FiniteFloat = Field(1.0, ge=0.01, le=100)
+    error_floor: Magnitudes = 0.0
     zero_point_error: Magnitudes | dict[str, Magnitudes] = 0.0
     redshift_error: Annotated[float, Field(ge=0, le=MOST_REDSHIFT_ERROR)] | Literal["data"] = 0.0
     population: PopulationSpec = PopulationSpec()

@@ -59,14 +59,15 @@ class Cadence:
         labels = tuple(band for band in self.bands if band not in bands)
         return replace(self, bands=labels, entries=tuple(entries))
 
-    def noisier(self, factor: float) -> "Cadence":
-        """The same visits, with sky, template and photon noise multiplied by `factor`."""
+    def noisier(self, factor: float, floor: float) -> "Cadence":
+        """With sky, template and photon noise times `factor`, and `floor` magnitudes added."""
         entries = (
             replace(
                 entry,
                 sky_variance=entry.sky_variance * factor**2,
                 flux_per_electron=entry.flux_per_electron * factor**2,
                 template_error=entry.template_error * factor,
+                zero_point_error=np.hypot(entry.zero_point_error, floor),
             )
             for entry in self.entries
         )
