@@ -141,3 +141,20 @@ def fit_differences(model, bands, count, rng):
         )
     table = np.abs(np.nan_to_num(rows, nan=np.inf))  # a fit of ours that failed counts as a miss
     return table[:, 0], table[:, 1:5], table[:, 5:], unsettled
+
+
+def scatter_effect(source, scatter, seed):
+    """sncosmo's effects draw their scatter from a seed, and take none as an argument."""
+    effect = sncosmo.models.G10(source) if scatter == "G10" else sncosmo.models.C11()
+    effect._seed = seed
+    return effect
+
+
+def scattered_magnitudes(source, scatter, z, bands, count):
+    """Peak magnitudes [supernova, band] at mB = 22 under sncosmo's own G10 or C11."""
+    magnitudes = []
+    for seed in range(1, count + 1):
+        model = sncosmo.Model(source, [scatter_effect(source, scatter, seed)], ["s"], ["rest"])
+        model.set(z=z, x0=10 ** (-0.4 * (22 - 10.635)))
+        magnitudes.append(model.bandmag(bands, "ab", 0.0))
+    return np.array(magnitudes)

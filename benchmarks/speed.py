@@ -47,9 +47,13 @@ def microseconds_each(job, count, repeats):
     return np.median(seconds[1:]) / count * 1e6
 
 
-def time_sncosmo(source, bands, supernovae):
-    model = sncosmo_model(source)
-    truths = [sncosmo_parameters(supernovae, i) for i in range(300)]
+def on_one_core():
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    threadpool_limits(1)
+
+
+def sncosmo_visits(bands):
     visits = Table({"time": TIMES, "band": np.take(bands, BANDS)})
     for name, value in {
         "zp": 27.5,
@@ -58,6 +62,13 @@ def time_sncosmo(source, bands, supernovae):
         "skynoise": SKY_NOISE,
     }.items():
         visits[name] = value
+    return visits
+
+
+def time_sncosmo(source, bands, supernovae):
+    model = sncosmo_model(source)
+    truths = [sncosmo_parameters(supernovae, i) for i in range(300)]
+    visits = sncosmo_visits(bands)
     times, band_objects = np.array(visits["time"]), np.array(visits["band"])
 
     def simulate():
@@ -127,9 +138,7 @@ def main():
     parser.add_argument("--source", default="salt3", help='"builtin" needs no download')
     parser.add_argument("--simulations", type=int, default=30_000)
     options = parser.parse_args()
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    threadpool_limits(1)
+    on_one_core()
     rng, model = np.random.default_rng(0), named_model(options.source)
     bands = [load_band(name) for name in PRESETS["des"].bands.values()]
     supernovae = typical_supernovae(rng.uniform(0.1, 0.7, 20_000), rng.uniform(-1, 1, 20_000), rng)

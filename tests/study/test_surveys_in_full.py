@@ -1,0 +1,191 @@
+"""Triggers, efficiency maps, quality cuts and calibration, through light-curve mocks."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.interpolate import RegularGridInterpolator
+
+import abcsn
+from abcsn.io.light_curves import read_light_curves
+from abcsn_sim.presets import PRESETS
+
+BASE = {"level": "light-curve", "model": {"source": "builtin"}}
+DES = {"cadence": "des", "selection": "none", "redshifts": [0.3, 0.7]}
+
+
+def study(folder=".", parts=(), **survey):
+    return abcsn.Study(BASE | dict(parts) | {"survey": DES | survey}, folder)
+
+
+def same(first, second, names=("zHD", "mB", "x1", "c")):
+    return all(stats.ks_2samp(first[name], second[name]).pvalue > 1e-3 for name in names)
+
+
+def rows(columns, kept):
+    return {name: column[kept] for name, column in columns.items()}
+
+
+def test_a_trigger_matches_counting_detections_in_the_written_light_curves(tmp_path):
+    everything = study(area=10).simulate(seed=1)
+    curves = read_light_curves(everything.write_light_curves(tmp_path, "fits"))
+    passes = []
+    for i in range(len(curves)):
+        own = curves.rows_of(i)
+        seen = curves.flux[own] / curves.flux_error[own] > 9
+        nights = {band: set(curves.time[own][seen & (curves.band[own] == band)]) for band in "gri"}
+        passes.append(len(nights["g"] & nights["r"] | nights["r"] & nights["i"]) >= 3)
+    selection = {"detection": 9, "trigger": "3 gr+ri", "measured": True}
+    triggered = study(area=10, selection=selection).simulate(seed=2)
+    assert 0.2 < np.mean(passes) < 0.8
+    assert abs(len(triggered) - sum(passes)) < 3.5 * np.sqrt(2 * sum(passes))
+    assert same(triggered.columns, rows(everything.columns, passes))
+    assert triggered.counts["in season"] > 1.3 * triggered.counts["triggered"]
+
+
+def test_maps_in_several_variables_and_of_hosts_match_thinning(write, tmp_path, rng):
+    grids, values = ([-5, 0, 5], [0.3, 0.7]), np.array([[0.0, 0.2], [0.9, 0.3], [1.0, 0.8]])
+    lines = [
+        f"SPECEFF: {x1} {z} {values[i, j]}"
+        for i, x1 in enumerate(grids[0])
+        for j, z in enumerate(grids[1])
+    ]
+    write("spec.dat", "\n".join(["VARNAMES: SALT2x1 REDSHIFT SPECEFF", *lines]))
+    write(
+        "host.dat",
+        "VARNAMES: LOGMASS HOSTEFF\nHOSTEFF: 5 0\nHOSTEFF: 9 0\nHOSTEFF: 11 1\nHOSTEFF: 15 1",
+    )
+    everything = study(area=40).simulate({"gamma": 1e-9}).columns
+    chance = RegularGridInterpolator(grids, values)((everything["SIM_x1"], everything["zHD"]))
+    chance *= np.interp(everything["HOST_LOGMASS"], [9, 11], [0, 1])
+    found = study(tmp_path, area=40, selection={"table": "spec.dat", "host": "host.dat"}).simulate()
+    assert abs(len(found) - chance.sum()) < 4 * np.sqrt(chance.sum())
+    expected = rows(everything, rng.random(len(chance)) < chance)
+    assert same(found.columns, expected, ("zHD", "x1", "HOST_LOGMASS"))
+    assert (
+        stats.binomtest(found.counts["with a host redshift"], found.counts["tried"]).pvalue > 1e-3
+    )
+
+
+def test_a_shifted_table_is_a_deeper_one(write, tmp_path):
+    table = "VARNAMES: i SPECEFF\nSPECEFF: {} 1\nSPECEFF: {} 0"
+    write("a.dat", table.format(22, 23)), write("b.dat", table.format(22.5, 23.5))
+    shifted = study(tmp_path, selection={"table": "a.dat", "shift": 0.5}).simulate().columns
+    deeper = study(tmp_path, selection={"table": "b.dat"}).simulate().columns
+    np.testing.assert_allclose(shifted["mB"], deeper["mB"])
+
+
+def test_quality_cuts_hold_and_each_is_counted():
+    cuts = {"ndof": {"min": 20}, "snr3": {"min": 8}, "first_phase": {"max": -5}}
+    mock = study(cuts=cuts | {"last_phase": {"min": 30}}).simulate()
+    columns = mock.columns
+    assert columns["NDOF"].min() >= 20 and 8 <= columns["SNRMAX3"].min() < 8.1
+    assert -6 < columns["TrestMIN"].max() <= -5 and columns["TrestMAX"].min() >= 30
+    counts = [n for stage, n in mock.counts.items() if stage.startswith(("converged", "after"))]
+    assert len(counts) == 5 and counts[0] > counts[2] > counts[3] >= counts[4] == 1000
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_each_preset_measures_its_population(name):
+    low, high = PRESETS[name].z_range
+    mock = study(cadence=name, redshifts=[low, (low + high) / 2]).simulate().columns
+    for quantity in ("mB", "x1", "c"):
+        pulls = (mock[quantity] - mock[f"SIM_{quantity}"]) / mock[f"{quantity}ERR"]
+        assert abs(np.median(pulls)) < 0.25 and 0.1 < stats.iqr(pulls, scale="normal") < 1.15
+
+
+def test_a_table_of_visits_sets_the_depth(write, tmp_path):
+    visits = [f"{day},{band},24.0" for day in range(0, 200, 5) for band in "gri"]
+    write("visits.csv", "\ufeff" + "\r\n".join(["MJD,filter,fiveSigmaDepth", *visits]))
+    bands = {band: f"speclite:decam2014-{band}" for band in "gri"}
+    for scale in (1, 2):
+        mock = study(tmp_path, cadence="visits.csv", bands=bands, noise_scale=scale).simulate()
+        curves = read_light_curves(mock.write_light_curves(tmp_path / "curves", "fits"))
+        assert curves.flux_error.min() == pytest.approx(scale * 10 ** (0.4 * 3.5) / 5, rel=0.01)
+
+
+def test_a_cadence_from_light_curves_repeats_their_survey(tmp_path):
+    original = study(supernovae=400, redshifts=[0.3, 0.4]).simulate()
+    original.write_light_curves(tmp_path / "curves", "fits")
+    cadence = {"light_curves": "curves", "targeted": True}
+    again = study(tmp_path, cadence=cadence, bands="des", redshifts=[0.3, 0.4]).simulate()
+    for name in ("SNRMAX1", "x1ERR", "NDOF"):
+        assert np.median(again.columns[name]) == pytest.approx(
+            np.median(original.columns[name]), rel=0.1
+        )
+
+
+def survey_means(folder, parts, **survey):
+    """The mean mB and c [simulation, (survey, quantity)] of two like surveys."""
+    like = DES | {"redshifts": [0.3, 0.301], "supernovae": 30}
+    surveys = [like | {"name": name} for name in "ab"]
+    abcsn.Study(BASE | {"survey": surveys}).simulate().write(folder / "m.fitres")
+    read = {"cadence": "des", "selection": "none", "data": "m.fitres"} | survey
+    surveys = [read | {"name": name, "where": {"SURVEY": name}} for name in "ab"]
+    both = abcsn.Study(BASE | parts | {"survey": surveys}, folder)
+
+    def means(data):
+        return np.transpose(
+            [data[q][:, s : s + 30].mean(axis=1) for s in (0, 30) for q in ("mB", "c")]
+        )
+
+    with both.simulator(summary=means) as simulate:
+        theta = np.tile([both.truth()[name] for name in both.priors], (600, 1))
+        return simulate(theta, np.random.default_rng(0))
+
+
+def test_calibration_errors_move_whole_surveys_together_if_correlated(write, tmp_path):
+    exact = survey_means(tmp_path, {})
+    apart = survey_means(tmp_path, {}, zero_point_error={"g": 0.05}) - exact
+    assert apart[:, 1].std() > 0.015 and abs(np.corrcoef(apart.T)[1, 3]) < 0.15
+    # The same error in every band is grey.
+    labels = [f"{survey}.{band}" for survey in "ab" for band in "griz"]
+    matrix = np.kron([[1, 0.5], [0.5, 1]], np.full((4, 4), 0.1**2))
+    write("zp.txt", "\n".join(" ".join(map(str, row)) for row in matrix))
+    systematics = {"zero_point_covariance": "zp.txt", "zero_point_bands": labels}
+    grey = survey_means(tmp_path, {"systematics": systematics}) - exact
+    np.testing.assert_allclose(grey.std(axis=0), [0.1, 0, 0.1, 0], atol=0.012)
+    assert np.corrcoef(grey.T)[0, 2] == pytest.approx(0.5, abs=0.1)
+    # The presets' E(B-V) is 0.015, and dust at z = 0.3 reddens by about that much.
+    dusty = survey_means(tmp_path, {"systematics": {"mwebv_scale": 0.3}}) - exact
+    assert dusty[:, 1].std() == pytest.approx(0.3 * 0.015, rel=0.3)
+    assert np.corrcoef(dusty.T)[1, 3] > 0.9
+
+
+@pytest.mark.parametrize("features", ["moments", "fluxes"])
+def test_a_study_takes_light_curves_as_its_data(features, tmp_path):
+    selection = {"probit": {"m50": 22.8, "width": 0.2, "band": "i"}}
+    mock = study(supernovae=200, redshifts=[0.1, 0.6], selection=selection).simulate({"Om": 0.5})
+    mock.write_light_curves(tmp_path / "curves")
+    held = {name: mock.truth[name] for name in ("M", "x1_sigma", "c_sigma", "alpha", "beta")}
+    survey = {"cadence": "des", "selection": selection, "data": "curves"}
+    parts = {"survey": survey, "parameters": held, "abc": {"features": features}}
+    posterior = abcsn.Study(BASE | parts, tmp_path).run(simulations=4000)
+    found = posterior.summary()["Om"]
+    assert abs(found["mean"] - 0.5) < 3 * found["sd"] < 0.15 and posterior.misfit_p > 0.003
+    with pytest.raises(abcsn.InputError, match="the study's own data"):
+        abcsn.Study(BASE | parts, tmp_path).simulate().write_light_curves(tmp_path / "curves")
+
+
+@pytest.mark.parametrize(
+    ("survey", "parts", "message"),
+    [
+        ({"selection": {"trigger": "2 g"}}, {}, "detection and trigger go together"),
+        ({"selection": {"detection": 5, "trigger": "two"}}, {}, "'two' is not a trigger"),
+        ({"selection": {"detection": 5, "trigger": "2 uy"}}, {}, "can never fire"),
+        ({"selection": {"detection": 5, "trigger": {"file": "x"}}}, {}, "trigger.survey: is req"),
+        ({"selection": {"shift": 1}}, {}, "needs a `table`"),
+        ({"zero_point_error": {"u": 0.01}}, {}, "zero_point_error: there is no band 'u'"),
+        ({"zero_point_error": {"g": 3}}, {}, "zero_point_error.g: must be less"),
+        ({"cadence": "low-z", "area": 5}, {}, "a targeted cadence has no seasons"),
+        ({"cadence": {"light_curves": "x"}}, {}, "cadence.targeted: is required"),
+        ({"cuts": {"x1": [-3, 3]}}, {"abc": {"features": "fluxes"}}, "cuts.x1: needs a fit"),
+        (
+            {"area": 1, "cuts": {"c": [-1, 1], "ndof": {"min": 900}}},
+            {},
+            r"\d after cuts.c, 0 after cuts.ndof",
+        ),
+    ],
+)
+def test_what_cannot_be_applied_is_an_error(survey, parts, message):
+    with pytest.raises(abcsn.InputError, match=message):
+        study(".", parts, **survey).simulate()
