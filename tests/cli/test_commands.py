@@ -85,20 +85,32 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
-@pytest.mark.parametrize("study", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
-def test_example_studies(abcsn, data, study, tmp_path):
+def test_the_binned_pantheon_example(abcsn, data, tmp_path):
     (tmp_path / "data").symlink_to(data)
-    printed = abcsn("run", shutil.copy(study, tmp_path), "--out", "run", "--simulations", 3000)
+    abcsn("run", shutil.copy(EXAMPLES / "pantheon_binned.toml", tmp_path), "--out", "run")
     found = json.loads((tmp_path / "run/summary.json").read_text())["parameters"]["Om"]
-    assert 0.2 < found["mean"] < 0.5 and found["sd"] < 0.1
-    if study.stem == "foundation_ps1":
-        for expected in (
-            "168 after cuts.x1_err",
-            "269 after cuts.fitprob",
-            "definite: 1.",
-            "definite: 6.",
-        ):
-            assert expected in printed
+    assert (found["mean"], found["sd"]) == pytest.approx((0.298, 0.022), abs=0.003)
+
+
+def test_the_real_surveys_example_selects_simulates_and_refits(abcsn, data, tmp_path):
+    (tmp_path / "data").symlink_to(data)
+    study = shutil.copy(EXAMPLES / "foundation_ps1_des.toml", tmp_path)
+    printed = abcsn("selection", study, "--out", "effects", "--draws", 300, "--bins", 4)
+    for expected in (
+        "168 after cuts.x1_err",
+        "267 after cuts.fitprob",
+        "definite: 6.",
+        "triggered",
+    ):
+        assert expected in printed
+    surveys = json.loads((tmp_path / "effects/selection.json").read_text())["surveys"]
+    assert [survey["supernovae"] for survey in surveys.values()] == [168, 267, 201]
+    printed = abcsn("simulate", study, "--out", "m.fitres", "--light-curves", "sn", "--fits")
+    assert "Of the DES supernovae:" in printed
+    model = ["--source", "data/models_snana/SALT2.B22"]
+    bands = ["--bands", "data/surveys/des/kcor_DES_3yr_v6_1.fits"]
+    assert "201 of 201" in abcsn("fit", "sn/DES", *model, *bands, "--out", "des.fitres")
+    assert "not an abcsn fit" in abcsn("fit", "sn/DES", *model, "--out", "m.fitres", status=2)
 
 
 def test_example_script():

@@ -1,3 +1,6 @@
+import tomllib
+from pathlib import Path
+
 import numpy as np
 import pytest
 from astropy.cosmology import FlatLambdaCDM, w0waCDM
@@ -164,3 +167,15 @@ def test_the_users_own_summary(catalogue):
     x1 = np.loadtxt(catalogue["survey"][0]["data"], skiprows=1)[:, 3]
     assert found["x1_mean"]["mean"] == pytest.approx(x1.mean(), abs=0.015)
     assert found["x1_mean"]["sd"] == pytest.approx(x1.std() / np.sqrt(300), rel=0.12)
+
+
+def test_foundation_and_ps1_reject_one_gaussian_population_with_grey_scatter(data, tmp_path):
+    (tmp_path / "data").symlink_to(data)
+    example = Path(__file__).parents[2] / "examples/foundation_ps1.toml"
+    content = tomllib.loads(example.read_text()) | {"parameters": {"sigma_v": 250}}
+    for section in (content, content["survey"][0]):
+        del section["population"]
+    del content["scatter"], content["survey"][0]["parameters"]
+    posterior = abcsn.Study(content, tmp_path).run(simulations=3000)
+    found = posterior.summary()["Om"]
+    assert 0.2 < found["mean"] < 0.5 and found["sd"] < 0.1 and posterior.misfit_p < 0.05
