@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from abcsn.analyses.calibration import calibrate as calibrate
     from abcsn.analyses.choice import choose_model as choose_model
+    from abcsn.analyses.comparison import compare as compare
+    from abcsn.analyses.evidence import cosmologies as cosmologies
+    from abcsn.analyses.evidence import weigh_models as weigh_models
     from abcsn.analyses.selection import selection_study as selection_study
     from abcsn.engines.pyabc_bridge import to_pyabc as to_pyabc
     from abcsn.errors import InputError as InputError
@@ -28,7 +31,9 @@ _HOMES = {
     "Study": "study.study",
     "calibrate": "analyses.calibration",
     "choose_model": "analyses.choice",
+    "compare": "analyses.comparison",
     "corner_figure": "results.corner",
+    "cosmologies": "analyses.evidence",
     "fit": "study.fitting",
     "load": "results.store",
     "one_at_a_time": "study.generic",
@@ -37,6 +42,7 @@ _HOMES = {
     "selection_study": "analyses.selection",
     "smc": "study.generic",
     "to_pyabc": "engines.pyabc_bridge",
+    "weigh_models": "analyses.evidence",
 }
 __all__ = list(_HOMES)
 

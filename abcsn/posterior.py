@@ -35,34 +35,45 @@ class Population:
     distances: Floats = field(repr=False)
 
 
+def _empty() -> Floats:
+    return np.empty(0)
+
+
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """Draws from a posterior, with the record of how they were made."""
 
     names: tuple[str, ...]
     samples: Floats = field(repr=False)  # [draw, parameter], equally weighted
-    particles: Floats = field(repr=False)  # what was simulated; meaningless without weights
-    weights: Floats = field(repr=False)
-    unadjusted_weights: Floats = field(repr=False)  # plain ABC, which is wider
-    populations: tuple[Population, ...] = field(repr=False)
-    n_simulations: int
-    n_failed: int
-    failed_share: float  # of the posterior's mass, where simulations fail
     seconds: float
     stop_reason: str
     converged: bool  # if not, the numbers are no answer
     warnings: tuple[str, ...]
-    summary_names: tuple[str, ...] = field(repr=False)
-    observed: Floats = field(repr=False)
-    predictive: Floats = field(repr=False)  # [PREDICTIVE_LEVELS, summary]; empty if none was made
-    misfit_p: float | None
-    pulls: dict[str, float] = field(repr=False)
+    method: str = "abc"
+    # Of the methods that sample a likelihood.
+    sampler: str | None = None
+    best_fit: dict[str, float] = field(default_factory=dict, repr=False)
+    statistics: dict[str, float] = field(default_factory=dict, repr=False)
+    unused: tuple[str, ...] = ()  # the parts of the study that the method ignores
+    # Of the methods that simulate.
+    particles: Floats = field(default_factory=_empty, repr=False)  # meaningless without weights
+    weights: Floats = field(default_factory=_empty, repr=False)
+    unadjusted_weights: Floats = field(default_factory=_empty, repr=False)  # plain ABC's
+    populations: tuple[Population, ...] = field(default=(), repr=False)
+    n_simulations: int = 0
+    n_failed: int = 0
+    failed_share: float = 0.0  # of the posterior's mass, where simulations fail
+    summary_names: tuple[str, ...] = field(default=(), repr=False)
+    observed: Floats = field(default_factory=_empty, repr=False)
+    predictive: Floats = field(default_factory=_empty, repr=False)  # [PREDICTIVE_LEVELS, summary]
+    misfit_p: float | None = None
+    pulls: dict[str, float] = field(default_factory=dict, repr=False)
     counts: dict[str, int] = field(default_factory=dict, repr=False)  # of tries, by stage reached
 
     @property
     def ess(self) -> float:
         """The effective sample size."""
-        return effective_sample_size(self.weights)
+        return self.statistics["ess"] if self.sampler else effective_sample_size(self.weights)
 
     @property
     def epsilons(self) -> tuple[float, ...]:

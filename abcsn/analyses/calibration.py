@@ -9,16 +9,20 @@ from functools import partial
 import numpy as np
 from scipy import stats
 
-from abcsn.files import PathText, replacing, user_path, write_text
+from abcsn.errors import InputError
+from abcsn.files import PathText, user_path, write_text
 from abcsn.inference.driver import Simulator
-from abcsn.inference.options import whole_number
+from abcsn.inference.options import one_of, whole_number
 from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.posterior import Floats, Posterior
 from abcsn.results.folder import Folder, claimed, opened
 from abcsn.study.generic import draw_mock, prior_identity, smc
+from abcsn.study.likelihood_run import METHODS
 from abcsn.study.study import Study
 
 OUTPUTS = ("calibration.json", "calibration.png")
+
+Trial = Callable[[np.random.Generator], tuple[Floats, Posterior]]
 
 _LEVELS = {"coverage_68": 0.68, "coverage_95": 0.95}
 _TOLERATED_ERRORS = 3.0
@@ -85,7 +89,10 @@ class Calibration:
         notes = [f"{name}: no narrower than its prior." for name in self.uninformed()]
         if unfinished := int((self.converged == 0).sum()):
             notes.append(f"Runs that did not converge, and are counted all the same: {unfinished}.")
-        notes.append(f"misfit_p fell below 0.1 in {(self.misfit_p < 0.1).mean():.0%} of the mocks.")
+        if np.isfinite(self.misfit_p).any():
+            notes.append(
+                f"misfit_p fell below 0.1 in {(self.misfit_p < 0.1).mean():.0%} of the mocks."
+            )
         if len(self.rank) < _ENOUGH_MOCKS:
             notes.append(f"With {len(self.rank)} mocks, only gross faults can show.")
         return notes
@@ -95,6 +102,8 @@ def calibrate(
     model: Study | tuple[Simulator, PriorLike],
     mocks: int = 100,
     *,
+    method: str = "abc",
+    sampler: str | None = None,
     out: PathText | None = None,
     seed: int | None = None,
     simulations: int | None = None,
@@ -108,8 +117,17 @@ def calibrate(
     mocks, report = whole_number("mocks", mocks, 2, 100_000), progress or (lambda *_: None)
     if isinstance(model, Study):
         seed, budget = model.seed_and_budget(seed, simulations)
-        prior, identity = Prior(model.priors), model.identity
-        trial = partial(model.run_on_mock, simulations=budget, workers=workers)
+        one_of("method", method, METHODS)
+        if sampler == "anneal" or (sampler and method == "abc"):
+            raise InputError(f"sampler: {method} with '{sampler}' has no error bars to check")
+        names = model.describe(method)["priors"]
+        prior = Prior({name: model.priors[name] for name in names} or model.priors)
+        identity = model.identity | {"method": method, "sampler": sampler}
+        trial: Trial = partial(
+            model.run_on_mock, simulations=budget, workers=workers, method=method, sampler=sampler
+        )
+    elif method != "abc" or sampler:
+        raise InputError("method: only a study can be calibrated under methods other than ABC")
     else:
         seed, budget = whole_number("seed", seed or 0, 0, np.inf), simulations or 10_000
         prior = as_prior(model[1])
@@ -145,7 +163,7 @@ def _run_on_mock(
 
 
 def _row(
-    trial: Callable[[np.random.Generator], tuple[Floats, Posterior]],
+    trial: Trial,
     number: int,
     seed: int,
     folder: Folder | None,
@@ -170,11 +188,11 @@ def _row(
 
 def _write(folder: Folder, calibration: Calibration) -> None:
     from abcsn.results.calibration_plot import calibration_figure
+    from abcsn.results.corner import save_figure
 
     statistics, faults = calibration.statistics(), calibration.faults()
     record = {"mocks": len(calibration.rank), "calibrated": not faults, "faults": faults}
     record |= {"notes": calibration.notes(), "parameters": statistics}
     record["ranks"] = dict(zip(calibration.names, calibration.rank.T.tolist(), strict=True))
     write_text(folder.path / OUTPUTS[0], json.dumps(record, indent=2) + "\n")
-    with replacing(folder.path / OUTPUTS[1]) as file:
-        calibration_figure(calibration.rank, statistics).savefig(file, format="png", dpi=110)
+    save_figure(calibration_figure(calibration.rank, statistics), folder.path / OUTPUTS[1])

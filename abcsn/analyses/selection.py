@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy.optimize import least_squares
 
-from abcsn.analyses.bias import SurveyBias, distance_variance, measure_bias
 from abcsn.analyses.sweep import swept
 from abcsn.engines.threads import Map, thread_map
 from abcsn.errors import InputError
@@ -18,6 +17,7 @@ from abcsn.inference.options import whole_number
 from abcsn.io.fitres import Columns, as_cell, as_table, joined_columns
 from abcsn.io.supernovae import recognise, salt_columns, with_salt_fits
 from abcsn.results.folder import claimed
+from abcsn.study.bias import BINS, DRAWS, SurveyBias, corrected_distances, measure_bias
 from abcsn.study.mocks import exposure, search_for
 from abcsn.study.parameters import base_name
 from abcsn.study.study import Study
@@ -72,8 +72,8 @@ def selection_study(
     *,
     sweep: tuple[str, Sequence[Any]] | None = None,
     out: PathText | None = None,
-    bins: int = 12,
-    draws: int = 10_000,
+    bins: int = BINS,
+    draws: int = DRAWS,
     seed: int | None = None,
     workers: int | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -121,8 +121,8 @@ def selection_study(
 
 
 def _inputs(study: Study, values: Mapping[str, float]) -> list[tuple[LoadedSurvey, Parameters]]:
-    truth = {name: np.array([value]) for name, value in study.truth(values).items()}
-    return list(zip(study.ensemble.surveys, study.ensemble.inputs(truth), strict=True))
+    inputs = study.ensemble.inputs_at(study.truth(values))
+    return list(zip(study.ensemble.surveys, inputs, strict=True))
 
 
 def _effects(
@@ -188,22 +188,10 @@ def _hubble_diagram(
         else:
             assert mock
             data = with_salt_fits(mock.subset(mock.table.text("SURVEY") == as_cell(survey.name)))
-        bias, catalogue, z = effects.surveys[survey.name], salt_columns(data), data["z"]
-        z_helio = data["z_helio"] if data.has("z_helio") else z
-        raw = bias.tripp.modulus(catalogue, Sample(z, z_helio, data.get("host_log_mass")).host_step)
-        search = search_for(survey, parameters)
-        variance = distance_variance(search, z, bias.tripp.variance(catalogue), bias.scatter)
-        parts.append(
-            {
-                "name": np.array(data.names),
-                "survey": np.full(len(z), survey.name),
-                "z": z,
-                "z_helio": z_helio,
-                "mu": raw - bias.at(z),
-                "mu_err": np.sqrt(variance),
-                "mu_uncorrected": raw,
-                "mu_bias": bias.at(z),
-                "simulated": np.full(len(z), int(survey.observations is None)),
-            }
-        )
+        z, bias = data["z"], effects.surveys[survey.name]
+        sample = Sample(z, data["z_helio"] if data.has("z_helio") else z, data.get("host_log_mass"))
+        known = {"name": np.array(data.names), "survey": np.full(len(z), survey.name)}
+        distances = corrected_distances(survey, parameters, bias, sample, salt_columns(data))
+        simulated = {"simulated": np.full(len(z), int(survey.observations is None))}
+        parts.append(known | {"z": z, "z_helio": sample.z_helio} | distances | simulated)
     return joined_columns(parts)

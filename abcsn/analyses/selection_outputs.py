@@ -1,7 +1,5 @@
 """The tables and plots of a selection study."""
 
-import csv
-import io
 import json
 from numbers import Real
 from pathlib import Path
@@ -13,10 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from abcsn.analyses.bias import SurveyBias
 from abcsn.analyses.selection import OUTPUTS, Effects, SelectionStudy
-from abcsn.files import replacing, write_text
-from abcsn.io.fitres import Columns
+from abcsn.files import write_text
+from abcsn.results.columns import write_csv
+from abcsn.results.corner import literal, save_figure
+from abcsn.study.bias import SurveyBias
 from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS, Distances
 
 _PANELS = {
@@ -31,8 +30,8 @@ _MOST_POINTS = 20_000
 
 def write_selection(folder: Path, result: SelectionStudy) -> None:
     table, record, plot, diagram, diagram_plot, sweep_plot = (folder / name for name in OUTPUTS)
-    _write_csv(table, result.table())
-    _write_csv(diagram, result.hubble)
+    write_csv(table, result.table())
+    write_csv(diagram, result.hubble)
     content: dict[str, Any] = {"truth": result.truth} | _record(result.effects)
     figures = {plot: _bias_figure(result.effects), diagram_plot: _hubble_figure(result)}
     if result.setting:
@@ -40,8 +39,7 @@ def write_selection(folder: Path, result: SelectionStudy) -> None:
         figures[sweep_plot] = _sweep_figure(result)
     write_text(record, json.dumps(content, indent=2, default=str) + "\n")
     for path, figure in figures.items():
-        with replacing(path) as file:
-            figure.savefig(file, format="png", dpi=110)
+        save_figure(figure, path)
 
 
 def _record(effects: Effects) -> dict[str, Any]:
@@ -52,28 +50,6 @@ def _record(effects: Effects) -> dict[str, Any]:
     }
     shifts = {name: value if np.isfinite(value) else None for name, value in effects.shifts.items()}
     return {"shifts": shifts, "surveys": surveys}
-
-
-def _write_csv(path: Path, columns: Columns) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows(zip(*(map(_cell, c.tolist()) for c in columns.values()), strict=True))
-    write_text(path, text.getvalue())
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.7g}" if np.isfinite(value) else ""
-    text = str(value)
-    # A spreadsheet would run a name such as =A1 as a formula.
-    is_formula = text.startswith(("=", "+", "-", "@")) and not text[1:].replace(".", "").isdigit()
-    return "'" * is_formula + text
-
-
-def _literal(text: object) -> str:
-    """A user's name as matplotlib shows it unchanged."""
-    return " " + str(text).replace("$", r"\$")
 
 
 def _plot(axes: Axes, bias: SurveyBias, column: str, **style: Any) -> None:
@@ -87,7 +63,7 @@ def _bias_figure(effects: Effects) -> Figure:
     figure = Figure(figsize=(9, 6.5), layout="constrained")
     for axes, column in zip(figure.subplots(2, 2).flat, _PANELS, strict=True):
         for name, bias in effects.surveys.items():
-            _plot(axes, bias, column, label=_literal(name))
+            _plot(axes, bias, column, label=literal(name))
     figure.axes[0].legend(frameon=False)
     figure.suptitle(
         "If selection is ignored: "
@@ -104,14 +80,14 @@ def _sweep_figure(result: SelectionStudy) -> Figure:
     for axes, column in zip(by_redshift, _PANELS, strict=False):
         for value, own, colour in zip(values, effects, colours, strict=True):
             for i, bias in enumerate(own.surveys.values()):
-                _plot(axes, bias, column, color=colour, label=None if i else _literal(value))
-    by_redshift[0].legend(frameon=False, title=_literal(result.setting))
-    places = values if all(isinstance(v, Real) for v in values) else [*map(_literal, values)]
+                _plot(axes, bias, column, color=colour, label=None if i else literal(value))
+    by_redshift[0].legend(frameon=False, title=literal(result.setting))
+    places = values if all(isinstance(v, Real) for v in values) else [*map(literal, values)]
     for axes, (name, label) in zip(by_value, _SHIFTS.items(), strict=True):
         shifts, errors = ([e.shifts[key] for e in effects] for key in (name, f"{name}_error"))
         axes.errorbar(places, shifts, errors, fmt="o")
         axes.axhline(0, color="0.7", linewidth=0.8, zorder=0)
-        axes.set(xlabel=_literal(result.setting), ylabel=f"{label} if selection is ignored")
+        axes.set(xlabel=literal(result.setting), ylabel=f"{label} if selection is ignored")
     return figure
 
 
@@ -122,7 +98,7 @@ def _hubble_figure(result: SelectionStudy) -> Figure:
     model, z = Distances.at(hubble["z"], hubble["z_helio"]).modulus(**cosmology), hubble["z"]
     for name in result.effects.surveys:
         rows = np.flatnonzero(hubble["survey"] == name)[:: 1 + len(z) // _MOST_POINTS]
-        label = _literal(name) + " (mock)" * int(hubble["simulated"][rows[0]])
+        label = literal(name) + " (mock)" * int(hubble["simulated"][rows[0]])
         above.plot(z[rows], hubble["mu"][rows], ".", markersize=3, label=label)
     above.plot(np.sort(z), model[np.argsort(z)], color="0.3", linewidth=0.8)
     above.set(xscale="log", ylabel="bias-corrected μ")

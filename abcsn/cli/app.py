@@ -25,6 +25,15 @@ Folder = Annotated[
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Replaces the study's seed.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Threads. Default: every core.")]
 Budget = Annotated[int | None, typer.Option(metavar="N", help="Replaces the study's budget.")]
+Method = Annotated[
+    str, typer.Option(metavar="NAME", help="abc, synthetic, hierarchical, chi2 or chi2-corrected.")
+]
+Sampler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="ensemble (default), metropolis, gibbs, nested, hmc, smc or anneal."
+    ),
+]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="A parameter's true value; repeatable."),
@@ -48,7 +57,11 @@ def demo(
 def run(
     study: StudyFile,
     out: Folder,
-    method: Annotated[str, typer.Option(metavar="NAME", help="The method: abc.")] = "abc",
+    method: Method = "abc",
+    sampler: Sampler = None,
+    latents: Annotated[
+        bool, typer.Option("--latents", help="Write the hierarchical model's latents.csv.")
+    ] = False,
     engine: Annotated[str, typer.Option(metavar="NAME", help="native or pyabc.")] = "native",
     seed: Seed = None,
     simulations: Budget = None,
@@ -57,8 +70,29 @@ def run(
     """Infer the posterior of a study."""
     from abcsn.cli.display import run_and_show
 
-    options = {"method": method, "seed": seed, "simulations": simulations, "workers": workers}
-    run_and_show(abcsn.Study.load(study), out, None, engine=engine, **options)
+    options = {"sampler": sampler, "seed": seed, "simulations": simulations, "workers": workers}
+    run_and_show(
+        abcsn.Study.load(study), out, None, method, engine=engine, latents=latents, **options
+    )
+
+
+@app.command()
+def compare(
+    study: StudyFile,
+    out: Folder,
+    methods: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="Default: all that differ at this level.")
+    ] = None,
+    seed: Seed = None,
+    simulations: Budget = None,
+    workers: Workers = None,
+) -> None:
+    """Run a study under each method, and set the results side by side."""
+    from abcsn.cli.display import compare_and_show
+
+    chosen = None if methods is None else methods.replace(",", " ").split()
+    options = {"seed": seed, "simulations": simulations, "workers": workers}
+    compare_and_show(abcsn.Study.load(study), chosen, out, **options)
 
 
 @app.command()
@@ -163,6 +197,8 @@ def calibrate(
     study: StudyFile,
     out: Folder,
     mocks: Annotated[int, typer.Option(metavar="N", help="Mocks, each a complete run.")] = 100,
+    method: Method = "abc",
+    sampler: Sampler = None,
     seed: Seed = None,
     simulations: Budget = None,
     workers: Workers = None,
@@ -171,28 +207,45 @@ def calibrate(
     from abcsn.cli.display import calibrate_and_show
 
     options = {"mocks": mocks, "seed": seed, "simulations": simulations, "workers": workers}
-    calibrate_and_show(abcsn.Study.load(study), out, **options)
+    calibrate_and_show(abcsn.Study.load(study), out, method, sampler=sampler, **options)
 
 
 @app.command()
 def choose(
     studies: Annotated[
-        list[Path], typer.Argument(metavar="STUDY...", help="Studies of the same data.")
+        list[Path],
+        typer.Argument(
+            metavar="STUDY...", help="Studies of the same data, or one, as ΛCDM, wCDM and w0-wa."
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Results go here.")],
     mocks: Annotated[
-        int, typer.Option(metavar="N", help="Mocks of each model, for the confusion matrix.")
-    ] = 20,
+        int | None,
+        typer.Option(
+            metavar="N", help="Mocks of each model, for the confusion matrix of ABC. Default: 20."
+        ),
+    ] = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help="abc, chi2 or hierarchical.")] = "abc",
     seed: Seed = None,
     simulations: Budget = None,
     workers: Workers = None,
 ) -> None:
     """Find the probability of each of several models, such as flat ΛCDM and wCDM."""
-    from abcsn.cli.display import choose_and_show
+    from abcsn.cli.display import choose_and_show, weigh_and_show
 
     distinct = len({path.stem for path in studies}) == len(studies)
     models = {path.stem if distinct else str(path): abcsn.Study.load(path) for path in studies}
-    choose_and_show(models, out, mocks=mocks, seed=seed, simulations=simulations, workers=workers)
+    if len(studies) == 1:
+        models = abcsn.cosmologies(*models.values())
+    if method == "abc":
+        mocks = 20 if mocks is None else mocks
+        choose_and_show(
+            models, out, mocks=mocks, seed=seed, simulations=simulations, workers=workers
+        )
+    elif mocks is None and simulations is None:
+        weigh_and_show(models, method, out, seed=seed, workers=workers)
+    else:
+        raise InputError("--mocks and --simulations are used only with --method abc")
 
 
 @app.command()

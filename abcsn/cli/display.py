@@ -6,7 +6,8 @@ from typing import Any
 
 from rich.console import Console
 
-from abcsn.analyses import calibration, choice, selection
+from abcsn.analyses import calibration, choice, comparison, evidence, selection
+from abcsn.files import user_path
 from abcsn.results.progress import data_set_bar, progress_bar
 from abcsn.results.store import OUTPUTS
 from abcsn.results.table import (
@@ -14,6 +15,7 @@ from abcsn.results.table import (
     calibration_table,
     choice_table,
     counts_by_survey,
+    plain_table,
     result_table,
     run_facts,
 )
@@ -30,8 +32,8 @@ def show_warnings(warnings: Sequence[str]) -> None:
         console.print(f"Warning: {warning}", style="bold yellow")
 
 
-def show_study(study: Study) -> None:
-    about = study.describe()
+def show_study(study: Study, method: str = "abc") -> None:
+    about = study.describe(method)
     for note in about["notes"]:
         console.print(note)
     console.print("Priors:")
@@ -49,22 +51,24 @@ def show_mock(mock: Mock, paths: Sequence[Path]) -> None:
 
 
 def run_and_show(
-    study: Study, out: Path, truth: Mapping[str, float] | None, **options: Any
+    study: Study, out: Path, truth: Mapping[str, float] | None, method: str = "abc", **options: Any
 ) -> None:
-    show_study(study)
+    show_study(study, method)
     with progress_bar() as progress:
-        posterior = study.run(out=out, progress=progress, truth=truth, **options)
+        posterior = study.run(method, out=out, progress=progress, truth=truth, **options)
     show_warnings(posterior.warnings)
     console.print(result_table(posterior, truth))
     for line in run_facts(posterior):
         console.print(line)
-    console.print(f"Wrote {', '.join(OUTPUTS)} to {out}.")
+    console.print(
+        f"Wrote {', '.join(name for name in OUTPUTS if (user_path(out) / name).exists())} to {out}."
+    )
 
 
-def calibrate_and_show(study: Study, out: Path, **options: Any) -> None:
-    show_study(study)
+def calibrate_and_show(study: Study, out: Path, method: str, **options: Any) -> None:
+    show_study(study, method)
     with data_set_bar() as progress:
-        result = calibration.calibrate(study, out=out, progress=progress, **options)
+        result = calibration.calibrate(study, method=method, out=out, progress=progress, **options)
     faults = result.faults()
     console.print(
         "Not calibrated:" if faults else f"No fault found in {len(result.rank)} mocks.",
@@ -82,6 +86,31 @@ def choose_and_show(studies: Mapping[str, Study], out: Path, **options: Any) -> 
     show_warnings(result.warnings)
     console.print(choice_table(result.probabilities, result.confusion))
     console.print(f"Wrote {choice.OUTPUT} to {out}.")
+
+
+def weigh_and_show(studies: Mapping[str, Study], method: str, out: Path, **options: Any) -> None:
+    with data_set_bar("models") as progress:
+        result = evidence.weigh_models(studies, method, out=out, progress=progress, **options)
+    show_warnings(result.warnings)
+    formats = dict.fromkeys(result.columns, ".2f") | {"model": "", "probability": ".3f"}
+    console.print(plain_table(result.columns, formats))
+    console.print(f"Wrote {choice.OUTPUT} to {out}.")
+
+
+def compare_and_show(
+    study: Study, methods: Sequence[str] | None, out: Path, **options: Any
+) -> None:
+    show_study(study)
+    with progress_bar() as progress:
+        result = comparison.compare(study, methods, out=out, progress=progress, **options)
+    for method, posterior in result.posteriors.items():
+        console.print(method, style="bold")
+        show_warnings(posterior.warnings)
+        for line in run_facts(posterior):
+            console.print(f"  {line}")
+    formats = {"parameter": "", "method": "", "mean": ".4f", "sd": ".4f", "shift_in_sigma": "+.2f"}
+    console.print(plain_table(result.table(), formats | {"seconds": ".1f"}))
+    console.print(f"Wrote {', '.join(comparison.OUTPUTS)} and each method's own folder to {out}.")
 
 
 def select_and_show(study: Study, values: Mapping[str, float], out: Path, **options: Any) -> None:

@@ -6,6 +6,7 @@ Euclidean in the directions that the parameters move, so it is in units of simul
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,12 +40,12 @@ class Emulator:
         """Whitened differences from the observed summaries, in every direction."""
         return (summaries[:, self.columns] - self.observed) @ self.whitening
 
-    def expected_offset(self, points: Floats, theta: Floats) -> Floats:
-        return self.mean(np.where(self.in_prior_coordinates, points, theta)) @ self.whitening
+    def expected_offset(self, points: Floats, theta: Floats, xp: Any = np) -> Any:
+        return self.mean(xp.where(self.in_prior_coordinates, points, theta), xp) @ self.whitening
 
     def noise(self, simulations: Simulations) -> Floats:
         """Whitened residuals."""
-        expected = self.expected_offset(simulations.points, simulations.theta)
+        expected: Floats = self.expected_offset(simulations.points, simulations.theta)
         return self.offset(simulations.summaries) - expected
 
 

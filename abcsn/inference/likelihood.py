@@ -42,7 +42,7 @@ class EmulatedLikelihood:
 
     def _needed(self, points: Floats, theta: Floats) -> Floats:
         """The noise that would turn the emulator's mean into the data."""
-        return -self.emulator.expected_offset(points, theta)[:, : self.size]
+        return np.asarray(-self.emulator.expected_offset(points, theta)[:, : self.size])
 
     def log_likelihood(self, points: Floats, theta: Floats) -> Floats:
         """Up to a constant."""

@@ -1,6 +1,7 @@
 """Regression of many outputs on a polynomial whose terms are chosen by the data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
@@ -24,8 +25,8 @@ class Polynomial:
     terms: list[Term]
     coefficients: Floats  # [term, output]
 
-    def __call__(self, inputs: Floats) -> Floats:
-        return _design((inputs - self.centre) / self.scale, self.terms).T @ self.coefficients
+    def __call__(self, inputs: Floats, xp: Any = np) -> Any:
+        return _design((inputs - self.centre) / self.scale, self.terms, xp).T @ self.coefficients
 
 
 def fit_polynomial(inputs: Floats, outputs: Floats, noise_floor: Floats) -> Polynomial:
@@ -42,17 +43,17 @@ def fit_polynomial(inputs: Floats, outputs: Floats, noise_floor: Floats) -> Poly
     return Polynomial(centre, scale, terms, _least_squares(design, outputs.T).T)
 
 
-def _design(inputs: Floats, terms: list[Term]) -> Floats:
+def _design(inputs: Floats, terms: list[Term], xp: Any = np) -> Any:
     """[term, point]. Each term's row is an earlier row times one input."""
-    columns = np.ascontiguousarray(inputs.T)
-    known: dict[Term, Floats] = {(): np.ones(len(inputs))}
+    columns = np.ascontiguousarray(inputs.T) if xp is np else inputs.T
+    known: dict[Term, Floats] = {(): xp.ones(len(inputs))}
 
     def row(term: Term) -> Floats:
         if term not in known:
             known[term] = row(term[:-1]) * columns[term[-1]]
         return known[term]
 
-    return np.array([row(term) for term in terms])
+    return xp.stack([row(term) for term in terms])
 
 
 def _least_squares(design: Floats, targets: Floats) -> Floats:

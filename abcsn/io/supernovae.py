@@ -20,6 +20,7 @@ _ALLOWED = {
     "z": (0.0, 10.0),
     "z_helio": (0.0, 10.0),
     "mu": (0.0, 60.0),
+    "cepheid_mu": (0.0, 60.0),
     "mB": (0.0, 40.0),
     "x1": (-50.0, 50.0),
     "c": (-5.0, 5.0),
@@ -50,6 +51,8 @@ _SHARED = {
     "host_log_mass": ("HOST_LOGMASS", "host_log_mass", "logmass"),
     "fitprob": ("FITPROB",),
     "t0_err": ("t0_err", "PKMJDERR"),
+    "is_calibrator": ("IS_CALIBRATOR",),
+    "cepheid_mu": ("CEPH_DIST",),
     "ndof": ("NDOF",),
     "first_phase": ("TrestMIN",),
     "last_phase": ("TrestMAX",),
@@ -170,8 +173,11 @@ def is_raw_lcparam(data: Supernovae) -> bool:
     return data.format is LCPARAM and any(data[q].any() for q in ("x1", "c") if data.has(q))
 
 
-def with_distances(data: Supernovae, has_covariance: bool) -> Supernovae:
-    """Read `mu`, and `mu_err` as the part of the error that a covariance file leaves out."""
+def with_distances(data: Supernovae, has_covariance: bool, whole_error: bool) -> Supernovae:
+    """Read `mu`, and `mu_err` as the part of the error that a covariance file leaves out.
+
+    With `whole_error`, that file is known to leave nothing out.
+    """
     path = data.table.path
     if is_raw_lcparam(data) or (data.has("mB") and not data.has("mu")):
         raise InputError(
@@ -184,13 +190,22 @@ def with_distances(data: Supernovae, has_covariance: bool) -> Supernovae:
             "errors are for plots"
         )
     # A misspelt error column must not pass for an absent one.
-    bare = data.format is PANTHEON_PLUS or len(data.table.names) == 2
+    bare = whole_error or data.format is PANTHEON_PLUS or len(data.table.names) == 2
     error = np.zeros(len(data)) if bare and has_covariance else data["mu_err"]
     if not has_covariance and not error.all():
         raise InputError(
             f"{data.place(int(error.argmin()))}: the error is zero, and no covariance is given"
         )
     return data.including(z=data["z"], mu=data["mu"], mu_err=error)
+
+
+def with_anchors(data: Supernovae) -> Supernovae:
+    """Read `anchor`: each calibrator's Cepheid modulus, and NaN for the rest."""
+    anchor, calibrators = np.full(len(data), np.nan), data["is_calibrator"] != 0
+    if not calibrators.any():
+        raise InputError(f"{data.table.path}: no row has IS_CALIBRATOR = 1")
+    anchor[calibrators] = data.subset(calibrators)["cepheid_mu"]
+    return data.including(anchor=anchor)
 
 
 def with_salt_fits(data: Supernovae) -> Supernovae:

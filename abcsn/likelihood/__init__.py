@@ -1,1 +1,1 @@
-"""Likelihoods, where one can be written down."""
+"""Likelihoods, written once for NumPy and JAX, and thin adapters to library samplers."""

@@ -1,6 +1,7 @@
 """The corner plot."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
+from abcsn.files import replacing
 from abcsn.posterior import Floats, Posterior
 
 _SYMBOLS = {
@@ -16,6 +18,8 @@ _SYMBOLS = {
     "w": "$w$",
     "wa": "$w_a$",
     "H0": "$H_0$",
+    "rd_h": r"$r_\mathrm{d} h$",
+    "Obh2": r"$\Omega_\mathrm{b} h^2$",
     "M": "$M$",
     "alpha": r"$\alpha$",
     "beta": r"$\beta$",
@@ -50,22 +54,34 @@ def corner_figure(posterior: Posterior, truth: Mapping[str, float] | None = None
         hspace=0.06,
     )
     samples = posterior.samples.T
-    ranges = [_range(values, truth.get(name)) for name, values in zip(names, samples, strict=True)]
+    ranges = [
+        plot_range(values, truth.get(name)) for name, values in zip(names, samples, strict=True)
+    ]
     for row, column in np.transpose(np.tril_indices(len(names))).tolist():
         axes = figure.add_subplot(grid[row, column])
         if row == column:
-            _draw_marginal(axes, samples[row], ranges[row])
+            draw_marginal(axes, samples[row], ranges[row])
         else:
-            _draw_contours(axes, samples[[column, row]], [ranges[column], ranges[row]])
+            draw_contours(axes, samples[[column, row]], [ranges[column], ranges[row]])
             if names[row] in truth:
                 axes.axhline(truth[names[row]], color=MARK, linewidth=0.8)
         if names[column] in truth:
             axes.axvline(truth[names[column]], color=MARK, linewidth=0.8)
         axes.set_xlim(ranges[column])
         x_name = names[column] if row == len(names) - 1 else None
-        _label(axes, x_name, names[row] if column == 0 < row else None)
+        label_axes(axes, x_name, names[row] if column == 0 < row else None)
     mark_if_unfinished(figure, posterior)
     return figure
+
+
+def literal(text: object) -> str:
+    """A user's name as matplotlib shows it unchanged."""
+    return " " + str(text).replace("$", r"\$")
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    with replacing(path) as file:
+        figure.savefig(file, format="png", dpi=110)
 
 
 def mark_if_unfinished(figure: Figure, posterior: Posterior) -> None:
@@ -81,7 +97,7 @@ def mark_if_unfinished(figure: Figure, posterior: Posterior) -> None:
         )
 
 
-def _range(values: Floats, truth: float | None) -> tuple[float, float]:
+def plot_range(values: Floats, truth: float | None) -> tuple[float, float]:
     low, high = np.quantile(values, [0.0005, 0.9995])
     if truth is not None:
         low, high = min(low, truth - (high - low) / 20), max(high, truth + (high - low) / 20)
@@ -92,14 +108,19 @@ def _centres(edges: Floats) -> Floats:
     return (edges[1:] + edges[:-1]) / 2
 
 
-def _draw_marginal(axes: Axes, values: Floats, limits: tuple[float, float]) -> None:
+def draw_marginal(
+    axes: Axes, values: Floats, limits: tuple[float, float], colour: str = DARK
+) -> None:
     counts, edges = np.histogram(values, _BINS, limits)
     density = gaussian_filter(counts.astype(float), 1.5)
-    axes.plot(_centres(edges), density, color=DARK)
-    axes.set_ylim(0, 1.1 * density.max())
+    axes.plot(_centres(edges), density, color=colour)
+    axes.set_ylim(0, 1.1 * max(np.max(line.get_ydata()) for line in axes.lines))
 
 
-def _draw_contours(axes: Axes, pair: Floats, limits: list[tuple[float, float]]) -> None:
+def draw_contours(
+    axes: Axes, pair: Floats, limits: list[tuple[float, float]], colour: str | None = None
+) -> None:
+    """Filled, or as lines in `colour`."""
     counts, x_edges, y_edges = np.histogram2d(pair[0], pair[1], _BINS, limits)
     # Smoothing must stay within the width of a thin ridge.
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -108,11 +129,15 @@ def _draw_contours(axes: Axes, pair: Floats, limits: list[tuple[float, float]]) 
     ranked = np.sort(density, axis=None)[::-1]
     enclosed = np.searchsorted(np.cumsum(ranked), np.array([0.95, 0.68]) * ranked.sum())
     levels = np.append(ranked[enclosed], ranked[0]) * [1 - 1e-9, 1, 1 + 1e-9]
-    axes.contourf(_centres(x_edges), _centres(y_edges), density, levels, colors=[LIGHT, DARK])
+    grid = _centres(x_edges), _centres(y_edges), density
+    if colour:
+        axes.contour(*grid, levels[:2], colors=colour, linewidths=[0.8, 1.6])
+    else:
+        axes.contourf(*grid, levels, colors=[LIGHT, DARK])
     axes.set_ylim(limits[1])
 
 
-def _label(axes: Axes, x_name: str | None, y_name: str | None) -> None:
+def label_axes(axes: Axes, x_name: str | None, y_name: str | None) -> None:
     for axis, name in ((axes.xaxis, x_name), (axes.yaxis, y_name)):
         if name is None:
             axis.set_ticks([])

@@ -15,7 +15,7 @@ import numpy as np
 from abcsn.errors import InputError
 from abcsn.files import replacing, write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds fields to the posterior, whose defaults are right for format 1
 STORE = "store"
 
 

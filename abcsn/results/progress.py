@@ -47,7 +47,9 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
         status = "sampling the prior"
         if math.isfinite(state.epsilon):
             status = f"ε {state.epsilon:.3g}  ESS {state.ess:,.0f}"
-        show(state.simulations, state.budget, status, state.generation > generation)
+        elif math.isfinite(state.ess):
+            status = "effective samples"
+        show(state.simulations, state.budget, status, state.generation != generation)
         generation = state.generation
 
     with _bar() as show:

@@ -16,9 +16,10 @@ from abcsn.files import PathText, user_path
 from abcsn.inference.history import Generation, Simulations
 from abcsn.inference.mixture import Mixture
 from abcsn.posterior import Population, Posterior
+from abcsn.results.columns import write_csv
 from abcsn.results.folder import Folder, claimed, opened, read_manifest
 
-OUTPUTS = ("samples.csv", "summary.json", "corner.png", "predictive.png")
+OUTPUTS = ("samples.csv", "summary.json", "corner.png", "predictive.png", "latents.csv")
 
 _ARRAYS = ("samples", "particles", "weights", "unadjusted_weights", "observed", "predictive")
 
@@ -51,6 +52,9 @@ class RunStore:
         totals = json.dumps({"seconds": self._seconds, **self._counts})
         self._folder.store(self._next_name, totals=totals, **arrays)
         self._generations += 1
+
+    def write_latents(self, columns: Mapping[str, np.ndarray]) -> None:
+        write_csv(self._folder.path / OUTPUTS[-1], columns)
 
     def finish(
         self,

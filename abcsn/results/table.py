@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from rich import box
 from rich.table import Table
@@ -9,11 +10,23 @@ from rich.text import Text
 
 from abcsn.posterior import Floats, Posterior
 
+_STATISTICS = {
+    "r_hat": "R-hat = {r_hat:.3f}",
+    "p_value": "χ²/dof = {chi2:.1f}/{dof} = {chi2_per_dof:.3f}, p = {p_value:.2g}",
+    "aic": "AIC = {aic:.1f}, BIC = {bic:.1f}",
+    "log_evidence": "ln evidence = {log_evidence:.2f} ± {log_evidence_error:.2f}",
+}
+
 
 def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None) -> Table:
     """Each parameter's mean, width and 68% interval, beside the truth if that is known."""
     title = None if posterior.converged else "Where the run had got to: NOT a posterior"
     table = Table("parameter", box=box.SIMPLE_HEAD, title=title)
+    if posterior.sampler == "anneal":
+        table.add_column("best fit", justify="right")
+        for name, value in posterior.best_fit.items():
+            table.add_row(Text(name), f"{value:.5g}")
+        return table
     for heading in ["mean", "sd", "16%", "84%"] + (["truth", "pull"] if truth else []):
         table.add_column(heading, justify="right")
     for name, row in posterior.summary().items():
@@ -29,10 +42,24 @@ def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None)
 def run_facts(posterior: Posterior) -> list[str]:
     """A few lines on how the run went."""
     failed = f" ({posterior.n_failed:,} rejected)" if posterior.n_failed else ""
+    work = [f"{posterior.n_simulations:,} simulations{failed}"] * bool(posterior.n_simulations)
+    if posterior.sampler:
+        work.append(f"{posterior.statistics['evaluations']:,} evaluations ({posterior.sampler})")
     lines = [
-        f"{posterior.n_simulations:,} simulations{failed} in {posterior.seconds:.1f} s; "
+        f"{' and '.join(work)} in {posterior.seconds:.1f} s; "
         f"effective sample size {posterior.ess:,.0f}; {posterior.stop_reason}."
     ]
+    if posterior.best_fit and posterior.sampler != "anneal":
+        lines.append(
+            "Best fit: " + ", ".join(f"{n} = {v:.4g}" for n, v in posterior.best_fit.items())
+        )
+    lines += [
+        text.format(**posterior.statistics)
+        for key, text in _STATISTICS.items()
+        if key in posterior.statistics
+    ]
+    if posterior.unused:
+        lines.append(f"{posterior.method} does not use: {'; '.join(posterior.unused)}.")
     if posterior.misfit_p is not None:
         lines.append(f"misfit_p = {posterior.misfit_p:.2g}")
     for survey, counts in counts_by_survey(posterior.counts).items():
@@ -91,4 +118,17 @@ def bias_table(columns: Mapping[str, Floats]) -> Table:
                 "" if math.isnan(value) else f"{value:+.{decimals}f} ±{error:.{decimals}f}"
             )
         table.add_row(*cells)
+    return table
+
+
+def plain_table(columns: Mapping[str, Any], formats: Mapping[str, str]) -> Table:
+    """The columns that have a format. NaN is left blank."""
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    for name, form in formats.items():
+        table.add_column(name.replace("_", " "), justify="right" if form else "left")
+    for row in zip(*(columns[name] for name in formats), strict=True):
+        cells = zip(row, formats.values(), strict=True)
+        table.add_row(
+            *(Text("" if form and math.isnan(v) else format(v, form)) for v, form in cells)
+        )
     return table

@@ -1,6 +1,8 @@
 """Run ABC on a study's problem."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,11 +10,13 @@ import numpy as np
 from abcsn.engines.pyabc_bridge import run_pyabc
 from abcsn.engines.threads import Map
 from abcsn.errors import InputError
+from abcsn.inference.algorithm import Algorithm, Task
 from abcsn.inference.driver import Driver, NoSuccessError, ProgressCallback
 from abcsn.inference.history import Journal
 from abcsn.inference.options import Options, make_task
 from abcsn.inference.prior import Prior
 from abcsn.posterior import Posterior
+from abcsn.study.ensemble import Ensemble
 from abcsn.study.parameters import ParameterSet
 from abcsn.study.problem import Problem
 from abcsn_sim.arrays import Floats, Keys
@@ -32,19 +36,24 @@ class StudySimulator:
     """A study as `simulate(theta, rng) -> summaries`, with the summaries of its data."""
 
     problem: Problem
-    parameters: ParameterSet
-    sizes: list[int]  # of the surveys
-    origin: str
+    ensemble: Ensemble  # whose probes hold their own data
     parallel_map: Map
     counts: Counter[str] = field(default_factory=Counter)  # of tries, by the stage reached
 
     @property
+    def parameters(self) -> ParameterSet:
+        return self.ensemble.parameters
+
+    @property
     def observed(self) -> Floats:
-        return self.problem.observed
+        return np.hstack(
+            [self.problem.observed, *(probe.observed for probe in self.ensemble.probes)]
+        )
 
     @property
     def names(self) -> list[str]:
-        return self.problem.summary.names
+        probed = (name for probe in self.ensemble.probes for name in probe.names)
+        return [*self.problem.summary.names, *probed]
 
     def __call__(self, theta: Floats, rng: np.random.Generator) -> Floats:
         # Keys are drawn before the batch is shared out, so the number of workers changes nothing.
@@ -55,12 +64,13 @@ class StudySimulator:
             data, counts = simulate({name: v[part] for name, v in values.items()}, keys[part])
             return self.problem.summarise(data), counts
 
-        step = int(np.clip(_SUPERNOVAE_PER_TASK // sum(self.sizes), 1, _MOST_PER_TASK))
+        step = int(np.clip(_SUPERNOVAE_PER_TASK // self.problem.data.shape[-1], 1, _MOST_PER_TASK))
         parts = [slice(start, start + step) for start in range(0, len(theta), step)]
         results = list(self.parallel_map(work, parts) if len(parts) > 1 else map(work, parts))
         for _, counts in results:
             self.counts.update(counts)
-        return np.vstack([summaries for summaries, _ in results])
+        probed = [probe.simulate(values, rng) for probe in self.ensemble.probes]
+        return np.hstack([np.vstack([summaries for summaries, _ in results]), *probed])
 
     def with_mock_data(self, rng: np.random.Generator) -> tuple[Floats, "StudySimulator"]:
         """Parameters from the prior, and this simulator with a mock of theirs as its data."""
@@ -70,15 +80,18 @@ class StudySimulator:
             values = self.parameters.expand(theta)
             data, _ = self.problem.simulator_for(values, keys)(values, keys)
             for row in np.flatnonzero(np.isfinite(data).reshape(len(data), -1).all(axis=1)):
-                return theta[row], replace(
-                    self, problem=self.problem.observing(data[row].astype(float))
-                )
+                own = {name: value[row : row + 1] for name, value in values.items()}
+                probes = [probe.mock(own, rng) for probe in self.ensemble.probes]
+                if all(np.isfinite(probe.observed).all() for probe in probes):
+                    problem = self.problem.observing(data[row].astype(float))
+                    ensemble = replace(self.ensemble, probes=probes)
+                    return theta[row], replace(self, problem=problem, ensemble=ensemble)
         raise InputError(
-            f"{self.origin}: selection and cuts keep too little to draw a mock from the prior"
+            f"{self.ensemble.origin}: too few simulations from the prior succeed to draw a mock"
         )
 
     def _keys(self, count: int, rng: np.random.Generator) -> Keys:
-        return rng.integers(2**64, size=(count, len(self.sizes)), dtype=np.uint64)
+        return rng.integers(2**64, size=(count, len(self.ensemble.surveys)), dtype=np.uint64)
 
 
 def run_abc(
@@ -91,22 +104,39 @@ def run_abc(
     journal: Journal | None = None,
 ) -> Posterior:
     task = make_task(simulator.parameters.priors, simulator.observed, budget, seed)
+    if engine == "pyabc":
+        with _failure_explained(simulator):
+            settings = options.settings(budget)
+            posterior = run_pyabc(simulator, task, settings, simulator.names, progress, journal)
+    else:
+        posterior = drive(simulator, task, options.start(task), progress, journal)
+    edges = simulator.parameters.edge_warnings(posterior.summary()) if posterior.converged else []
+    return replace(posterior, counts=dict(simulator.counts), warnings=(*posterior.warnings, *edges))
+
+
+def drive(
+    simulator: StudySimulator,
+    task: Task,
+    algorithm: Algorithm,
+    progress: ProgressCallback | None,
+    journal: Journal | None,
+) -> Posterior:
+    with _failure_explained(simulator):
+        driver = Driver(simulator, task, algorithm, progress, journal)
+        driver.run()
+        return driver.posterior(simulator.names)
+
+
+@contextmanager
+def _failure_explained(simulator: StudySimulator) -> Iterator[None]:
     try:
-        if engine == "pyabc":
-            posterior = run_pyabc(
-                simulator, task, options.settings(budget), simulator.names, progress, journal
-            )
-        else:
-            driver = Driver(simulator, task, options.start(task), progress, journal)
-            driver.run()
-            posterior = driver.posterior(simulator.names)
+        yield
     except NoSuccessError:
         cause = "the priors hold no universe that reaches these redshifts"
         if simulator.counts.total():
             cause = f"selection and cuts keep too little: {list_counts(simulator.counts)}"
-        raise InputError(f"{simulator.origin}: no simulation could be completed; {cause}") from None
-    edges = simulator.parameters.edge_warnings(posterior.summary()) if posterior.converged else []
-    return replace(posterior, counts=dict(simulator.counts), warnings=(*posterior.warnings, *edges))
+        origin = simulator.ensemble.origin
+        raise InputError(f"{origin}: no simulation could be completed; {cause}") from None
 
 
 def check_no_hidden_prior(posterior: Posterior, origin: str) -> None:

@@ -7,6 +7,7 @@ from abcsn.study.schema import StudySpec, SurveySpec
 from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS
 from abcsn_sim.population import CONTAMINATION_PARAMETERS, DUST_PARAMETERS
 from abcsn_sim.sample import USUAL_SIGMA_LENS, USUAL_SIGMA_V
+from abcsn_sim.standard_rulers import SHIFT_PARAMETERS
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ DEFINITIONS = {
     "w": Definition(-1.0, (-3.0, 0.0)),
     "wa": Definition(0.0, (-3.0, 2.0)),
     "Ok": Definition(0.0, (-0.7, 0.7)),
-    "H0": Definition(70.0, least=1.0),
+    "H0": Definition(70.0, (50.0, 90.0), least=1.0),
+    "rd_h": Definition(101.0, (60.0, 140.0), least=1.0),
+    "Obh2": Definition(0.0224, (0.018, 0.027), least=0.001),
     "M": Definition(-19.36, (-20.0, -18.5)),
     "alpha": Definition(0.14, (0.0, 0.3)),
     "beta": Definition(3.1, (1.0, 5.0)),
@@ -93,10 +96,11 @@ _SHAPES = {
 _MASSIVE = tuple(f"{name}_massive" for name in DUST_PARAMETERS)
 
 HELD = {"w", "wa", "Ok", "H0", "sigma_v", "sigma_lens"}  # unless a study frees them
+SHARED = {*COSMOLOGY_PARAMETERS, "rd_h", "Obh2"}  # by every survey and probe
 OPTIONAL = {"x1_drift", "c_drift", "x1_step", "c_step", *_MASSIVE, *CONTAMINATION_PARAMETERS}
 BY_HOST = {"gamma", "x1_step", "c_step", *_MASSIVE}
 OF_SELECTION = {"m50", "width", "shift"}
-GAUSSIAN = {*COSMOLOGY_PARAMETERS, "M", "alpha", "beta", "sigma_int", "gamma", *HELD}
+GAUSSIAN = {*SHARED, "M", "alpha", "beta", "sigma_int", "gamma", *HELD}
 GAUSSIAN |= {f"{q}_{ending}" for q in ("x1", "c") for ending in ("mean", "sigma", "drift")}
 
 
@@ -113,7 +117,15 @@ def names_read(spec: StudySpec, survey: SurveySpec) -> list[str]:
     """The parameters that can act on this survey, in the order of their definitions."""
     if spec.level == "distance":
         return list(COSMOLOGY_PARAMETERS)
-    names = (GAUSSIAN | OPTIONAL) - {*_MASSIVE, "x1_mean", "x1_sigma", "c_mean", "c_sigma"}
+    names = (GAUSSIAN | OPTIONAL) - {
+        "rd_h",
+        "Obh2",
+        *_MASSIVE,
+        "x1_mean",
+        "x1_sigma",
+        "c_mean",
+        "c_sigma",
+    }
     names |= {*shape_parameters(spec, survey, "x1"), *shape_parameters(spec, survey, "c")}
     if spec.scatter == "dust":
         names |= {"beta_sigma", *DUST_PARAMETERS, *_MASSIVE}
@@ -122,3 +134,15 @@ def names_read(spec: StudySpec, survey: SurveySpec) -> list[str]:
             {"shift"} if survey.selection.table else set()
         )
     return [name for name in DEFINITIONS if name in names]
+
+
+def measured_by_probes(spec: StudySpec) -> set[str]:
+    """Probes and calibrators free these, even those that are otherwise held."""
+    names = {name for probe in spec.probe for name in probe.quantities}
+    if names & {*SHIFT_PARAMETERS}:
+        names |= {"H0", "Obh2"}
+    if any(probe.kind == "bao" for probe in spec.probe):
+        names.add("rd_h")
+    if any(survey.calibrators for survey in spec.survey):
+        names.add("H0")
+    return names - {*SHIFT_PARAMETERS}

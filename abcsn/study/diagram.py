@@ -19,16 +19,20 @@ def joint_diagram(
         observed.data["mu_err"] if observed else _typical_error(sample)
         for sample, observed in zip(samples, observations, strict=True)
     ]
+    anchors = [
+        np.full(len(sample), observed.data.values.get("anchor", np.nan) if observed else np.nan)
+        for sample, observed in zip(samples, observations, strict=True)
+    ]
     joint = Sample(
         z=np.concatenate([sample.z for sample in samples]),
         z_helio=np.concatenate([sample.z_helio for sample in samples]),
         systematics=_systematics(samples, observations),
     )
-    return HubbleDiagram(joint, np.concatenate(errors))
+    return HubbleDiagram(joint, np.concatenate(errors), np.concatenate(anchors))
 
 
 def _typical_error(sample: Sample) -> Floats:
-    return np.sqrt(0.12**2 + (0.1 * sample.z) ** 2 + sample.line_of_sight_variance())
+    return np.asarray(np.sqrt(0.12**2 + (0.1 * sample.z) ** 2 + sample.line_of_sight_variance()))
 
 
 def _systematics(
@@ -38,8 +42,8 @@ def _systematics(
     ends = np.cumsum([len(sample) for sample in samples])
     groups: dict[tuple[Path, Path], list[tuple[Observations, np.ndarray]]] = {}
     for observed, end in zip(observations, ends, strict=True):
-        if observed and observed.covariance_path:
-            files = observed.covariance_path.resolve(), observed.data.table.path.resolve()
+        if observed and observed.covariance_paths:
+            files = observed.covariance_paths[0].resolve(), observed.data.table.path.resolve()
             groups.setdefault(files, []).append(
                 (observed, np.arange(end - len(observed.data), end))
             )

@@ -1,12 +1,16 @@
 """A study's surveys together: what each of them is given for one batch of simulations."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
+from abcsn.likelihood.probes import Probe
 from abcsn.study.parameters import ParameterSet
+from abcsn.study.probes import load_probe
 from abcsn.study.schema import StudySpec
 from abcsn.study.surveys import LoadedSurvey, blamed_on, load_surveys
 from abcsn.study.systematics import Systematics
@@ -22,6 +26,7 @@ class Ensemble:
     surveys: Sequence[LoadedSurvey]
     parameters: ParameterSet
     systematics: Systematics
+    probes: Sequence[Probe]
 
     @classmethod
     def load(cls, spec: StudySpec, folder: Path, origin: str) -> Self:
@@ -31,8 +36,13 @@ class Ensemble:
             s.name: s.simulator.cadence.bands if isinstance(s.simulator, LightCurveSurvey) else ()
             for s in surveys
         }
+        probes = [
+            load_probe(probe, parameters.specs, folder, f"{origin}: probe[{number}]")
+            for number, probe in enumerate(spec.probe, 1)
+        ]
         with blamed_on(origin):
-            return cls(spec, origin, surveys, parameters, Systematics.of(spec, bands, folder))
+            systematics = Systematics.of(spec, bands, folder)
+        return cls(spec, origin, surveys, parameters, systematics, probes)
 
     def inputs(self, values: Parameters, keys: Keys | None = None) -> list[Parameters]:
         """Each survey's parameters. With one key for each simulation, systematics are drawn."""
@@ -41,6 +51,10 @@ class Ensemble:
             {**self.parameters.for_survey(s.name, values), **drawn.get(s.name, {})}
             for s in self.surveys
         ]
+
+    def inputs_at(self, values: Mapping[str, float]) -> list[Parameters]:
+        """For one simulation, without systematics."""
+        return self.inputs({name: np.array([value]) for name, value in values.items()})
 
     def counts(self, tallies: Sequence[Ints]) -> Counter[str]:
         """The totals of the stages that every survey has, and then each survey's own."""

@@ -29,9 +29,8 @@ def check_surveys(ensemble: Ensemble) -> list[str]:
     parameters = ensemble.parameters
     # Where the selection is inferred, its most generous end.
     generous = parameters.fixed | {n: prior.ppf(0.999) for n, prior in parameters.priors.items()}
-    inputs = ensemble.inputs({name: np.array([value]) for name, value in generous.items()})
-    model = ensemble.surveys[0].model
-    notes = list(model.notes if model else ())
+    inputs = ensemble.inputs_at(generous)
+    notes = [note for survey in ensemble.surveys[:1] if survey.model for note in survey.model.notes]
     for survey, own in zip(ensemble.surveys, inputs, strict=True):
         with blamed_on(f"{ensemble.origin}: {survey.label}"):
             notes += [f"{survey.label}: {note}" for note in survey.notes + _check(survey, own)]
@@ -144,7 +143,7 @@ def _check_observable(survey: LightCurveSurvey, data: Supernovae) -> None:
     like |= {f"{q}_sigma": data[q].std() for q in ("x1", "c")}
     parameters = {name: np.array([value]) for name, value in like.items()}
     cuts = Selection(cuts=survey.selection.cuts)
-    filters = make_filters(cuts, survey.cadence, survey.visits)._replace(fits=survey.filters.fits)
+    filters = make_filters(cuts, survey.cadence, survey.visits)
     survey = replace(survey, selection=cuts, filters=filters, bounds={})
     population = survey.populations(parameters, key)._replace(magnitude=np.array([data["mB"]]))
     patience = Patience(1_000_000 + 300 * count, 100_000 + 100 * count)

@@ -12,19 +12,27 @@ from abcsn.study.schema import StudySpec
 
 def study_identity(spec: StudySpec, parameters: ParameterSet, folder: Path) -> dict[str, Any]:
     """Files count by content, so a study and its run can be moved together."""
-    identity = spec.model_dump(exclude={"abc": {"simulations"}, "seed": True}, exclude_none=True)
+    identity = spec.model_dump(
+        exclude={"abc": {"simulations"}, "seed": True, "sampling": True}, exclude_none=True
+    )
     identity["parameters"] = [
         (n, p.model_dump(exclude_none=True)) for n, p in parameters.specs.items()
     ]
 
     def fingerprint(section: Any) -> None:
         for key, value in section.items() if isinstance(section, dict) else enumerate(section):
-            if isinstance(value, dict | list) and key not in ("where", "zero_point_bands"):
+            if isinstance(value, dict | list) and key not in (
+                "where",
+                "zero_point_bands",
+                "quantities",
+            ):
                 fingerprint(value)
-            elif isinstance(value, str) and key != "name":
+            elif isinstance(value, str) and key not in ("name", "kind"):
                 section[key] = _digest(user_path(value, folder), key, spec.level) or value
 
-    fingerprint([identity["survey"], identity["systematics"], identity.get("model", {})])
+    fingerprint(
+        [identity["survey"], identity["probe"], identity["systematics"], identity.get("model", {})]
+    )
     return identity
 
 

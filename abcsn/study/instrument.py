@@ -42,12 +42,11 @@ class Instrument:
         self, model: SaltModel, sample: Sample, selection: Selection, study: StudySpec
     ) -> LightCurveSurvey:
         visits = self.cadence.visits()
-        filters = make_filters(selection, self.cadence, visits)
         tables = build_tables(model, self.bands, *sample.helio_range)
         return LightCurveSurvey(
             sample=sample,
             selection=selection,
-            filters=filters._replace(fits=study.abc.features != "fluxes"),
+            filters=make_filters(selection, self.cadence, visits),
             tables=with_scatter(tables, study.scatter, model.source),
             cadence=self.cadence,
             visits=visits,

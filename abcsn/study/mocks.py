@@ -93,6 +93,8 @@ class Mock:
 
 def make_mock(ensemble: Ensemble, truth: dict[str, float], seed: int) -> Mock:
     rng, surveys = np.random.default_rng([seed, _MOCK_STREAM]), ensemble.surveys
+    if not surveys:
+        raise InputError(f"{ensemble.origin}: survey: is required for a mock")
     values = {name: np.array([value]) for name, value in truth.items()}
     samples, parts, tallies, makers = [], [], [], {}
     inputs = ensemble.inputs(values, np.array([seed % 2**64], np.uint64))
@@ -114,6 +116,8 @@ def make_mock(ensemble: Ensemble, truth: dict[str, float], seed: int) -> Mock:
         diagram = joint_diagram(samples, [survey.observations for survey in surveys])
         moduli = diagram.simulate(values, rng.integers(2**64, size=1, dtype=np.uint64))[0]
         columns |= {"MU": moduli, "MUERR": diagram.error}
+        if diagram.is_calibrator.any():
+            columns |= {"IS_CALIBRATOR": 1 * diagram.is_calibrator, "CEPH_DIST": diagram.anchors}
     own = {name.lower() for name in columns}
     carried = joined_columns(
         [{"CID": part["CID"]} | _filtered_on(s) for s, part in zip(surveys, parts, strict=True)]
@@ -131,17 +135,12 @@ def search_for(survey: LoadedSurvey, parameters: Parameters) -> Search:
     with_hosts = any(parameters[name].any() for name in BY_HOST & parameters.keys())
     with_hosts |= bool(simulator and simulator.selection.host_axes)
     ends = survey.sample.moved_to(np.array([z.min(), z.max()]))
-    return Search(ends, simulator and fitting(simulator), parameters, with_hosts)
-
-
-def fitting(simulator: Survey) -> Survey:
-    """Mocks and selection studies report fits, even where a run makes none."""
-    return replace(simulator, filters=simulator.filters._replace(fits=True))
+    return Search(ends, simulator, parameters, with_hosts)
 
 
 def simulator_at(survey: LoadedSurvey, sample: Sample) -> Survey:
     assert survey.simulator
-    simulator = fitting(survey.simulator)
+    simulator = survey.simulator
     return replace(simulator, sample=sample) if survey.observations else simulator.at(sample)
 
 
@@ -237,7 +236,7 @@ def _known(survey: LoadedSurvey, sample: Sample, index: int) -> Columns:
     if np.any(sample.redshift_error):
         columns["zCMBERR"] = sample.redshift_error * (1 + sample.z)
     columns |= {f"HOST_MAG_{band}": values for band, values in sample.host_magnitudes.items()}
-    if survey.observations and survey.observations.covariance_path:
+    if survey.observations and survey.observations.covariance_paths:
         rows, size = survey.observations.covariance_rows()
         columns[COVARIANCE_ROW] = np.array([f"{row + 1}/{size}" for row in rows])
     return columns

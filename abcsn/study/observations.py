@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,11 +13,19 @@ import numpy as np
 from abcsn.errors import InputError
 from abcsn.files import user_path
 from abcsn.io import supernovae as formats
-from abcsn.io.covariance import read_covariance, square_root
+from abcsn.io.covariance import is_whole_error, read_covariance, square_root
 from abcsn.io.fitres import as_cell, as_table
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import TextTable, read_table
-from abcsn.study.schema import MOST_REDSHIFT_ERROR, Condition, SurveySpec
+from abcsn.likelihood.tripp import tripp_factors
+from abcsn.study.definitions import DEFINITIONS
+from abcsn.study.schema import (
+    MOST_REDSHIFT_ERROR,
+    Condition,
+    StudySpec,
+    SurveySpec,
+    TrippCovarianceSpec,
+)
 from abcsn_sim.arrays import Bools, Floats, Ints
 from abcsn_sim.rates import Rate
 from abcsn_sim.sample import Sample
@@ -37,7 +46,7 @@ _WORTH_A_FIT = {
 @dataclass(frozen=True)
 class Observations:
     data: Supernovae
-    covariance_path: Path | None
+    covariance_paths: tuple[Path, ...]  # none, one, or JLA's six
     notes: list[str]
     fits: "Fits | None" = None  # of every row of the table, if the data are light curves
 
@@ -46,6 +55,16 @@ class Observations:
         if from_fluxes and self.fits:
             return self.fits.flux_features()[:, self.data.table.rows]
         return formats.salt_columns(self.data)
+
+    @cached_property
+    def tripp_matrices(self) -> Floats | None:
+        """JLA's covariances [pair, supernova, supernova], in the order of a catalogue's errors."""
+        if len(self.covariance_paths) < 2:
+            return None
+        rows, size = self.covariance_rows()
+        # The terms between two different quantities need not be symmetric.
+        matrices = (read_covariance(p, size, i < 3) for i, p in enumerate(self.covariance_paths))
+        return np.array([matrix[np.ix_(rows, rows)] for matrix in matrices])
 
     def covariance_rows(self) -> tuple[Ints, int]:
         """Each supernova's row in the covariance file, and that file's size."""
@@ -66,18 +85,25 @@ class Observations:
 
 def covariance_root(parts: Sequence[Observations]) -> Floats:
     """F, where F Fᵀ is the covariance between these parts of one data file."""
-    path, places = parts[0].covariance_path, [part.covariance_rows() for part in parts]
-    assert path
+    path, places = parts[0].covariance_paths[0], [part.covariance_rows() for part in parts]
+    if (matrices := parts[0].tripp_matrices) is not None:
+        usual = tripp_factors(DEFINITIONS["alpha"].usual, DEFINITIONS["beta"].usual)
+        return square_root(np.tensordot(usual, matrices, 1), path)
     rows = np.concatenate([own for own, _ in places])
     return square_root(read_covariance(path, places[0][1])[np.ix_(rows, rows)], path)
 
 
 def read_observations(
-    spec: SurveySpec, level: str, folder: Path, fits: "Fits | None" = None
+    spec: SurveySpec, study: StudySpec, folder: Path, fits: "Fits | None" = None
 ) -> Observations:
     """`fits` are those of the data, if the data are light curves."""
     assert spec.data is not None
-    path = user_path(spec.data, folder)
+    path, level, named = user_path(spec.data, folder), study.level, spec.covariance
+    names = named.model_dump().values() if isinstance(named, TrippCovarianceSpec) else [named]
+    covariances = tuple(user_path(name, folder) for name in names if name is not None)
+    whole_error = any(map(is_whole_error, covariances))
+    if whole_error and level != "distance":
+        raise InputError(f'{covariances[0]}: it holds the whole error of μ; use level = "distance"')
     table = as_table(fits.columns, path) if fits else read_table(path)
     counts = [f"{len(table):,} {'fitted' if fits else 'rows'}"]
     for column, condition in spec.where.items():
@@ -85,7 +111,9 @@ def read_observations(
         counts.append(f"{len(table):,} after where.{column}")
     data = formats.recognise(table)
     if len(data) and level == "distance":
-        data = formats.with_distances(data, has_covariance=spec.covariance is not None)
+        errors_optional = bool(covariances) or study.chi2.errors == "none"
+        data = formats.with_distances(data, errors_optional, whole_error)
+        data = formats.with_anchors(data) if spec.calibrators else data
     elif len(data):
         data = formats.with_salt_fits(data)
         _check_uncorrected(data, spec, level)
@@ -94,7 +122,8 @@ def read_observations(
     # Light curves must meet what the simulator asks of one before it fits it.
     for quantity, (low, high) in ((_WORTH_A_FIT if fits else {}) | stated).items():
         if quantity not in lacking or level != "light-curve":
-            data = data.subset((low <= data[quantity]) & (data[quantity] <= high))
+            passes = (low <= data[quantity]) & (data[quantity] <= high)
+            data = data.subset(passes | np.isfinite(data.values.get("anchor", np.nan)))
             counts.append(f"{len(data):,} after cuts.{quantity}")
     if not len(data):
         raise InputError(f"{table.path}: no supernova is left: {', '.join(counts)}")
@@ -122,8 +151,11 @@ def read_observations(
     repeats = sum(count - 1 for count in Counter(data.names).values())
     if repeats and spec.covariance is None:
         notes.append(f"Rows that repeat a name: {repeats}. Each is taken as another supernova.")
-    covariance = None if spec.covariance is None else user_path(spec.covariance, folder)
-    return Observations(data, covariance, notes, fits)
+    if spec.calibrators:
+        notes.append(f"Calibrators, which no cut removes: {np.isfinite(data['anchor']).sum()}.")
+    if len(covariances) > 1:
+        notes.append("Methods other than chi2 take the six matrices at α = 0.14 and β = 3.1.")
+    return Observations(data, covariances, notes, fits)
 
 
 def sample_of(data: Supernovae, spec: SurveySpec, level: str, rate: Rate) -> Sample:

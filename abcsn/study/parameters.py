@@ -6,6 +6,7 @@ One that belongs to a single survey is named SURVEY.name, and that survey reads 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from numbers import Real
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from abcsn_sim.population import CONTAMINATION_PARAMETERS
 from abcsn_sim.sample import Parameters, Sample, split_by_host
 
 _PRESSED = 1.6  # σ from mean to edge; a Gaussian cut at its peak has 1.3
+_PROBES = ""  # stands among the surveys' names for whatever else reads parameters
 _FREE = ParameterSpec(free=True)
 
 
@@ -43,6 +45,8 @@ class ParameterSet:
     def of(cls, study: StudySpec, samples: Sequence[Sample], origin: str) -> Self:
         surveys = dict(zip(study.survey_names, study.survey, strict=True))
         names_read = {name: kinds.names_read(study, survey) for name, survey in surveys.items()}
+        probed = {*COSMOLOGY_PARAMETERS, *kinds.measured_by_probes(study)} & kinds.SHARED
+        names_read[_PROBES] = [name for name in DEFINITIONS if name in probed]
         empty = cls({}, frozenset(), kinds.definitions_for(study), names_read)
         stated = list(_stated(study))
         given = {name: spec for _, name, spec in stated}
@@ -51,7 +55,8 @@ class ParameterSet:
                 raise InputError(f"{origin}: {place}: {cause}")
         specs = given | empty._left_out(given, study, split_by_host(samples))
         free = [name for name, spec in specs.items() if spec.free]
-        specs |= {name: empty._default_prior(name, given.get("H0")) for name in free}
+        H0 = empty._default_prior("H0", None) if specs["H0"].free else specs["H0"]
+        specs |= {name: empty._default_prior(name, H0) for name in free}
         return replace(empty, specs=specs, defaulted=frozenset(specs.keys() - given | {*free}))
 
     def __getitem__(self, name: str) -> Definition:
@@ -95,6 +100,7 @@ class ParameterSet:
             f"{name} is pressed against the edge of its prior at {edge:g}, which may bias the "
             "other parameters. Widen that prior."
             for name, spec in self.specs.items()
+            if name in summary
             for edge in spec.uniform or ()
             if edge not in (self[name].least, self[name].most)
             and abs(summary[name]["mean"] - edge) < _PRESSED * summary[name]["sd"]
@@ -140,7 +146,7 @@ class ParameterSet:
     def _readers(self, name: str, others: Mapping[str, object]) -> list[str]:
         """The surveys that would read `name` if it were among `others`."""
         base = base_name(name)
-        if base != name and base in COSMOLOGY_PARAMETERS:
+        if base != name and base in kinds.SHARED:
             return []
         return [
             survey
@@ -151,16 +157,16 @@ class ParameterSet:
     def _left_out(
         self, given: Mapping[str, ParameterSpec], study: StudySpec, has_hosts: bool
     ) -> dict[str, ParameterSpec]:
-        specs = {}
-        for (survey, names), spec in zip(self.names_read.items(), study.survey, strict=True):
-            own = _own_shapes(study, spec)
+        specs, usually_held = {}, kinds.HELD - kinds.measured_by_probes(study)
+        for (survey, names), spec in zip_longest(self.names_read.items(), study.survey):
+            own = _own_shapes(study, spec) if spec else []
             optional = kinds.OPTIONAL | kinds.OF_SELECTION
             if _source(survey, "contamination", given) in given:
                 optional -= {*CONTAMINATION_PARAMETERS}
             for name in names:
                 full = f"{survey}.{name}" if name in own else _source(survey, name, given)
                 if full not in given and name not in optional:
-                    held = name in kinds.HELD or (name == "gamma" and not has_hosts)
+                    held = name in usually_held or (name == "gamma" and not has_hosts)
                     specs[full] = ParameterSpec(fixed=self[name].usual) if held else _FREE
         return specs
 
@@ -183,9 +189,12 @@ class ParameterSet:
         base = base_name(name)
         if base not in DEFINITIONS:
             return f"unknown parameter; {suggestion(base, DEFINITIONS)}"
-        if study.level == "distance" and (name == "M" or (name == "H0" and spec.fixed is None)):
+        loose_H0 = (
+            name == "H0" and spec.fixed is None and name not in kinds.measured_by_probes(study)
+        )
+        if study.level == "distance" and (name == "M" or loose_H0):
             return "a magnitude offset is always marginalised at the distance level, so remove it"
-        if study.level == "distance" and name not in COSMOLOGY_PARAMETERS:
+        if study.level == "distance" and name not in kinds.SHARED:
             return "is not used at the distance level, where the errors are taken as given"
         surveys = zip(study.survey_names, study.survey, strict=True)
         own = {
@@ -194,7 +203,7 @@ class ParameterSet:
         readers = self._readers(name, {**given, **own})
         if not readers:
             return _why_unused(name)
-        indices = [study.survey_names.index(survey) for survey in readers]
+        indices = [study.survey_names.index(survey) for survey in readers if survey != _PROBES]
         if base in kinds.BY_HOST and spec.fixed != 0:
             mocked = any(study.survey[i].data is None for i in indices)
             if not (mocked or split_by_host([samples[i] for i in indices])):
@@ -235,7 +244,9 @@ def _own_shapes(study: StudySpec, survey: SurveySpec) -> list[str]:
 
 def _why_unused(name: str) -> str:
     base = base_name(name)
-    if base in COSMOLOGY_PARAMETERS:
+    if name in ("rd_h", "Obh2"):
+        return "no probe uses it"
+    if base in kinds.SHARED:
         return "is the same for every survey; give it under [parameters]"
     if base.startswith(("ebv_", "rv_", "beta_")):
         return 'needs scatter = "dust", and a survey without its own value'

@@ -22,6 +22,7 @@ from abcsn.summaries.tripp import TrippSummary
 from abcsn_sim.arrays import Floats, Keys
 from abcsn_sim.kernels import layout
 from abcsn_sim.levels.distance import HubbleDiagram
+from abcsn_sim.levels.survey import Survey
 from abcsn_sim.sample import Parameters
 
 # From parameters and keys[simulation, survey] to data sets, and the count of tries at each stage.
@@ -66,6 +67,14 @@ class DistanceProblem(Problem):
 
 
 @dataclass(frozen=True)
+class NoSupernovae(Problem):
+    """For a study of probes alone: one datum that is always zero, and no summaries."""
+
+    def simulator_for(self, parameters: Parameters, keys: Keys) -> Simulate:
+        return lambda part, keys: (np.zeros((len(keys), 1)), Counter())
+
+
+@dataclass(frozen=True)
 class SurveyProblem(Problem):
     ensemble: Ensemble
     features: Features
@@ -73,9 +82,14 @@ class SurveyProblem(Problem):
     def observing(self, data: Floats) -> Self:
         return replace(self, data=data, summary=_summary(self.ensemble, self.features, data))
 
+    @cached_property
+    def _simulators(self) -> list[Survey]:
+        simulators = (survey.simulator for survey in self.ensemble.surveys if survey.simulator)
+        fits = self.features != "fluxes"
+        return [replace(s, filters=s.filters._replace(fits=fits)) for s in simulators]
+
     def simulator_for(self, parameters: Parameters, keys: Keys) -> Simulate:
-        ensemble = self.ensemble
-        surveys = [survey.simulator for survey in ensemble.surveys if survey.simulator]
+        ensemble, surveys = self.ensemble, self._simulators
         limits = [
             survey.patience_for(own, own_keys.copy(), ensemble.spec.abc.patience)
             for survey, own, own_keys in zip(
@@ -97,13 +111,18 @@ class SurveyProblem(Problem):
         return simulate
 
 
-def pose(ensemble: Ensemble, features: Features, summary: UserSummary | None) -> Problem:
+def pose(
+    ensemble: Ensemble, features: Features, summary: UserSummary | None, unweighted: bool = False
+) -> Problem:
+    """With `unweighted`, a Hubble diagram need have no errors."""
     surveys, origin = ensemble.surveys, ensemble.origin
+    if not surveys:
+        return NoSupernovae(np.zeros(1), ShapeSummary(np.zeros(1), np.zeros((1, 0)), []))
     for survey in surveys:
         if survey.observations is None:
             raise InputError(f"{origin}: {survey.label}: data: is required for a run")
     problem = (
-        _distance_problem(surveys, origin)
+        _distance_problem(surveys, origin, unweighted)
         if ensemble.spec.level == "distance"
         else _survey_problem(ensemble, features)
     )
@@ -134,7 +153,7 @@ def _summary(ensemble: Ensemble, features: Features, data: Floats) -> Summary:
     return moments if plain else ExtendedSummary.of(moments, samples)
 
 
-def _distance_problem(surveys: Sequence[LoadedSurvey], origin: str) -> Problem:
+def _distance_problem(surveys: Sequence[LoadedSurvey], origin: str, unweighted: bool) -> Problem:
     diagram = joint_diagram([s.sample for s in surveys], [s.observations for s in surveys])
     moduli = [survey.observations.data["mu"] for survey in surveys if survey.observations]
     offsets = [
@@ -147,9 +166,19 @@ def _distance_problem(surveys: Sequence[LoadedSurvey], origin: str) -> Problem:
             f"{np.ptp(offsets):.1f} mag; do not mix distance moduli with apparent magnitudes"
         )
     try:
-        summary = ShapeSummary.of(diagram)
+        summary = ShapeSummary.of(
+            replace(diagram, error=diagram.error + 1) if unweighted else diagram
+        )
     except np.linalg.LinAlgError:
-        raise InputError(f"{origin}: errors plus covariance are not positive definite") from None
+        files = [
+            str(path) for s in surveys if s.observations for path in s.observations.covariance_paths
+        ]
+        cause = "errors plus covariance are not positive definite"
+        raise InputError(
+            f"{', '.join(files)}: {cause}"
+            if files
+            else f"{origin}: without errors, only --method chi2 can run"
+        ) from None
     if not summary.names:
         raise InputError(f"{origin}: a Hubble diagram needs at least two different redshifts")
     return DistanceProblem(np.concatenate(moduli), summary, diagram)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from abcsn.errors import InputError
 from abcsn.study.definitions import OF_SELECTION
-from abcsn.study.schema import SelectionSpec, StudySpec, SurveySpec
+from abcsn.study.schema import ProbeSpec, SelectionSpec, StudySpec, SurveySpec, TrippCovarianceSpec
 
 _LIGHT_CURVES_ONLY = 'is used only with level = "light-curve"'
 _NOT_FOR_DISTANCES = "is not used at the distance level, where the errors are taken as given"
@@ -36,11 +36,17 @@ def check_keys(spec: StudySpec, origin: str) -> None:
         if spec.abc.features == "fluxes":
             found += _flux_problems(survey)
         problems += [f"{survey_label(spec, index)}: {key}: {cause}" for key, cause in found]
+    for number, probe in enumerate(spec.probe, 1):
+        problems += [f"probe[{number}]: {key}: {cause}" for key, cause in _probe_problems(probe)]
     if problems:
         raise InputError("\n".join(f"{origin}: {problem}" for problem in problems))
 
 
 def _study_problems(spec: StudySpec) -> Problems:
+    if not spec.survey and (not spec.probe or spec.level != "distance"):
+        yield "survey", 'is required, unless there is a probe and level = "distance"'
+    if spec.synthetic.repeats and not spec.synthetic.fresh:
+        yield "synthetic.repeats", "needs fresh = true"
     if len(set(spec.survey_names)) < len(spec.survey):
         yield "survey", "two surveys have the same name"
     for name in spec.parameters.keys() & OF_SELECTION:
@@ -89,6 +95,16 @@ def _data_problems(survey: SurveySpec, level: str) -> Problems:
 
 def _level_problems(survey: SurveySpec, level: str) -> Problems:
     selection, given = survey.selection, survey.model_fields_set
+    if survey.calibrators and not (level == "distance" and survey.data and survey.covariance):
+        yield (
+            "calibrators",
+            (
+                'need level = "distance", `data` and the release\'s `covariance`, since supernovae '
+                "share their Cepheid distances"
+            ),
+        )
+    if level != "catalogue" and isinstance(survey.covariance, TrippCovarianceSpec):
+        yield "covariance", 'matrices for mB, x1 and c need level = "catalogue"'
     if level == "distance":
         if selection and selection.selects:
             yield (
@@ -139,3 +155,21 @@ def _flux_problems(survey: SurveySpec) -> Problems:
         yield f"cuts.{name}", cause
     if survey.selection and survey.selection.probit and not survey.selection.probit.band:
         yield "selection.probit", f"without a band, it {cause}"
+
+
+def _probe_problems(probe: ProbeSpec) -> Problems:
+    given = probe.model_fields_set - {"kind"}
+    needed = {"data", "covariance"} if probe.kind == "bao" else {"quantities", "mean"}
+    if probe.kind != "bao":
+        needed |= {"covariance"} if "covariance" in given else {"sd"}
+    for key in sorted(needed - given):
+        yield key, "is required" + ", or else `covariance`" * (key == "sd")
+    for key in sorted(given - needed - ({"correlation"} if "sd" in needed else set())):
+        yield key, f"does not go with {' and '.join(sorted(needed))}"
+    if probe.kind == "bao" and isinstance(probe.covariance, list):
+        yield "covariance", "must be a file"
+    for key in sorted(given & needed & {"mean", "sd"}):
+        if len(getattr(probe, key)) != len(probe.quantities) or not probe.quantities:
+            yield key, "needs one number for each of `quantities`"
+    if len(set(probe.quantities)) < len(probe.quantities):
+        yield "quantities", "one is named twice"

@@ -195,11 +195,23 @@ class CadenceSpec(_Section):
     targeted: bool
 
 
+class TrippCovarianceSpec(_Section):
+    """JLA's six matrices, in the order of a catalogue's errors."""
+
+    mag: str
+    stretch: str
+    colour: str
+    mag_stretch: str
+    mag_colour: str
+    stretch_colour: str
+
+
 class SurveySpec(_Section):
     name: str | None = None
     data: str | None = None
     where: dict[str, Annotated[Condition, BeforeValidator(_condition)]] = {}
-    covariance: str | None = None
+    covariance: str | TrippCovarianceSpec | None = None
+    calibrators: bool = False
     selection: Annotated[SelectionSpec, BeforeValidator(_selection)] | None = None
     cuts: CutsSpec = CutsSpec()
     cadence: str | CadenceSpec | None = None
@@ -275,7 +287,31 @@ class AbcSpec(_Section):
         return self.model_dump(exclude={"simulations", "patience", "features"}, exclude_none=True)
 
 
-def _surveys(given: Any) -> Any:
+class ProbeSpec(_Section):
+    kind: Literal["bao", "gaussian", "cmb"]
+    data: str | None = None
+    quantities: list[str] = []
+    mean: list[FiniteFloat] = []
+    sd: list[Positive] = []
+    correlation: list[list[FiniteFloat]] | None = None
+    covariance: str | list[list[FiniteFloat]] | None = None
+
+
+class Chi2Spec(_Section):
+    errors: Literal["full", "diagonal", "none"] = "full"
+
+
+class SyntheticSpec(_Section):
+    fresh: bool = False
+    repeats: Count | None = Field(default=None, ge=10, le=10_000)
+
+
+class SamplingSpec(_Section):
+    effective_samples: Count | None = Field(default=None, ge=50, le=100_000)
+    evaluations: Count = Field(default=3_000_000, ge=1000, le=100_000_000)
+
+
+def _listed(given: Any) -> Any:
     return [given] if isinstance(given, dict) else given
 
 
@@ -288,8 +324,12 @@ class StudySpec(_Section):
     rate: Annotated[RateSpec, BeforeValidator(_rate)] | None = None
     systematics: SystematicsSpec = SystematicsSpec()
     model: ModelSpec | None = None
-    survey: Annotated[list[SurveySpec], BeforeValidator(_surveys)] = Field(min_length=1)
+    survey: Annotated[list[SurveySpec], BeforeValidator(_listed)] = []
+    probe: Annotated[list[ProbeSpec], BeforeValidator(_listed)] = []
     abc: AbcSpec = AbcSpec()
+    chi2: Chi2Spec = Chi2Spec()
+    synthetic: SyntheticSpec = SyntheticSpec()
+    sampling: SamplingSpec = SamplingSpec()
 
     @property
     def survey_names(self) -> list[str]:

@@ -1,7 +1,8 @@
 """The `Study`: a study file with its data, ready to run or to simulate from."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +13,7 @@ from abcsn.errors import InputError
 from abcsn.files import PathText, user_path
 from abcsn.inference.driver import ProgressCallback
 from abcsn.inference.options import MOST_SIMULATIONS, Options, function_name, one_of, whole_number
-from abcsn.io.supernovae import salt_columns
-from abcsn.likelihood.catalogue import log_likelihood
+from abcsn.likelihood.term import NUMPY, Term
 from abcsn.posterior import Posterior
 from abcsn.results.store import run_store
 from abcsn.study.abc_run import ENGINES, StudySimulator, check_no_hidden_prior, run_abc
@@ -21,6 +21,8 @@ from abcsn.study.definitions import BY_HOST
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.feasibility import check_surveys
 from abcsn.study.identity import study_identity
+from abcsn.study.likelihood_run import DEFAULT_SAMPLER, METHODS, LikelihoodRun
+from abcsn.study.likelihoods import inferred_by, likelihood_of
 from abcsn.study.mocks import Mock, make_mock
 from abcsn.study.parameters import base_name
 from abcsn.study.parsing import parse_study, plain, read_toml
@@ -31,8 +33,6 @@ from abcsn.summaries.custom import UserSummary
 from abcsn_sim.arrays import Floats
 from abcsn_sim.levels.catalogue import CatalogueSurvey
 from abcsn_sim.population import is_gaussian
-
-METHODS = ("abc",)
 
 
 class Study:
@@ -77,11 +77,12 @@ class Study:
         """The summary of a catalogue: the study's choice, or else the one that its model needs."""
         return self._spec.abc.features or ("moments" if self._parameters.gaussian else "extended")
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, method: str = "abc") -> dict[str, Any]:
         """The level, priors and fixed values in force, and what was done with the data."""
+        priors = self._parameters.describe_priors()
         return {
             "level": self._spec.level,
-            "priors": self._parameters.describe_priors(),
+            "priors": {name: priors[name] for name in inferred_by(method, self.ensemble)},
             "fixed": self._parameters.fixed,
             "notes": self._notes,
         }
@@ -90,6 +91,7 @@ class Study:
         self,
         method: str = "abc",
         *,
+        sampler: str | None = None,
         out: PathText | None = None,
         seed: int | None = None,
         simulations: int | None = None,
@@ -98,12 +100,15 @@ class Study:
         summary: UserSummary | None = None,
         progress: ProgressCallback | None = None,
         truth: Mapping[str, float] | None = None,
+        latents: bool = False,
         **options: Any,
     ) -> Posterior:
         """Infer the posterior.
 
         Args:
-            method: "abc".
+            method: "abc", "synthetic", "hierarchical", "chi2" or "chi2-corrected".
+            sampler: For all but ABC: "ensemble" (the default), "metropolis", "gibbs", "nested",
+                "hmc", "smc" or "anneal".
             out: A folder for the results. Running again with the same one resumes.
             seed: Replaces the study's seed.
             simulations: Replaces the study's budget.
@@ -112,26 +117,57 @@ class Study:
             summary: Your own, from a dict of arrays [data set, supernova] to [data set, k].
             progress: Called after each batch of simulations; see `abcsn.progress_bar`.
             truth: Values to mark in the corner plot.
+            latents: Also write the hierarchical model's latents.csv.
             options: Replace the study's `[abc]` keys; here `distance` may be a function.
         """
         one_of("method", method, METHODS)
         one_of("engine", engine, ENGINES)
         seed, budget = self.seed_and_budget(seed, simulations)
+        stray: dict[str, Any] = (
+            {"sampler": sampler} if method == "abc" else {"engine": engine != "native", **options}
+        )
+        stray["latents"] = latents and (method != "hierarchical" or self._spec.level == "distance")
+        if method not in ("abc", "synthetic"):
+            stray |= {"simulations": simulations, "summary": summary}
+        for name in (name for name, given in stray.items() if given):
+            raise InputError(
+                f"{name}: is not used by the method {method} at the {self._spec.level} level"
+            )
+        if latents and out is None:
+            raise InputError(
+                "latents: need a folder `out`; to get them as arrays, call study.latents"
+            )
         chosen = self.options(engine, **options)
         identity = self.identity | {"method": method, "engine": engine, "seed": seed}
         identity |= {"options": chosen.describe(), "summary": function_name(summary)}
-        if engine == "pyabc":
-            identity["simulations"] = budget  # pyabc's plan depends on it, so a run cannot grow
+        identity["sampler"] = None if method == "abc" else sampler or DEFAULT_SAMPLER
+        if engine == "pyabc" or (method == "synthetic" and self._spec.synthetic.fresh):
+            identity["simulations"] = budget  # the plan depends on it, so a run cannot grow
         with (
-            self.simulator(workers, summary) as simulator,
+            self._simulator_for(method, workers, summary) as simulator,
             run_store(out, identity, simulator.counts) as store,
         ):
-            posterior = run_abc(simulator, chosen, budget, seed, engine, progress, store)
+            if method == "abc":
+                posterior = run_abc(simulator, chosen, budget, seed, engine, progress, store)
+            else:
+                run = LikelihoodRun(simulator, method, sampler or DEFAULT_SAMPLER, seed, progress)
+                posterior = run.run(budget, store)
             check_no_hidden_prior(posterior, self._origin)
-            return (
-                store.finish(posterior, self.describe() | {"seed": seed}, truth)
-                if store
-                else posterior
+            if store:
+                posterior = store.finish(posterior, self.describe(method) | {"seed": seed}, truth)
+                if latents:
+                    store.write_latents(run.latents(posterior))
+            return posterior
+
+    def latents(self, posterior: Posterior, seed: int | None = None) -> dict[str, np.ndarray]:
+        """Each supernova's true z, mB, x1 and c, and its chance of being an outlier."""
+        names = tuple(inferred_by("hierarchical", self.ensemble))
+        if self._spec.level == "distance" or posterior.names != names:
+            raise InputError("latents: need a hierarchical posterior of this study's mB, x1 and c")
+        with self._simulator_for("hierarchical") as simulator:
+            seed = self.seed_and_budget(seed, None)[0]
+            return LikelihoodRun(simulator, "hierarchical", DEFAULT_SAMPLER, seed).latents(
+                posterior
             )
 
     @contextmanager
@@ -140,24 +176,43 @@ class Study:
         workers: int | None = None,
         summary: UserSummary | None = None,
         features: Features | None = None,
+        unweighted: bool = False,
     ) -> Iterator[StudySimulator]:
         """The study as a simulator for `abcsn.smc`, with `observed` and `names`."""
         if not self.priors:
             raise InputError(
                 f"{self._origin}: parameters: all are fixed, so there is nothing to infer"
             )
-        problem = pose(self.ensemble, features or self.features, summary)
-        sizes = [len(survey.sample) for survey in self._surveys]
+        problem = pose(self.ensemble, features or self.features, summary, unweighted)
         with thread_map(workers) as parallel_map:
-            yield StudySimulator(problem, self._parameters, sizes, self._origin, parallel_map)
+            yield StudySimulator(problem, self.ensemble, parallel_map)
+
+    def _simulator_for(
+        self, method: str, workers: int | None = None, summary: UserSummary | None = None
+    ) -> AbstractContextManager[StudySimulator]:
+        if method in ("abc", "synthetic"):
+            return self.simulator(workers, summary)
+        unweighted = method != "hierarchical" and self._spec.chi2.errors == "none"
+        return self.simulator(workers, None, "tripp", unweighted)  # fits, and the cheapest summary
 
     def run_on_mock(
-        self, rng: np.random.Generator, simulations: int, workers: int | None = None
+        self,
+        rng: np.random.Generator,
+        simulations: int,
+        workers: int | None = None,
+        method: str = "abc",
+        sampler: str | None = None,
     ) -> tuple[Floats, Posterior]:
         """Parameters from the prior, and the posterior of a mock made with them."""
-        with self.simulator(workers) as simulator:
+        with self._simulator_for(method, workers) as simulator:
             truth, mock = simulator.with_mock_data(rng)
-            return truth, run_abc(mock, self.options(), simulations, int(rng.integers(2**62)))
+            seed = int(rng.integers(2**62))
+            if method == "abc":
+                return truth, run_abc(mock, self.options(), simulations, seed)
+            posterior = LikelihoodRun(mock, method, sampler or DEFAULT_SAMPLER, seed).run(
+                simulations
+            )
+            return truth[[self._parameters.inferred.index(n) for n in posterior.names]], posterior
 
     def truth(self, values: Mapping[str, float] | None = None) -> dict[str, float]:
         """Every parameter's value in a mock, given some of them."""
@@ -178,12 +233,11 @@ class Study:
         points = np.atleast_2d(np.asarray(theta, dtype=float))
         if points.shape[1:] != (len(self._parameters.inferred),):
             raise InputError(f"theta must have one column for each of {', '.join(self.priors)}")
-        values, total = self._parameters.expand(points), np.zeros(len(points))
+        values = self._parameters.expand(points)
         for survey, own in zip(self._surveys, self.ensemble.inputs(values), strict=True):
-            simulator, observations = survey.simulator, survey.observations
+            simulator = survey.simulator
             if not (
                 isinstance(simulator, CatalogueSurvey)
-                and observations
                 and not (survey.spec.covariance or simulator.selection.cuts)
                 and is_gaussian(survey.sample, own, simulator.bounds)
             ):
@@ -192,8 +246,14 @@ class Study:
                     "data and Gaussian populations, with exact redshifts, no covariance and no "
                     "cuts on mB, x1 or c"
                 )
-            total += log_likelihood(simulator, salt_columns(observations.data), own)
-        return total
+        with np.errstate(all="ignore"):
+            total = sum(term.log_likelihood(values, NUMPY) for term in self._exact_terms)
+        return np.where(np.isnan(total), -np.inf, total)
+
+    @cached_property
+    def _exact_terms(self) -> list[Term]:
+        with self._simulator_for("hierarchical") as simulator:
+            return likelihood_of("hierarchical", simulator, np.random.default_rng(0)).terms
 
     def seed_and_budget(self, seed: int | None, simulations: int | None) -> tuple[int, int]:
         """Those given, checked, or else the study's."""

@@ -81,7 +81,7 @@ def _with_data(
         fits = _fits(spec, model, folder) if model else None
         if study.abc.features == "fluxes" and fits is None:
             raise ModelError('data: must be light curves, for features = "fluxes"')
-        observations = read_observations(spec, study.level, folder, fits)
+        observations = read_observations(spec, study, folder, fits)
         sample = sample_of(observations.data, spec, study.level, rate)
         return LoadedSurvey(*names, spec, observations, sample, None, observations.notes, model)
     preset = PRESETS.get(spec.cadence) if isinstance(spec.cadence, str) else None
@@ -108,7 +108,7 @@ def _fits(spec: SurveySpec, model: "SaltModel", folder: Path) -> "Fits | None":
 
 def _with_simulator(survey: LoadedSurvey, study: StudySpec, folder: Path) -> LoadedSurvey:
     spec, observations, sample = survey.spec, survey.observations, survey.sample
-    if observations and observations.covariance_path:
+    if observations and observations.covariance_paths:
         sample = replace(sample, systematics=covariance_root([observations]))
     simulator: Survey
     if survey.model is None:

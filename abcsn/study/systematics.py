@@ -33,7 +33,7 @@ class Systematics:
             by_band = stated if isinstance(stated, dict) else dict.fromkeys(own, stated)
             _places(list(by_band), own, f"survey '{name}': zero_point_error")
             errors += [by_band.get(band, 0.0) for band in own]
-        root = np.diag(errors)[:, np.flatnonzero(errors)]
+        root = np.diag(np.array(errors, dtype=float))[:, np.flatnonzero(errors)]
         spec = study.systematics
         if spec.zero_point_covariance:
             path = user_path(spec.zero_point_covariance, folder)
@@ -43,7 +43,7 @@ class Systematics:
             shared = square_root(read_covariance(path, len(used))[np.ix_(used, used)], path)
             root = np.hstack([root, np.eye(len(labels))[:, places] @ shared])
         ends = np.cumsum([len(own) for own in bands.values()])
-        return cls(dict(zip(bands, np.split(root, ends[:-1]), strict=True)), spec.mwebv_scale)
+        return cls(dict(zip(bands, np.split(root, ends), strict=False)), spec.mwebv_scale)
 
     def draw(self, keys: Keys) -> dict[str, dict[str, Floats]]:
         """By survey, the parameters that hold one draw of the errors for each key."""

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from abcsn.summaries.basis import redshift_basis
 from abcsn_sim.arrays import Floats
@@ -22,25 +21,17 @@ class ShapeSummary:
 
     reference: Floats
     projection: Floats  # [supernova, feature]
+    names: list[str]
 
     @classmethod
     def of(cls, diagram: HubbleDiagram) -> Self:
-        """Raises `LinAlgError` if the diagram's covariance is singular."""
-        sample = diagram.sample
-        basis = redshift_basis(sample.z, _TERMS)
-        if sample.systematics is None:
-            weight = 1 / diagram.error[:, None]
-            projection = weight * np.linalg.qr(weight * basis)[0]
-        else:
-            covariance = np.diag(diagram.error**2) + sample.systematics @ sample.systematics.T
-            factor = cholesky(covariance, lower=True)
-            whitened = np.linalg.qr(solve_triangular(factor, basis, lower=True))[0]
-            projection = solve_triangular(factor.T, whitened)
-        return cls(sample.distances.modulus(Om=0.3), projection[:, 1:])
-
-    @property
-    def names(self) -> list[str]:
-        return [f"Hubble residual, order {i + 1} in z" for i in range(self.projection.shape[1])]
+        basis = redshift_basis(diagram.sample.z, _TERMS)
+        names = [f"Hubble residual, order {order} in z" for order in range(1, basis.shape[1])]
+        if diagram.is_calibrator.any():
+            basis = np.column_stack([basis[:, 0], basis * ~diagram.is_calibrator[:, None]])
+            names.insert(0, "Hubble flow less calibrators")
+        projection = diagram.whiten(np.linalg.qr(diagram.whiten(basis))[0], transposed=True)
+        return cls(diagram.reference, projection[:, 1:], names[: projection.shape[1] - 1])
 
     def __call__(self, moduli: Floats) -> Floats:
         return (moduli - self.reference) @ self.projection

@@ -45,16 +45,23 @@ class Distances:
         It is not finite for a universe that never reached one of the redshifts.
         """
         Om, w, wa, Ok, H0 = (xp.asarray(value)[..., None] for value in (Om, w, wa, Ok, H0))
-        scale = self.node_scale
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-            dark_energy = scale ** (3 * (1 + w + wa)) * xp.exp(-3 * wa * (1 - 1 / scale))
-            expansion_squared = Om * scale**3 + Ok * scale**2 + (1 - Om - Ok) * dark_energy
-            radial = (1 / xp.sqrt(expansion_squared)) @ self.quadrature
-            luminosity = (1 + self.z_helio) * _transverse(radial, Ok, xp) * (SPEED_OF_LIGHT / H0)
+            squared = expansion_squared(self.node_scale, Om, w, wa, Ok, xp)
+            radial = (1 / xp.sqrt(squared)) @ self.quadrature
+            luminosity = (1 + self.z_helio) * transverse(radial, Ok, xp) * (SPEED_OF_LIGHT / H0)
             return 5 * xp.log10(luminosity) + 25
 
 
-def _transverse(radial: Any, Ok: Any, xp: Any) -> Any:
+def expansion_squared(
+    scale: Any, Om: Any, w: Any, wa: Any, Ok: Any, xp: Any, radiation: Any = 0.0
+) -> Any:
+    """(H / H0)² at `scale` = 1 + z."""
+    dark_energy = xp.exp(3 * (1 + w + wa) * xp.log(scale) - 3 * wa * (1 - 1 / scale))
+    known = scale**2 * (Ok + scale * (Om + scale * radiation))
+    return known + (1 - Om - Ok - radiation) * dark_energy
+
+
+def transverse(radial: Any, Ok: Any, xp: Any) -> Any:
     if xp is np and not Ok.any():
         return radial
     # The offset keeps flat space, and its gradient, finite.

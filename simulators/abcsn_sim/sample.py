@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -98,12 +98,19 @@ class Sample:
         return np.asarray(self.distances.modulus(**cosmology_of(parameters)))
 
     def line_of_sight_variance(
-        self, sigma_v: Floats | float = USUAL_SIGMA_V, sigma_lens: Floats | float = USUAL_SIGMA_LENS
-    ) -> Floats:
-        """The variance in magnitude from peculiar velocities and lensing."""
-        velocity = np.multiply.outer(np.square(sigma_v), magnitude_per_velocity(self.z) ** 2)
-        lensing = np.multiply.outer(np.square(sigma_lens), self.z**2)
-        return np.asarray((velocity + lensing) * (not self.errors_hold_scatter))
+        self, sigma_v: Any = USUAL_SIGMA_V, sigma_lens: Any = USUAL_SIGMA_LENS
+    ) -> Any:
+        """The variance in magnitude [..., supernova] from peculiar velocities and lensing."""
+        velocity, lensing = self._sight_lines
+        if np.ndim(sigma_v):
+            sigma_v, sigma_lens = sigma_v[:, None], sigma_lens[:, None]
+        return sigma_v**2 * velocity + sigma_lens**2 * lensing
+
+    @cached_property
+    def _sight_lines(self) -> Any:
+        return np.array([magnitude_per_velocity(self.z), self.z]) ** 2 * (
+            not self.errors_hold_scatter
+        )
 
     def redshift_variance(self) -> Floats:
         """Roughly, the variance in magnitude from redshift errors; for weights alone."""
@@ -123,7 +130,7 @@ def cosmology_of(parameters: Parameters) -> dict[str, Floats]:
 
 def split_by_host(samples: Sequence[Sample]) -> bool:
     """Whether there are hosts on both sides of the mass step."""
-    steps = np.concatenate([sample.host_step for sample in samples])
+    steps = np.concatenate([[0.0], *(sample.host_step for sample in samples)])
     return bool(steps.min() < 0 < steps.max())
 
 

@@ -177,7 +177,7 @@ def test_an_inferred_limit_and_drift_have_the_exact_posterior(catalogue):
         ({}, {"parameters": {"x1_peak": 0.1}}, "x1_peak: belongs to no survey's"),
         ({}, {"parameters": {"contamination": 1.2}}, "cannot be above 1"),
         ({}, {"parameters": {"contamination_sigma": 1}}, "needs the parameter contamination"),
-        ({}, {"parameters": {"H0": "free"}}, "H0: has no default prior"),
+        ({"selection": {"probit": {"m50": "free", "width": 1}}}, {}, "m50: has no default prior"),
         ({}, {"parameters": {"m50": 22}}, "m50: belongs in a survey's `selection`"),
         ({}, {"systematics": {"mwebv_scale": 0.1}}, "systematics: is used only with"),
         ({"parameters": {"Om": 0.2}}, {}, "Om: is the same for every survey"),

@@ -1,17 +1,64 @@
 """The distance level: moduli at the observed redshifts, with their full covariance."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-from abcsn_sim.arrays import Floats, Keys
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from abcsn_sim.arrays import Bools, Floats, Keys
 from abcsn_sim.sample import Parameters, Sample, normal_rows
 
 
 @dataclass(frozen=True)
 class HubbleDiagram:
+    """Whatever needs the covariance's factor raises `LinAlgError` if that is singular."""
+
     sample: Sample
     error: Floats  # independent errors, beside the sample's systematics
+    anchors: Floats  # the Cepheid modulus of each calibrator; NaN for the rest
+
+    @property
+    def is_calibrator(self) -> Bools:
+        return np.isfinite(self.anchors)
+
+    @cached_property
+    def reference(self) -> Floats:
+        """The moduli of a fiducial cosmology."""
+        return np.where(self.is_calibrator, self.anchors, self.sample.distances.modulus(Om=0.3))
+
+    @property
+    def variance(self) -> Floats:
+        root = self.sample.systematics
+        return np.asarray(self.error**2 + (0 if root is None else (root**2).sum(axis=1)))
+
+    @cached_property
+    def _factor(self) -> Floats:
+        """Cholesky's, or only its diagonal where there are no systematics."""
+        root = self.sample.systematics
+        if root is None and not self.error.all():
+            raise np.linalg.LinAlgError
+        if root is None:
+            return self.error
+        covariance = np.diag(self.error**2) + root @ root.T
+        factor = np.asarray(cholesky(covariance, lower=True))
+        if (np.diag(factor) ** 2 < 1e-12 * np.diag(covariance)).any():
+            raise np.linalg.LinAlgError
+        return factor
+
+    @property
+    def log_determinant(self) -> float:
+        factor = self._factor
+        return float(2 * np.log(factor if factor.ndim == 1 else np.diag(factor)).sum())
+
+    def whiten(self, columns: Floats, transposed: bool = False) -> Floats:
+        """L⁻¹, or L⁻ᵀ, times columns[supernova, k], where L Lᵀ is the covariance."""
+        if self._factor.ndim == 1:
+            return columns / self._factor[:, None]
+        return np.asarray(solve_triangular(self._factor, columns, int(transposed), lower=True))
 
     def simulate(self, parameters: Parameters, keys: Keys) -> Floats:
         """Measured μ[simulation, supernova]."""
         noise = self.error * normal_rows(keys, len(self.sample), stream=1)
-        return self.sample.modulus(parameters) + noise + self.sample.correlated_offsets(keys)
+        moduli = np.where(self.is_calibrator, self.anchors, self.sample.modulus(parameters))
+        return moduli + noise + self.sample.correlated_offsets(keys)

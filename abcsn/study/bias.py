@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from abcsn.engines.threads import Map
+from abcsn.likelihood.tripp import tripp_factors
 from abcsn.study.mocks import search_for
 from abcsn.study.surveys import LoadedSurvey
 from abcsn_sim.arrays import Floats, Ints, Keys
@@ -15,7 +16,9 @@ from abcsn_sim.kernels import layout
 from abcsn_sim.levels.catalogue import perfect_survey
 from abcsn_sim.levels.survey import ONE_TRY_EACH, Survey, list_counts
 from abcsn_sim.redshifts import Search
-from abcsn_sim.sample import Parameters, cosmology_of
+from abcsn_sim.sample import Parameters, Sample, cosmology_of
+
+BINS, DRAWS = 12, 10_000
 
 _TRIES_PER_DRAW = 100  # a bin that is less efficient than this keeps fewer supernovae
 _FEWEST_KEPT = 30
@@ -52,8 +55,7 @@ class Standardisation:
         return np.asarray(mB - self.M + self.alpha * x1 - self.beta * c - self.gamma * host_step)
 
     def variance(self, catalogue: Floats) -> Floats:
-        a, b = self.alpha, self.beta
-        factors = np.array([1, a * a, b * b, 2 * a, -2 * b, -2 * a * b])
+        factors = tripp_factors(self.alpha, self.beta)
         return np.asarray(factors @ catalogue[layout.VAR_MB : layout.SALT_COLUMNS])
 
 
@@ -74,6 +76,20 @@ class SurveyBias:
         """The bias in μ, interpolated between the bins and held beyond them."""
         known = np.isfinite(self.columns["mu_bias"])
         return np.asarray(np.interp(z, self.z[known], self.columns["mu_bias"][known]))
+
+
+def corrected_distances(
+    survey: LoadedSurvey,
+    parameters: Parameters,
+    bias: SurveyBias,
+    sample: Sample,
+    catalogue: Floats,
+) -> dict[str, Floats]:
+    """The columns of a bias-corrected Hubble diagram."""
+    raw, correction = bias.tripp.modulus(catalogue, sample.host_step), bias.at(sample.z)
+    search, measurement = search_for(survey, parameters), bias.tripp.variance(catalogue)
+    error = np.sqrt(_distance_variance(search, sample.z, measurement, bias.scatter))
+    return {"mu": raw - correction, "mu_err": error, "mu_uncorrected": raw, "mu_bias": correction}
 
 
 def measure_bias(
@@ -177,7 +193,7 @@ def _biases(
     z, host_step = kept[layout.SALT_COLUMNS :]
     truth = Distances.at(z).modulus(**cosmology_of(search.parameters))[0]
     residual = tripp.modulus(kept, host_step) - truth
-    weights = 1 / distance_variance(search, z, tripp.variance(kept), scatter)
+    weights = 1 / _distance_variance(search, z, tripp.variance(kept), scatter)
     mean = np.average(residual, weights=weights)
     values = [mean, np.linalg.norm(weights * (residual - mean)) / weights.sum()]
     for name, column in (("x1", layout.X1), ("c", layout.C)):
@@ -187,8 +203,11 @@ def _biases(
     return row | dict(zip(names, values, strict=True))
 
 
-def distance_variance(search: Search, z: Floats, measurement: Floats, scatter: float) -> Floats:
-    sample = search.ends.moved_to(z)
+def _distance_variance(search: Search, z: Floats, measurement: Floats, scatter: float) -> Floats:
+    sample = replace(
+        search.ends.moved_to(z),
+        errors_hold_scatter=bool(search.survey and search.survey.sample.errors_hold_scatter),
+    )
     sight = sample.line_of_sight_variance(
         *(search.parameters[n][0] for n in ("sigma_v", "sigma_lens"))
     )

@@ -1,0 +1,90 @@
+"""One study under several methods, side by side."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from abcsn.errors import InputError
+from abcsn.files import PathText, user_path
+from abcsn.inference.driver import ProgressCallback
+from abcsn.inference.options import one_of
+from abcsn.posterior import Posterior
+from abcsn.results.columns import write_csv
+from abcsn.results.folder import claimed
+from abcsn.study.likelihood_run import METHODS
+from abcsn.study.study import Study
+
+OUTPUTS = ("compare.csv", "compare.png")
+
+_FOR_DISTANCES = ("abc", "synthetic", "chi2")  # there the other two are χ² again
+
+
+@dataclass(frozen=True)
+class Comparison:
+    posteriors: dict[str, Posterior]  # by method
+
+    def table(self) -> dict[str, np.ndarray]:
+        """A row for each parameter and method. Shifts are from the first method that has it."""
+        rows, summaries = [], {method: p.summary() for method, p in self.posteriors.items()}
+        for name in dict.fromkeys(name for summary in summaries.values() for name in summary):
+            found = {method: own[name] for method, own in summaries.items() if name in own}
+            first = next(iter(found.values()))
+            for method, row in found.items():
+                posterior = self.posteriors[method]
+                rows.append(
+                    {"parameter": name, "method": method, "mean": row["mean"], "sd": row["sd"]}
+                    | {"shift_in_sigma": (row["mean"] - first["mean"]) / first["sd"]}
+                    | {"seconds": posterior.seconds, "simulations": posterior.n_simulations}
+                    | {"evaluations": posterior.statistics.get("evaluations", 0)}
+                    | {"converged": posterior.converged}
+                )
+        return {key: np.array([row[key] for row in rows]) for key in rows[0]}
+
+
+def compare(
+    study: Study,
+    methods: Sequence[str] | None = None,
+    *,
+    out: PathText | None = None,
+    seed: int | None = None,
+    simulations: int | None = None,
+    workers: int | None = None,
+    progress: ProgressCallback | None = None,
+    truth: Mapping[str, float] | None = None,
+) -> Comparison:
+    """Run each method, by default all that differ at this level. Each has a subfolder of `out`."""
+    usual = _FOR_DISTANCES if study.ensemble.spec.level == "distance" else METHODS
+    chosen = list(dict.fromkeys(usual if methods is None else methods))
+    for method in chosen:
+        one_of("methods", method, METHODS)
+    if len(chosen) < 2:
+        raise InputError("methods: name at least two")
+    seed = study.seed_and_budget(seed, simulations)[0]
+    with ExitStack() as stack:
+        identity = study.identity | {"job": "compare", "seed": seed}
+        folder = (
+            None if out is None else stack.enter_context(claimed(user_path(out), identity, OUTPUTS))
+        )
+        posteriors = {
+            method: study.run(
+                method,
+                out=folder.path / method if folder else None,
+                seed=seed,
+                simulations=simulations if method in ("abc", "synthetic") else None,
+                workers=workers,
+                progress=progress,
+                truth=truth,
+            )
+            for method in chosen
+        }
+        result = Comparison(posteriors)
+        if folder:
+            from abcsn.analyses.comparison_plot import comparison_figure
+            from abcsn.results.corner import save_figure
+
+            folder.commit()
+            write_csv(folder.path / OUTPUTS[0], result.table())
+            save_figure(comparison_figure(study, posteriors, truth or {}), folder.path / OUTPUTS[1])
+    return result

@@ -1,0 +1,37 @@
+"""BAO tables: a redshift, a value and its quantity on each line, as DESI releases them."""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from abcsn.errors import InputError
+from abcsn.files import read_text
+from abcsn_sim.arrays import Floats
+
+_QUANTITY = re.compile(r"D_?([MHV])(_over_|/)r_?[sd]", re.IGNORECASE)
+
+
+def read_bao(path: Path) -> tuple[Floats, Floats, list[str]]:
+    """The redshifts, the values, and "DM", "DH" or "DV" for each."""
+    rows: list[tuple[float, float, str]] = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        words = re.findall(r'[^\s,;"]+', line.partition("#")[0])
+        if not words or (not rows and not re.match(r"[-+.\d]", words[0])):  # a heading
+            continue
+        try:
+            z, value = map(float, words[:-1])
+        except ValueError:
+            raise InputError(f"{path}, line {number}: expected 'z value quantity'") from None
+        if not (0 < z < 10 and 0 < value < math.inf):
+            raise InputError(f"{path}, line {number}: z must be in 0 to 10, and the value positive")
+        if not (quantity := _QUANTITY.fullmatch(words[-1])):
+            raise InputError(
+                f"{path}, line {number}: '{words[-1]}' is not DM_over_rs, DH_over_rs or DV_over_rs"
+            )
+        rows.append((z, value, f"D{quantity[1].upper()}"))
+    if not rows:
+        raise InputError(f"{path}: no lines of 'z value quantity'")
+    redshifts, values, quantities = zip(*rows, strict=True)
+    return np.array(redshifts), np.array(values), list(quantities)

@@ -1,0 +1,168 @@
+"""A population as a mixture of Gaussians in the true (mB, x1, c) of each supernova.
+
+Arrays broadcast to [x1 part, c part, dust part, outlier, true redshift, set, supernova].
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+from scipy.special import softmax
+
+from abcsn.inference.mixture import fit_mixture
+from abcsn.likelihood.term import LOG_TWO_PI, Backend, Values
+from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.population import LEAST_RV
+from abcsn_sim.sample import Sample, cosmology_of
+
+LATENT_AXES = (0, 1, 2, 3, 4)
+_X1, _C, _DUST, OUTLIER_AXIS, _REDSHIFT = LATENT_AXES
+_NODE_STRIDE = 2
+_TINY = 1e-12
+
+Part = tuple[Any, Any, Any]  # weight, mean and variance
+
+
+class Components(NamedTuple):
+    log_weight: Any
+    z: Any
+    mean: tuple[Any, ...]
+    covariance: tuple[Any, ...]  # in layout order
+
+
+@dataclass(frozen=True)
+class Population:
+    sample: Sample
+
+    def components(self, values: Values, backend: Backend) -> Components:
+        xp, sample = backend.xp, self.sample
+        p = {name: value[:, None] for name, value in values.items()}
+        z_weight, z, modulus, cell = self._redshifts(values, xp)
+        x1_weight, x1, x1_variance = _along(_X1, _shape(p, "x1"), xp)
+        c_weight, c, c_variance = _along(_C, _shape(p, "c"), xp)
+        x1 = x1 + self._trend(p, "x1", z)
+        c = c + self._trend(p, "c", z)
+        outlier_weight, offset, broadening = _along(OUTLIER_AXIS, _outliers(p), xp)
+        alpha, beta, log_weight = p["alpha"], p["beta"], xp.log(x1_weight * c_weight + 1e-300)
+        mB = modulus + p["gamma"] * sample.host_step + (p["M"] + offset - alpha * x1 + beta * c)
+        grey = sample.line_of_sight_variance(values["sigma_v"], values["sigma_lens"]) + cell
+        var_mB = grey + (
+            p["sigma_int"] ** 2 + broadening + alpha**2 * x1_variance + beta**2 * c_variance
+        )
+        mB_c = beta * c_variance
+        if "ebv_tau" in p:
+            tau, slope, slope_variance = self._dust(p, backend)
+            dust_weight, ebv, ebv_variance = _along(_DUST, _scaled("expon", 1.0, 0.0, tau), xp)
+            var_mB = var_mB + p["beta_sigma"] ** 2 * (c**2 + c_variance)
+            var_mB = var_mB + slope**2 * ebv_variance + slope_variance * (ebv**2 + ebv_variance)
+            mB, c, c_variance = mB + slope * ebv, c + ebv, c_variance + ebv_variance
+            mB_c, log_weight = mB_c + slope * ebv_variance, log_weight + xp.log(dust_weight)
+        covariance = var_mB, x1_variance, c_variance, -alpha * x1_variance, mB_c, 0.0
+        log_weight = log_weight + xp.log(outlier_weight * z_weight + 1e-300)
+        return Components(log_weight, z, (mB, x1, c), covariance)
+
+    def _trend(self, p: Values, quantity: str, z: Floats) -> Any:
+        terms = {f"{quantity}_drift": z, f"{quantity}_step": self.sample.host_step}
+        return sum(p[name] * regressor for name, regressor in terms.items() if name in p)
+
+    def _dust(self, p: Values, backend: Backend) -> tuple[Any, Any, Any]:
+        """The mean E(B-V), and the mean and variance of R_V + 1. An unknown host lies midway."""
+        massive, xp = 0.5 - self.sample.host_step, backend.xp
+        tau, mean, sigma = (
+            p[name] + massive * (p[f"{name}_massive"] - p[name])
+            if f"{name}_massive" in p
+            else p[name]
+            for name in ("ebv_tau", "rv_mean", "rv_sigma")
+        )
+        reach = xp.minimum((mean - LEAST_RV) / (sigma + _TINY), 10.0)
+        mills = inverse_mills(reach, backend.special.log_ndtr(reach), xp)
+        return tau, mean + sigma * mills + 1, sigma**2 * (1 - mills * (mills + reach))
+
+    def _redshifts(self, values: Values, xp: Any) -> tuple[Any, Any, Any, Any]:
+        """Each node's weight, true redshift and modulus, and the variance within its cell."""
+        sample, cosmology = self.sample, cosmology_of(values)
+        modulus = sample.distances.modulus(**cosmology, xp=xp)
+        if not len(sample.true_z):
+            return 1.0, sample.z, modulus, 0.0
+        weight, z, cell, below, fraction = self._nodes
+        grid = sample.true_z_grid[1].modulus(**cosmology, xp=xp)
+        at_nodes = xp.swapaxes(
+            grid[:, below] * (1 - fraction) + grid[:, below + 1] * fraction, 0, 1
+        )
+        return weight, z, modulus + at_nodes[1:] - at_nodes[:1], cell
+
+    @cached_property
+    def _nodes(self) -> tuple[Floats, Floats, Floats, Ints, Floats]:
+        """The last two place the observed redshifts, and then the nodes, on the sample's grid."""
+        sample, step = self.sample, _NODE_STRIDE * layout.DEVIATE_STEP
+        z = sample.true_z.T[_NODE_STRIDE:-_NODE_STRIDE:_NODE_STRIDE]
+        deviates = step * (np.arange(len(z)) - (len(z) - 1) / 2)
+        # The cells' own variance is taken out of the weights', so that the total is right.
+        weight = softmax(-(deviates**2) / 2 / (1 - step**2 / 12))
+        log_z, distances = sample.true_z_grid
+        position = np.interp(np.log(np.vstack([sample.z, z])), log_z, np.arange(len(log_z)))
+        cell = np.gradient(np.interp(np.log(z), log_z, distances.modulus(Om=0.3)), axis=0) ** 2 / 12
+        below = position.astype(np.int64)
+        return weight[:, None, None], z[:, None], cell[:, None], below, position - below
+
+
+def inverse_mills(deviate: Any, log_chance: Any, xp: Any) -> Any:
+    return xp.exp(-0.5 * (deviate**2 + LOG_TWO_PI) - log_chance)
+
+
+def _along(axis: int, parts: Sequence[Part], xp: Any) -> list[Any]:
+    """The weights, means and variances, with the parts on one latent axis."""
+    shape = [len(parts) if other == axis else 1 for other in LATENT_AXES]
+    stacks = [
+        xp.stack(xp.broadcast_arrays(xp.ones((1, 1)), *map(xp.asarray, column))[1:])
+        for column in zip(*parts, strict=True)
+    ]
+    return [stack.reshape(*shape, *stack.shape[1:]) for stack in stacks]
+
+
+def _shape(p: Values, quantity: str) -> list[Part]:
+    own = {
+        name.partition("_")[2]: value
+        for name, value in p.items()
+        if name.startswith(f"{quantity}_")
+    }
+    first = 1 - own.get("fraction2", 0.0)
+    if "peak" in own:
+        low, high = own["sigma_low"] + _TINY, own["sigma_high"] + _TINY
+        parts = _scaled("halfnorm", first * low / (low + high), own["peak"], -low)
+        parts += _scaled("halfnorm", first * high / (low + high), own["peak"], high)
+    else:
+        number = "1" if "mean1" in own else ""
+        parts = [(first, own[f"mean{number}"], own[f"sigma{number}"] ** 2)]
+    if "fraction2" in own:
+        parts.append((own["fraction2"], own["mean2"], own["sigma2"] ** 2))
+    return parts
+
+
+def _outliers(p: Values) -> list[Part]:
+    if "contamination" not in p:
+        return [(1.0, 0.0, 0.0)]
+    share = p["contamination"]
+    return [
+        (1 - share, 0.0, 0.0),
+        (share, p["contamination_offset"], p["contamination_sigma"] ** 2),
+    ]
+
+
+def _scaled(distribution: str, weight: Any, start: Any, scale: Any) -> list[Part]:
+    return [(weight * w, start + scale * m, scale**2 * v) for w, m, v in _gaussians(distribution)]
+
+
+@cache
+def _gaussians(distribution: str) -> list[Part]:
+    """A few Gaussians with the shape, mean and variance of a one-sided distribution."""
+    points = getattr(stats, distribution).ppf((np.arange(4000) + 0.5) / 4000)[:, None]
+    count = 2 if distribution == "halfnorm" else 4
+    mixture = fit_mixture(points, np.ones(4000), np.random.default_rng(0), 200, components=count)
+    return list(
+        zip(mixture.shares, mixture.means[:, 0], mixture.factors[:, 0, 0] ** 2, strict=True)
+    )

@@ -1,0 +1,161 @@
+"""The hierarchical likelihood of one survey, given its observed redshifts.
+
+Within each component of the population, a supernova's true mB, x1 and c integrate out in closed
+form. Probit selection multiplies the density by one Φ and is normalised by another.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from abcsn.likelihood.components import (
+    LATENT_AXES,
+    OUTLIER_AXIS,
+    Components,
+    Population,
+    inverse_mills,
+)
+from abcsn.likelihood.term import LOG_TWO_PI, NUMPY, Backend, Term, Values, shared_offsets
+from abcsn_sim.arrays import Floats
+from abcsn_sim.kernels import layout
+from abcsn_sim.selection import Cuts
+
+QUANTITIES = ("mB", "x1", "c")
+_PACKED = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
+_FAR = 1e3  # stands for an open end of a cut
+_STEP = 0.01  # magnitudes, for derivatives in a shared offset
+
+Vector = tuple[Any, ...]
+
+
+class Probit(NamedTuple):
+    """A supernova is kept with the chance Φ(offset + slopes · (mB, x1, c))."""
+
+    offset: Any
+    slopes: Vector
+    depth: float = 0.0  # m50 + shift, where it was calibrated on true values
+
+
+@dataclass(frozen=True)
+class Hierarchical:
+    population: Population
+    catalogue: Floats
+    cuts: Cuts  # on mB, x1 and c
+    root: Floats | None  # of a covariance between magnitudes
+    calibrated: Probit | None = None  # otherwise m50 and width, if given, act on the measured mB
+
+    def term(self, example: Values) -> Term:
+        cost = self._joint(example, NUMPY)[0].size * (1 if self.root is None else 3)
+        return Term(self.log_likelihood, self.catalogue.shape[1], cost)
+
+    def log_likelihood(self, values: Values, backend: Backend) -> Any:
+        each = self._each(values, backend)
+        if self.root is None:
+            return each.sum(axis=1)
+        above, below = (self._each(values, backend, offset) for offset in (_STEP, -_STEP))
+        curvature = backend.xp.maximum(2 * each - above - below, 0) / _STEP**2
+        fall, rise = shared_offsets(self.root, (above - below) / 2 / _STEP, curvature, backend.xp)
+        return each.sum(axis=1) + (fall - rise) / 2
+
+    def latents(self, values: Values) -> dict[str, Floats]:
+        """The first two moments [2, supernova] of each true value, averaged over the sets."""
+        joint, _, found = self._joint(values, NUMPY)
+        weights = np.exp(joint - _log_sum(joint, NUMPY))
+        errors = self.catalogue[layout.VAR_MB : layout.SALT_COLUMNS]
+        factor = _cholesky(_plus(found.covariance, errors), np)
+        residual = _whitened(factor, _plus(self.catalogue[:3], found.mean, -1))
+        outlier = np.arange(joint.shape[OUTLIER_AXIS])[:, None, None, None]
+        moments: dict[str, tuple[Any, Any]] = {"z": (found.z, 0.0), "outlier": (outlier, 0.0)}
+        for i, name in enumerate(QUANTITIES):
+            error = _whitened(factor, tuple(errors[_PACKED[i]]))
+            moments[name] = (
+                self.catalogue[i] - _dot(error, residual),
+                errors[i] - _dot(error, error),
+            )
+        return {
+            name: np.array(
+                [
+                    (weights * m).sum(axis=LATENT_AXES).mean(axis=0)
+                    for m in (mean, mean**2 + variance)
+                ]
+            )
+            for name, (mean, variance) in moments.items()
+        }
+
+    def _each(self, values: Values, backend: Backend, offset: float = 0.0) -> Any:
+        joint, kept, _ = self._joint({**values, "M": values["M"] + offset}, backend)
+        return _log_sum(joint, backend) - _log_sum(kept, backend)
+
+    def _joint(self, values: Values, backend: Backend) -> tuple[Any, Any, Components]:
+        """By component: ln p(measured, kept) and ln p(kept)."""
+        xp, log_ndtr = backend.xp, backend.special.log_ndtr
+        found, measured = self.population.components(values, backend), tuple(self.catalogue[:3])
+        total = _plus(found.covariance, self.catalogue[layout.VAR_MB : layout.SALT_COLUMNS])
+        factor = _cholesky(total, xp)
+        residual = _whitened(factor, _plus(measured, found.mean, -1))
+        height = xp.log(factor[0] * factor[1] * factor[2]) + 1.5 * LOG_TWO_PI
+        joint = found.log_weight - 0.5 * _dot(residual, residual) - height
+        kept, means, variances = found.log_weight, found.mean, total[:3]
+        if self.calibrated:
+            offset, slopes, depth = self.calibrated
+            deeper = sum(values[name][:, None] for name in ("m50", "shift") if name in values)
+            centre = offset - slopes[0] * (deeper - depth) + _dot(slopes, found.mean)
+            shared = tuple(_dot(slopes, [found.covariance[i] for i in row]) for row in _PACKED)
+            variance, link = 1 + _dot(slopes, shared), _whitened(factor, shared)
+            left = xp.sqrt(xp.maximum(variance - _dot(link, link), 1.0))
+            joint = joint + log_ndtr((centre + _dot(link, residual)) / left)
+        elif "m50" in values:
+            m50, width = values["m50"][:, None], values["width"][:, None]
+            centre, variance = m50 - found.mean[0], total[0] + width**2
+            shared = tuple(-total[i] for i in _PACKED[0]) if self.cuts else ()
+            joint = joint + log_ndtr((m50 - measured[0]) / width)
+        if self.calibrated or "m50" in values:
+            spread = xp.sqrt(variance)
+            log_chance = log_ndtr(reach := centre / spread)
+            kept = kept + log_chance
+            if self.cuts:  # they act on what selection leaves, taken as Gaussian and independent
+                mills = inverse_mills(reach, log_chance, xp)
+                means = _plus(means, shared, mills / spread)
+                variances = _plus(
+                    variances, [s**2 for s in shared], -mills * (mills + reach) / variance
+                )
+        for name, ends in self.cuts.items():
+            mean, variance = (part[QUANTITIES.index(name)] for part in (means, variances))
+            low, high = ((end - mean) / xp.sqrt(variance) for end in np.clip(ends, -_FAR, _FAR))
+            kept = kept + xp.log(backend.special.ndtr(high) - backend.special.ndtr(low) + 1e-12)
+        return joint, kept, found
+
+
+def _log_sum(logarithms: Any, backend: Backend) -> Any:
+    """Over the latent axes."""
+    flat = logarithms.reshape(-1, *logarithms.shape[-2:])
+    if len(flat) == 1:
+        return flat[0]
+    top = flat.max(axis=0)
+    return top + backend.xp.log(backend.xp.exp(flat - top).sum(axis=0))
+
+
+def _plus(first: Any, second: Any, factor: Any = None) -> Vector:
+    pairs = zip(first, second, strict=True)
+    return tuple(a + (b if factor is None else factor * b) for a, b in pairs)
+
+
+def _dot(first: Any, second: Any) -> Any:
+    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
+
+
+def _cholesky(packed: Vector, xp: Any) -> Vector:
+    """The factor of a 3 by 3 matrix, packed as the matrix is."""
+    aa = xp.sqrt(packed[0])
+    ab, ac = packed[3] / aa, packed[4] / aa
+    bb = xp.sqrt(packed[1] - ab**2)
+    bc = (packed[5] - ab * ac) / bb
+    return aa, bb, xp.sqrt(packed[2] - ac**2 - bc**2), ab, ac, bc
+
+
+def _whitened(factor: Vector, vector: Vector) -> Vector:
+    aa, bb, cc, ab, ac, bc = factor
+    first = vector[0] / aa
+    second = (vector[1] - ab * first) / bb
+    return first, second, (vector[2] - ac * first - bc * second) / cc

@@ -1,0 +1,43 @@
+"""Other cosmological data: each is a Gaussian about a function of the parameters."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from abcsn.likelihood.term import LOG_TWO_PI, Backend, Term, Values
+from abcsn_sim.arrays import Floats
+
+Predict = Callable[[Values, Any], Any]  # from parameters and an array namespace to [set, datum]
+
+
+@dataclass(frozen=True)
+class Probe:
+    names: Sequence[str]
+    observed: Floats
+    factor: Floats  # the covariance's, by Cholesky
+    predict: Predict
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        return np.linalg.inv(self.factor).T
+
+    def simulate(self, values: Values, rng: np.random.Generator) -> Floats:
+        expected = self.predict(values, np)
+        return np.asarray(expected + rng.standard_normal(expected.shape) @ self.factor.T)
+
+    def mock(self, values: Values, rng: np.random.Generator) -> Self:
+        return replace(self, observed=self.simulate(values, rng)[0])
+
+    def chi2(self, values: Values, xp: Any = np) -> Any:
+        return (((self.predict(values, xp) - self.observed) @ self._whitening) ** 2).sum(axis=1)
+
+    def term(self) -> Term:
+        constant = 2 * np.log(np.diag(self.factor)).sum() + len(self.observed) * LOG_TWO_PI
+
+        def log_likelihood(values: Values, backend: Backend) -> Any:
+            return -0.5 * (self.chi2(values, backend.xp) + constant)
+
+        return Term(log_likelihood, len(self.observed), 100, self.chi2)

@@ -1,0 +1,94 @@
+"""What a sampler is given and what it returns.
+
+Samplers work in coordinates where the prior is a standard normal, as SMC-ABC does.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from abcsn.inference.prior import log_prior
+from abcsn.likelihood.term import NUMPY, Backend
+from abcsn.posterior import Floats
+
+_FARTHEST = 8.0
+
+
+@dataclass(frozen=True)
+class Space:
+    """Uniform and truncated normal priors, as `Prior` has them, for any array library."""
+
+    names: tuple[str, ...]
+    is_uniform: Floats
+    start: Floats  # the low end of a uniform prior, or the mean of a normal one
+    scale: Floats
+    below: Floats  # the share of a normal prior that is cut off below
+    share: Floats  # and that is left
+
+    @classmethod
+    def of(cls, priors: Mapping[str, Any]) -> Self:
+        rows = []
+        for prior in priors.values():
+            *ends, start, scale = prior.args
+            low, high = ndtr(ends or (-np.inf, np.inf))
+            rows.append([prior.dist.name == "uniform", start, scale, low, high - low])
+        return cls(tuple(priors), *np.array(rows, dtype=float).T)
+
+    def parameters(self, points: Any, backend: Backend = NUMPY) -> Any:
+        xp, special = backend
+        level = special.ndtr(xp.clip(points, -_FARTHEST, _FARTHEST))
+        if (self.share < 1).any():
+            cut = special.ndtri(xp.clip(self.below + self.share * level, 1e-300, 1 - 1e-16))
+            points = xp.where(self.share < 1, cut, points)
+        return self.start + self.scale * xp.where(self.is_uniform > 0, level, points)
+
+    def log_density(self, theta: Floats) -> Floats:
+        """Of the prior within its bounds, up to a constant."""
+        return np.asarray(-0.5 * ((theta - self.start) / self.scale) ** 2 @ (1 - self.is_uniform))
+
+
+@dataclass
+class Target:
+    space: Space
+    function: Callable[[Any, Any, Backend], Any]  # ln L, from points and their parameters
+    rows: int  # the most sets of parameters in one call
+    parallel_map: Callable[..., Any] = map
+    start: Floats | None = None  # points that are known to be near the posterior
+    noisy: bool = False
+    wanted: int = 4000  # effective samples
+    most_evaluations: int = 2_000_000
+    report: Callable[[float], None] = lambda ess: None
+    evaluations: int = 0
+
+    @property
+    def dimension(self) -> int:
+        return len(self.space.names)
+
+    def log_likelihood(self, points: Floats) -> Floats:
+        """Minus infinity for a universe that never reaches the data."""
+
+        def part(first: int) -> Floats:
+            own = points[first : first + self.rows]
+            with np.errstate(all="ignore"):
+                return np.asarray(self.function(own, self.space.parameters(own), NUMPY))
+
+        self.evaluations += len(points)
+        firsts = range(0, len(points), self.rows)
+        values = np.concatenate(list((self.parallel_map if len(firsts) > 1 else map)(part, firsts)))
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    def log_posterior(self, points: Floats) -> Floats:
+        return self.log_likelihood(points) + log_prior(points)
+
+
+@dataclass(frozen=True)
+class Draws:
+    points: Floats  # equally weighted
+    ess: float
+    converged: bool
+    stop_reason: str
+    statistics: dict[str, float] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()

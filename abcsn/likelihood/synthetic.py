@@ -1,0 +1,77 @@
+"""Synthetic likelihood (Wood 2010): Gaussian summaries, with moments from simulations."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import multigammaln
+
+from abcsn.inference.driver import Simulator
+from abcsn.inference.emulator import Emulator, SummaryScale, fit_emulator
+from abcsn.inference.history import Simulations
+from abcsn.likelihood.term import Backend
+from abcsn_sim.arrays import Floats
+
+_MARGIN = 1.2  # on the distance of the farthest simulation that the emulator learned from
+
+
+@dataclass(frozen=True)
+class Emulated:
+    """A polynomial mean and a fixed covariance, fitted to simulations around the posterior."""
+
+    emulator: Emulator
+    centre: Floats
+    scaling: Floats  # from the prior's coordinates to a unit ball that holds the simulations
+
+    @classmethod
+    def of(cls, near: Simulations, observed: Floats) -> Self:
+        centre = near.points.mean(axis=0)
+        scaling = np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(near.points.T)))).T
+        radius = _MARGIN * np.linalg.norm((near.points - centre) @ scaling, axis=1).max()
+        return cls(
+            fit_emulator(near, observed, SummaryScale.of(near.summaries)), centre, scaling / radius
+        )
+
+    def log_likelihood(self, points: Any, theta: Any, backend: Backend) -> Any:
+        """Up to a constant. A polynomial invents modes far from its simulations; those are cut."""
+        offset = self.emulator.expected_offset(points, theta, backend.xp)[:, : self.emulator.rank]
+        beyond = backend.xp.maximum(
+            (((points - self.centre) @ self.scaling) ** 2).sum(axis=1) - 1, 0
+        )
+        return -0.5 * (offset**2).sum(axis=1) - 1e4 * beyond**2
+
+
+@dataclass
+class Fresh:
+    """New simulations at every step, compressed to the directions that the parameters move."""
+
+    emulator: Emulator
+    simulate: Simulator
+    repeats: int
+    rng: np.random.Generator
+    spent: int = 0
+
+    def log_likelihood(self, points: Floats, theta: Floats, backend: Backend) -> Floats:
+        summaries = np.asarray(self.simulate(np.repeat(theta, self.repeats, axis=0), self.rng))
+        self.spent += len(summaries)
+        offsets = self.emulator.offset(summaries)[:, : self.emulator.moved]
+        return unbiased_log_density(offsets.reshape(len(theta), self.repeats, -1))
+
+
+def unbiased_log_density(draws: Floats) -> Floats:
+    """ln of an unbiased estimate of the Gaussian density at zero, from draws[set, draw, k].
+
+    It is that of Ghurye & Olkin (1969), so a chain has the exact posterior (Price et al. 2018).
+    """
+    _, count, size = draws.shape
+    sound = np.isfinite(draws).all(axis=(1, 2))
+    mean, result = draws[sound].mean(axis=1), np.full(len(draws), -np.inf)
+    centred = draws[sound] - mean[:, None]
+    scatter = centred.swapaxes(1, 2) @ centred
+    squared = (mean * np.linalg.solve(scatter, mean[:, :, None])[:, :, 0]).sum(axis=1)
+    constant = multigammaln((count - 1) / 2, size) - multigammaln((count - 2) / 2, size)
+    constant -= size / 2 * np.log(np.pi * (1 - 1 / count))
+    with np.errstate(divide="ignore"):
+        tail = np.log(np.maximum(1 - squared / (1 - 1 / count), 0))
+    result[sound] = constant - np.linalg.slogdet(scatter)[1] / 2 + (count - size - 3) / 2 * tail
+    return result

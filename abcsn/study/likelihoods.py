@@ -1,0 +1,231 @@
+"""Each likelihood method's model of a study: its terms, and what it leaves unused."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from abcsn.likelihood.calibrated import calibrate_probit
+from abcsn.likelihood.components import Population
+from abcsn.likelihood.hierarchical import QUANTITIES, Hierarchical
+from abcsn.likelihood.hubble import hubble_term
+from abcsn.likelihood.samplers.optimise import approximate
+from abcsn.likelihood.samplers.target import Space, Target
+from abcsn.likelihood.term import Backend, Term, Values, strongest
+from abcsn.likelihood.tripp import tripp_term
+from abcsn.study.abc_run import StudySimulator
+from abcsn.study.bias import BINS, DRAWS, corrected_distances, measure_bias
+from abcsn.study.definitions import HELD, SHARED
+from abcsn.study.ensemble import Ensemble
+from abcsn.study.parameters import base_name
+from abcsn.study.problem import DistanceProblem
+from abcsn.study.surveys import LoadedSurvey, blamed_on
+from abcsn_sim.arrays import Floats
+from abcsn_sim.kernels import layout
+from abcsn_sim.levels.distance import HubbleDiagram
+from abcsn_sim.levels.light_curve import LightCurveSurvey
+from abcsn_sim.sample import Sample
+
+_TRIPP = {*SHARED, *HELD, "M", "alpha", "beta", "gamma", "sigma_int"}
+_ELEMENTS_IN_A_CALL = 20_000  # which keeps the arrays in cache
+_CALIBRATIONS = 2
+
+
+def inferred_by(method: str, ensemble: Ensemble) -> list[str]:
+    """The study's inferred parameters that this method's model has."""
+    probed = {name for probe in ensemble.spec.probe for name in probe.quantities}
+    known = {"chi2": _TRIPP, "chi2-corrected": SHARED}.get(method)
+    names = ensemble.parameters.inferred
+    if method == "chi2" and ensemble.spec.chi2.errors == "none":
+        known = _TRIPP - {"sigma_v", "sigma_lens"}
+    if method == "hierarchical" and ensemble.spec.level == "light-curve":
+        return [name for name in names if base_name(name) != "width"]
+    return [name for name in names if not known or base_name(name) in known or name in probed]
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Its terms read every parameter by its full name."""
+
+    simulator: StudySimulator
+    names: list[str]
+    supernovae: Sequence[Term]
+    models: Sequence[Hierarchical] = ()  # by survey, if it is hierarchical
+
+    @property
+    def terms(self) -> list[Term]:
+        return [*self.supernovae, *(probe.term() for probe in self.simulator.ensemble.probes)]
+
+    def values(self) -> Callable[[Any, Any], Values]:
+        """From theta[set, name] and an array namespace. What is not inferred is as in a mock."""
+        held = {n: v for n, v in self.simulator.parameters.truth({}).items() if n not in self.names}
+
+        def expand(theta: Any, xp: Any) -> Values:
+            constants = xp.asarray([*held.values()])[:, None] + xp.zeros(len(theta))
+            return dict(zip([*self.names, *held], [*theta.T, *constants], strict=True))
+
+        return expand
+
+    def target(self) -> Target:
+        terms, expand, priors = self.terms, self.values(), self.simulator.parameters.priors
+
+        def log_likelihood(_: Any, theta: Any, backend: Backend) -> Any:
+            values = expand(theta, backend.xp)
+            return sum(term.log_likelihood(values, backend) for term in terms)
+
+        space = Space.of({name: priors[name] for name in self.names})
+        rows = max(_ELEMENTS_IN_A_CALL // max(term.cost for term in terms), 1)
+        return Target(space, log_likelihood, rows, self.simulator.parallel_map)
+
+    def most_probable(self, rng: np.random.Generator) -> dict[str, float]:
+        target = self.target()
+        theta = target.space.parameters(approximate(target, rng).means)
+        return {name: float(value[0]) for name, value in self.values()(theta, np).items()}
+
+
+def likelihood_of(method: str, simulator: StudySimulator, rng: np.random.Generator) -> Likelihood:
+    ensemble, problem = simulator.ensemble, simulator.problem
+    names, errors = inferred_by(method, ensemble), ensemble.spec.chi2.errors
+    if isinstance(problem, DistanceProblem):
+        # True distances integrate out of a hierarchical model of these data, and leave χ².
+        errors = "full" if method == "hierarchical" else errors
+        return Likelihood(simulator, names, [hubble_term(problem.diagram, problem.data, errors)])
+    if method == "chi2" or not ensemble.surveys:
+        terms = [
+            _of_survey(
+                ensemble,
+                survey,
+                tripp_term(survey.sample, catalogue, survey.observations.tripp_matrices, errors),
+            )
+            for survey, catalogue in _catalogues(simulator)
+            if survey.observations
+        ]
+        return Likelihood(simulator, names, terms)
+    likelihood = _calibrated(simulator, rng)
+    if method == "hierarchical":
+        return likelihood
+    diagram, moduli = _corrected_diagram(simulator, likelihood.most_probable(rng), rng)
+    return Likelihood(simulator, names, [hubble_term(diagram, moduli, errors)])
+
+
+def _calibrated(simulator: StudySimulator, rng: np.random.Generator) -> Likelihood:
+    ensemble, models = simulator.ensemble, []
+    for survey, catalogue in _catalogues(simulator):
+        assert survey.simulator
+        cuts = {n: ends for n, ends in survey.simulator.selection.cuts.items() if n in QUANTITIES}
+        root = strongest(survey.sample.systematics, catalogue[layout.VAR_MB] + 0.01)
+        models.append(Hierarchical(Population(survey.sample), catalogue, cuts, root))
+    # Selection is calibrated where the data put the parameters, which takes a fit to find.
+    for _ in range(_CALIBRATIONS * (ensemble.spec.level == "light-curve")):
+        inputs = ensemble.inputs_at(_hierarchical(simulator, models).most_probable(rng))
+        for index, (survey, own) in enumerate(zip(ensemble.surveys, inputs, strict=True)):
+            assert isinstance(survey.simulator, LightCurveSurvey)
+            with blamed_on(f"{ensemble.origin}: {survey.label}"):
+                probit = calibrate_probit(survey.simulator, own, ensemble.spec.abc.patience, rng)
+            models[index] = replace(models[index], calibrated=probit)
+    return _hierarchical(simulator, models)
+
+
+def latent_columns(likelihood: Likelihood, samples: Floats) -> dict[str, np.ndarray]:
+    """Each supernova's true values, as a mean and width over these draws."""
+    ensemble, parts = likelihood.simulator.ensemble, []
+    expand = likelihood.values()
+    for survey, model in zip(ensemble.surveys, likelihood.models, strict=True):
+        assert survey.observations
+        draws = (expand(theta[None], np) for theta in samples)
+        each = [model.latents(ensemble.parameters.for_survey(survey.name, v)) for v in draws]
+        columns = {"name": np.array(survey.observations.data.names)}
+        columns["survey"] = np.full(len(survey.sample), survey.name)
+        for name in ("z", *QUANTITIES, "outlier"):
+            mean, square = np.mean([moments[name] for moments in each], axis=0)
+            columns |= {name: mean, f"{name}_sd": np.sqrt(np.maximum(square - mean**2, 0))}
+        del columns["outlier_sd"]
+        parts.append(columns)
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def unused_by(method: str, ensemble: Ensemble) -> Iterator[str]:
+    spec, surveys = ensemble.spec, ensemble.spec.survey
+    names = {base_name(name) for name in inferred_by(method, ensemble)}
+    if dropped := [n for n in ensemble.parameters.inferred if base_name(n) not in names]:
+        held = " (held at a hierarchical fit's values)" * (method == "chi2-corrected")
+        yield f"the parameters {', '.join(dropped)}{held}"
+    stated = {
+        "zero-point errors": any(s.zero_point_error for s in surveys)
+        or spec.systematics.zero_point_covariance,
+        "Milky Way dust errors": spec.systematics.mwebv_scale or spec.systematics.mwebv_scatter,
+    }
+    if method == "chi2":
+        stated["selection"] = spec.level == "light-curve" or any(
+            (s.selection and s.selection.selects) or s.cuts.limits.keys() & {*QUANTITIES}
+            for s in surveys
+        )
+        stated[f"{spec.scatter} scatter"] = spec.scatter != "grey"
+        stated["contamination"] = "contamination" in map(base_name, ensemble.parameters.specs)
+    elif method == "hierarchical":
+        stated[f"{spec.scatter} scatter"] = spec.scatter in ("G10", "C11")
+        stated["x1_range and c_range"] = any(
+            s.simulator and s.simulator.bounds for s in ensemble.surveys
+        )
+    if method != "hierarchical":
+        stated["correlations"] = spec.chi2.errors != "full" and any(s.covariance for s in surveys)
+        stated["the errors"] = spec.chi2.errors == "none"
+    yield from (part for part, present in stated.items() if present)
+
+
+def _catalogues(simulator: StudySimulator) -> list[tuple[LoadedSurvey, Floats]]:
+    surveys = simulator.ensemble.surveys
+    ends = np.cumsum([len(survey.sample) for survey in surveys], dtype=int)
+    return list(zip(surveys, np.split(simulator.problem.data, ends, axis=-1), strict=False))
+
+
+def _of_survey(
+    ensemble: Ensemble, survey: LoadedSurvey, term: Term, hidden: Sequence[str] = ()
+) -> Term:
+    """`term`, reading the survey's own parameters but for those `hidden`."""
+
+    def own(values: Values) -> Values:
+        read = ensemble.parameters.for_survey(survey.name, values)
+        return {name: value for name, value in read.items() if name not in hidden}
+
+    chi2 = term.chi2
+    return replace(
+        term,
+        log_likelihood=lambda values, backend: term.log_likelihood(own(values), backend),
+        chi2=None if chi2 is None else lambda values: chi2(own(values)),
+    )
+
+
+def _hierarchical(simulator: StudySimulator, models: Sequence[Hierarchical]) -> Likelihood:
+    ensemble, terms = simulator.ensemble, []
+    examples = ensemble.inputs_at(ensemble.parameters.truth({}))
+    for survey, model, example in zip(ensemble.surveys, models, examples, strict=True):
+        # Until it is calibrated, a limit in some band cannot be taken for one on mB.
+        in_a_band = survey.simulator and survey.simulator.selection.probit_band
+        hidden = ["m50"] if in_a_band and not model.calibrated else []
+        terms.append(_of_survey(ensemble, survey, model.term(example), hidden))
+    return Likelihood(simulator, inferred_by("hierarchical", ensemble), terms, tuple(models))
+
+
+def _corrected_diagram(
+    simulator: StudySimulator, assumed: dict[str, float], rng: np.random.Generator
+) -> tuple[HubbleDiagram, Floats]:
+    ensemble, parts = simulator.ensemble, []
+    for (survey, catalogue), own in zip(
+        _catalogues(simulator), ensemble.inputs_at(assumed), strict=True
+    ):
+        with blamed_on(f"{ensemble.origin}: {survey.label}"):
+            bias = measure_bias(
+                survey, own, BINS, DRAWS, [int(rng.integers(2**62))], simulator.parallel_map
+            )
+        parts.append(corrected_distances(survey, own, bias, survey.sample, catalogue))
+    samples = [survey.sample for survey in ensemble.surveys]
+    root = block_diag(
+        *(np.empty((len(s), 0)) if s.systematics is None else s.systematics for s in samples)
+    )
+    z, z_helio = np.hstack([[sample.z, sample.z_helio] for sample in samples])
+    moduli, error = np.hstack([[part["mu"], part["mu_err"]] for part in parts])
+    sample = Sample(z, z_helio, systematics=root if root.size else None)
+    return HubbleDiagram(sample, error, np.full(len(z), np.nan)), moduli
