@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import least_squares
 
-from abcsn.analyses.sweep import swept
+from abcsn.analyses.sweep import check_sweep, swept
 from abcsn.engines.threads import Map, thread_map
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path
@@ -19,7 +19,6 @@ from abcsn.io.supernovae import recognise, salt_columns, with_salt_fits
 from abcsn.results.folder import claimed
 from abcsn.study.bias import BINS, DRAWS, SurveyBias, corrected_distances, measure_bias
 from abcsn.study.mocks import exposure, search_for
-from abcsn.study.parameters import base_name
 from abcsn.study.study import Study
 from abcsn.study.surveys import LoadedSurvey, blamed_on
 from abcsn_sim.arrays import Floats
@@ -94,8 +93,8 @@ def selection_study(
     seed, values = study.seed_and_budget(seed, None)[0], dict(values or {})
     sizes = whole_number("bins", bins, 2, 100), whole_number("draws", draws, 100, 1_000_000)
     truth, (setting, tried) = study.truth(values), sweep or (None, ())
-    if setting and (setting in values or base_name(setting) in values):
-        raise InputError(f"{setting} is both set and swept")
+    if setting is not None:
+        check_sweep(study, setting, tried, values)
     variants = [swept(study, setting, value) for value in tried] if setting else []
     identity = study.identity | {"job": "selection", "seed": seed, "truth": truth, "sizes": sizes}
     identity["sweep"] = [setting, [variant.identity for variant in variants]]
@@ -159,8 +158,12 @@ def _shifts(
     table = np.hstack(columns)
     z, bias, error, weight = table[:, table[3] > 0]
     distances, cosmology = Distances.at(z), {name: truth[name] for name in COSMOLOGY_PARAMETERS}
-    measured, shifts = distances.modulus(**cosmology) + bias, {}
+    measured = distances.modulus(**cosmology) + bias
+    shifts: dict[str, float] = {}
     for name, bounds in _BOUNDS.items():
+        if len(z) < 2:  # the offset takes up one distance
+            shifts |= dict.fromkeys([name, f"{name}_error", f"{name}_sigma"], np.nan)
+            continue
 
         def misfit(value: Floats, name: str = name) -> Floats:
             residual = measured - distances.modulus(**cosmology | {name: value[0]})

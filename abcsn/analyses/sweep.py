@@ -1,10 +1,12 @@
 """A study with one survey setting changed."""
 
 import tomllib
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
 from abcsn.errors import InputError, suggestion
+from abcsn.study.parameters import base_name
 from abcsn.study.schema import SurveySpec
 from abcsn.study.study import Study
 
@@ -12,11 +14,29 @@ _SHORT_NAMES = {name: ["selection", "probit", name] for name in ("m50", "width")
 _SHORT_NAMES |= {"shift": ["selection", "shift"]}
 
 
+def check_sweep(
+    study: Study, setting: str, tried: Sequence[Any], values: Mapping[str, float]
+) -> None:
+    if not len(tried):
+        raise InputError(f"sweep: give values for {setting}")
+    if "zero_point_error" in setting:
+        raise InputError(f"cannot sweep '{setting}': a selection study draws no systematics")
+    owner = _owner(study, setting)
+    for name in values:
+        same_survey = owner is None or _owner(study, name) in (None, owner)
+        if same_survey and base_name(name) == base_name(setting):
+            raise InputError(f"{name} is both set and swept")
+
+
+def _owner(study: Study, key: str) -> str | None:
+    return next((n for n in study.ensemble.spec.survey_names if key.startswith(f"{n}.")), None)
+
+
 def swept(study: Study, setting: str, value: Any) -> Study:
     """`setting` is a dotted key of `[[survey]]`. Led by a survey's name, it changes only that."""
     content, names = deepcopy(study.content), study.ensemble.spec.survey_names
     surveys = [content["survey"]] if isinstance(content["survey"], dict) else content["survey"]
-    owner = next((name for name in names if setting.startswith(f"{name}.")), None)
+    owner = _owner(study, setting)
     key = setting.removeprefix(f"{owner}.") if owner else setting
     *tables, last = _SHORT_NAMES.get(key, key.split("."))
     if (first := [*tables, last][0]) not in SurveySpec.model_fields:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from abcsn.files import PathText, read_text, user_path
 from abcsn.io.fits import is_fits, open_fits
 from abcsn_sim.arrays import Floats
 from abcsn_sim.bands import calibrated_band, curve_band, load_band
+from abcsn_sim.cadence import matching
 from abcsn_sim.errors import ModelError
 from abcsn_sim.presets import PRESETS
 
@@ -33,14 +34,17 @@ def load_bands(spec: BandSpec, labels: Iterable[str], folder: Path = Path()) -> 
     """
     bands: dict[str, Any] = {}
     taken: dict[str, str] = {}
-    layers = _layers(spec, folder)
+    layers, unmatched = _layers(spec, folder), []
     for label in labels:
         matches = ((layer, name) for layer in layers if (name := _matching(label, layer)))
         layer, name = next(matches, ({}, ""))
         try:
-            band = layer[name]() if name else _named_by(label, layers)
+            band = layer[name]() if name else load_band(label)
         except ModelError as error:
-            raise InputError(f"bands: {error}") from None
+            if name or not layers:
+                raise InputError(f"bands: {error}" + f". {_HOW_TO_NAME}" * (not name)) from None
+            band = None
+            unmatched.append(label)
         if band is not None:
             if name and taken.setdefault(name, label) != label:
                 raise InputError(
@@ -48,6 +52,12 @@ def load_bands(spec: BandSpec, labels: Iterable[str], folder: Path = Path()) -> 
                     "each by its full name"
                 )
             bands[label] = band
+    if unmatched:
+        known = ", ".join(name for layer in layers for name in layer)
+        raise InputError(
+            f"bands: '{' '.join(unmatched)}' matches none of {known}. Name each one's band, or "
+            f"leave it out with {unmatched[0]}=none"
+        )
     if not bands:
         raise InputError('bands: every band is "none"')
     return bands
@@ -81,23 +91,11 @@ def _family(name: str, folder: Path) -> _Loaders:
     return _kcor_bands(path)
 
 
-def _matching(label: str, names: Iterable[str]) -> str | None:
-    """SNANA's rule: the full name, or else the last character."""
-    if label in names:
-        return label
-    alike = [name for name in names if name[-1:] == label[-1:]]
+def _matching(label: str, names: Collection[str]) -> str | None:
+    alike = matching(label, names)
     if len(alike) > 1:
         raise InputError(f"bands: the label '{label}' could mean {' or '.join(alike)}")
     return alike[0] if alike else None
-
-
-def _named_by(label: str, layers: list[_Loaders]) -> Any:
-    try:
-        return load_band(label)
-    except ModelError as error:
-        known = ", ".join(name for layer in layers for name in layer)
-        cause = f"'{label}' matches none of {known}" if known else str(error)
-        raise ModelError(f"{cause}. {_HOW_TO_NAME}") from None
 
 
 def _one_band(band: Any, folder: Path) -> Any:

@@ -28,7 +28,7 @@ def read_covariance(path: Path, size: int, is_symmetric: bool = True) -> Floats:
         values = values[1:]
     if len(values) != size**2:
         raise InputError(
-            f"{path}: {len(values):,} numbers, but a data file of {size:,} rows needs "
+            f"{path}: {len(values):,} numbers, but {size:,} rows of data need "
             f"{size**2:,}, which may follow the number {size}"
         )
     matrix = values.reshape(size, size)
@@ -59,7 +59,7 @@ def _inverse_of_packed(path: Path, size: int) -> Floats:
         raise InputError(f"{path}: expected an npz of N and an upper triangle ({error})") from None
     if stated.tolist() != [size] or len(packed) != size * (size + 1) // 2:
         raise InputError(
-            f"{path}: {len(packed):,} numbers, but a data file of {size:,} rows needs the number "
+            f"{path}: {len(packed):,} numbers, but {size:,} rows of data need the number "
             f"{size} and then {size * (size + 1) // 2:,}"
         )
     inverse = np.zeros((size, size))

@@ -28,6 +28,7 @@ _VISITS = Header(
     "'time band skynoise zp gain'",
 )
 _SIMLIB_KEY = re.compile(r"^[ \t]*(LIBID:|S:|BEGIN[ \t]+LIBGEN)", re.IGNORECASE | re.MULTILINE)
+_MJD_ZERO = 2_400_000.5
 _MAGNITUDES = (5.0, 50.0)
 _ONE_ELECTRON_BELOW_DEPTH = 7.5  # magnitudes: a 5σ source gives 1,000 electrons
 _WIDEST_FIELD = 5.0  # degrees from a field's first pointing
@@ -45,6 +46,7 @@ def read_visits(path: Path) -> Cadence:
     if not time_name or not band_name:
         raise InputError(f"{path}: {_VISITS.if_missing}")
     time = _within(table, time_name, -1e7, 1e7)
+    time -= _MJD_ZERO * (time > _MJD_ZERO)  # single precision cannot hold a Julian date's hours
     band, bands = _labels(table, band_name)
     sky_variance, flux_per_electron = _noise(table)
     mwebv = _within(table, "mwebv", 0, 100) if "mwebv" in table else np.zeros(len(table))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtr
@@ -11,6 +12,7 @@ from abcsn.io.supernovae import Supernovae
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.surveys import LoadedSurvey, blamed_on
 from abcsn_sim.arrays import Bools, Floats
+from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.levels.light_curve import LightCurveSurvey
@@ -18,6 +20,9 @@ from abcsn_sim.levels.survey import Survey, list_counts
 from abcsn_sim.photometry import peak_in_band
 from abcsn_sim.sample import Parameters
 from abcsn_sim.selection import LEAST_BANDS, Selection, make_filters
+
+if TYPE_CHECKING:
+    from abcsn_sim.sources import SaltModel
 
 _SNANA_COLUMNS = ("CIDint", "CUTFLAG_SNANA", "zHDERR", "biasCor_mu")
 _LEAST_CHANCE = 1e-9
@@ -39,10 +44,18 @@ def check_surveys(ensemble: Ensemble) -> list[str]:
 
 def _check(survey: LoadedSurvey, generous: Parameters) -> list[str]:
     simulator, observations, notes = survey.simulator, survey.observations, []
+    if isinstance(simulator, LightCurveSurvey) and observations is None:
+        for band in sorted(simulator.selection.peak_bands):
+            low, high = simulator.tables.z_covered[simulator.cadence.index(band)]
+            if not low <= survey.sample.z[0] < survey.sample.z[1] <= high:
+                raise ModelError(
+                    f"redshifts: the model covers the selection's band {band} only from "
+                    f"{max(low, 0):.2f} to {high:.2f}"
+                )
     if simulator is None or observations is None:
         return []
     if survey.model and not observations.fits:
-        notes += _check_amplitude_convention(observations.data, survey.model.mag_offset)
+        notes += _check_amplitude_convention(observations.data, survey.model)
     if isinstance(simulator, LightCurveSurvey):
         notes += _check_bands(simulator, observations.data)
     _check_selectable(simulator, generous, observations.data)
@@ -51,18 +64,18 @@ def _check(survey: LoadedSurvey, generous: Parameters) -> list[str]:
     return notes
 
 
-def _check_amplitude_convention(data: Supernovae, mag_offset: float | None) -> list[str]:
+def _check_amplitude_convention(data: Supernovae, model: "SaltModel") -> list[str]:
     """A free M hides a wrong convention; selection and noise do not. Returns notes."""
     table = data.table
-    if simulated := re.search(
-        r"^# mag_offset = (-?[\d.]+(e-?\d+)?)$", table.preamble, re.MULTILINE
-    ):
-        if float(simulated[1]) != (mag_offset or 0.0):
-            raise InputError(
-                f"{table.path}: it was simulated with model.mag_offset = {simulated[1]}"
-            )
+    stated = dict(re.findall(r"^# (\w+) = (.*?)\r?$", table.preamble, re.MULTILINE))
+    if "mag_offset" in stated:  # abcsn wrote it
+        for key, value in model.conventions.items():
+            if stated.get(key, repr(value)) != repr(value):
+                raise InputError(
+                    f"{table.path}: it was made with model.{key} = {stated[key]}, not {value!r}"
+                )
         return []
-    if mag_offset is not None:
+    if model.mag_offset is not None:
         return []
     if "SNANA" in table.preamble or any(column in table for column in _SNANA_COLUMNS):
         raise InputError(
@@ -82,7 +95,7 @@ def _check_bands(survey: LightCurveSurvey, data: Supernovae) -> list[str]:
         f"at this redshift fewer than {LEAST_BANDS} of the bands are within the model's range",
     )
     for band in sorted(survey.selection.peak_bands):
-        covered = survey.bands_within(survey.tables.z_covered)[:, survey.cadence.bands.index(band)]
+        covered = survey.bands_within(survey.tables.z_covered)[:, survey.cadence.index(band)]
         _require(
             covered, data, "at this redshift the selection's band is outside the model's range"
         )
@@ -130,7 +143,7 @@ def _brightest(survey: Survey, band: str | None, data: Supernovae) -> Floats:
     assert isinstance(survey, LightCurveSurvey)
     fits = {name: data[name] for name in ("mB", "x1", "c")}
     place = {"z": survey.sites.z, "t0": np.zeros(1), "mwebv": np.nan_to_num(survey.sites.mwebv)}
-    peak = peak_in_band(survey.tables, survey.cadence.bands.index(band), fits | place)
+    peak = peak_in_band(survey.tables, survey.cadence.index(band), fits | place)
     return np.asarray(peak - 3 * np.hypot(data["mB_err"], _MODEL_ERROR))
 
 

@@ -19,7 +19,7 @@ from abcsn.io.light_curves.reading import Sources
 from abcsn.study.instrument import load_model
 from abcsn.study.parsing import explain, plain
 from abcsn.study.schema import ModelSpec
-from abcsn_sim.arrays import Floats
+from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.bands import offset_from_ab
 from abcsn_sim.errors import ModelError
 from abcsn_sim.fitting import fit_blindly, flux_features, sorted_epochs
@@ -28,7 +28,7 @@ from abcsn_sim.kernels.blind_fit import Epochs
 from abcsn_sim.kernels.layout import FluxTables
 from abcsn_sim.sources import SaltModel
 
-_SURPRISING_PHASE = 20.0  # rest-frame days between the fitted peak and the header's
+_SURPRISING_PHASE = 15.0  # rest-frame days between the fitted peak and the header's
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Fits:
     model: SaltModel
     labels: list[str]  # of the bands of `tables`
     tables: FluxTables
+    far_from_header: Bools  # in the date of its peak
 
     def __len__(self) -> int:
         return len(self.curves)
@@ -53,13 +54,7 @@ class Fits:
 
     def write(self, path: PathText) -> None:
         """Write FITRES. An earlier abcsn fit is replaced; any other file is refused."""
-        settings = {
-            "source": self.model.source.name,
-            "mag_offset": float(self.model.mag_offset or 0.0),
-            "phase_range": list(self.model.phase_range),
-            "wave_range": list(self.model.wave_range),
-        }
-        write_fitres(user_path(path), self.columns, settings, "fit")
+        write_fitres(user_path(path), self.columns, self.model.conventions, "fit")
 
 
 def fit(
@@ -106,7 +101,9 @@ def fit_light_curves(curves: LightCurveSet, model: SaltModel, bands: Mapping[str
     catalogue = catalogue[:, fitted]
     kept = replace(curves.subset(fitted), peak_time=catalogue[layout.T0])
     columns = _known(kept) | fitres_columns(catalogue)
-    return Fits(columns, _by_name(failures), notes, kept, model, list(bands), tables)
+    return Fits(
+        columns, _by_name(failures), notes, kept, model, list(bands), tables, surprising[fitted]
+    )
 
 
 def epochs_of(curves: LightCurveSet, labels: list[str]) -> Epochs:

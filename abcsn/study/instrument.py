@@ -10,7 +10,7 @@ from abcsn.io.bands import load_bands
 from abcsn.io.light_curves import cadence_from, read_light_curves
 from abcsn.io.visits import read_cadence
 from abcsn.study.schema import CadenceSpec, ModelSpec, StudySpec, SurveySpec
-from abcsn_sim.cadence import Cadence
+from abcsn_sim.cadence import Cadence, matching
 from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.presets import PRESETS
@@ -56,8 +56,8 @@ class Instrument:
 
 def load_instrument(spec: SurveySpec, folder: Path) -> Instrument:
     cadence = _cadence(spec, folder)
-    if isinstance(spec.bands, dict) and not isinstance(spec.cadence, CadenceSpec):
-        for band in sorted(spec.bands.keys() - {*cadence.bands}):
+    for band in spec.bands if isinstance(spec.bands, dict) else ():
+        if not matching(band, cadence.bands):
             raise ModelError(
                 f"bands: the cadence has no band '{band}'; {suggestion(band, cadence.bands)}"
             )

@@ -143,8 +143,8 @@ class LikelihoodRun:
             most = (budget - pilots) // repeats
             if most < (least := 10 * max(8, 2 * len(pilot.names) + 2)):
                 raise InputError(
-                    f"{simulator.ensemble.origin}: synthetic.fresh: at {repeats} simulations "
-                    f"for each evaluation, the budget must be over {_MOST_PILOTS + least * repeats:,}"
+                    f"{simulator.ensemble.origin}: synthetic.fresh: at {repeats} repeats, the "
+                    f"budget must be over {_MOST_PILOTS + least * repeats:,} simulations"
                 )
             target = Target(
                 target.space, fresh.log_likelihood, 4096, map, points, True, _FRESH_SAMPLES, most

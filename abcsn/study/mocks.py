@@ -198,6 +198,7 @@ def _light_curves(
         np.diff(photometry.first_epoch),
         name=columns["CID"],
         survey=columns["SURVEY"],
+        survey_id=[float(text) if text.isdigit() else np.nan for text in columns["IDSURVEY"]],
         z_helio=columns["zHEL"],
         z_cmb=columns["zHD"],
         z_error=columns.get("zCMBERR", 0.0),

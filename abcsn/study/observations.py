@@ -40,6 +40,15 @@ _WORTH_A_FIT = {
     "first_phase": (-np.inf, PIVOT_PHASE),
     "last_phase": (PIVOT_PHASE, np.inf),
     "snr2": (LEAST_SNR, np.inf),
+    "x1": (-6.0, 6.0),
+}
+# A supernova that peaked before its season can get a false peak within it, which no simulation
+# does. These cuts remove such fits, and act on the simulations too.
+SOUND_FIT = _WORTH_A_FIT | {
+    "x1": (-3.0, 3.0),
+    "c": (-0.3, 0.3),
+    "x1_err": (0.0, 1.5),
+    "t0_err": (0.0, 2.0),
 }
 
 
@@ -106,6 +115,9 @@ def read_observations(
         raise InputError(f'{covariances[0]}: it holds the whole error of μ; use level = "distance"')
     table = as_table(fits.columns, path) if fits else read_table(path)
     counts = [f"{len(table):,} {'fitted' if fits else 'rows'}"]
+    if fits and fits.far_from_header.any():
+        table = table.subset(~fits.far_from_header)
+        counts.append(f"{len(table):,} that peak near their header's date")
     for column, condition in spec.where.items():
         table = table.subset(_matches(table, column, condition))
         counts.append(f"{len(table):,} after where.{column}")

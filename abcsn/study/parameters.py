@@ -141,6 +141,9 @@ class ParameterSet:
             )
         if "contamination" in map(base_name, values):
             truth |= {n: truth.get(n, self[n].usual) for n in CONTAMINATION_PARAMETERS[1:]}
+        for name in values:
+            if base_name(name) in CONTAMINATION_PARAMETERS[1:] and base_name(name) not in truth:
+                raise InputError(f"cannot set {name} without contamination")
         return truth | {name: float(value) for name, value in values.items()}
 
     def _readers(self, name: str, others: Mapping[str, object]) -> list[str]:
@@ -161,12 +164,13 @@ class ParameterSet:
         for (survey, names), spec in zip_longest(self.names_read.items(), study.survey):
             own = _own_shapes(study, spec) if spec else []
             optional = kinds.OPTIONAL | kinds.OF_SELECTION
-            if _source(survey, "contamination", given) in given:
+            if share := given.get(_source(survey, "contamination", given)):
                 optional -= {*CONTAMINATION_PARAMETERS}
+            idle = {*CONTAMINATION_PARAMETERS} if share and share.fixed == 0 else set()
             for name in names:
                 full = f"{survey}.{name}" if name in own else _source(survey, name, given)
                 if full not in given and name not in optional:
-                    held = name in usually_held or (name == "gamma" and not has_hosts)
+                    held = name in usually_held | idle or (name == "gamma" and not has_hosts)
                     specs[full] = ParameterSpec(fixed=self[name].usual) if held else _FREE
         return specs
 

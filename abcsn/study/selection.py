@@ -25,11 +25,13 @@ def load_selection(spec: SurveySpec, folder: Path, bands: Sequence[str] | None) 
     def maps(name: str | None) -> tuple[EfficiencyMap, ...]:
         return () if name is None else read_efficiency(user_path(name, folder))
 
-    cuts = spec.cuts.limits
+    cuts, follow_up = spec.cuts.limits, maps(stated.table)
+    if stated.shift and not any(a.quantity in ("peak", "mB") for m in follow_up for a in m.axes):
+        raise ModelError("selection.shift: the table has no magnitude to shift")
     return Selection(
         probit=stated.probit is not None,
         probit_band=stated.probit.band if stated.probit else None,
-        follow_up=maps(stated.table),
+        follow_up=follow_up,
         host_redshift=maps(stated.host),
         pipeline=_pipeline(stated, folder, bands or ()),
         cuts={n: cuts[n] for n in cuts if n in _CUTS_ON_DRAWS or (bands and n != "z")},

@@ -11,9 +11,15 @@ import numpy as np
 from abcsn.errors import InputError
 from abcsn.files import user_path
 from abcsn.io.supernovae import salt_columns
-from abcsn.study.observations import Observations, covariance_root, read_observations, sample_of
+from abcsn.study.observations import (
+    SOUND_FIT,
+    Observations,
+    covariance_root,
+    read_observations,
+    sample_of,
+)
 from abcsn.study.rules import survey_label
-from abcsn.study.schema import StudySpec, SurveySpec
+from abcsn.study.schema import CutsSpec, StudySpec, SurveySpec
 from abcsn.study.selection import load_selection
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
@@ -81,6 +87,8 @@ def _with_data(
         fits = _fits(spec, model, folder) if model else None
         if study.abc.features == "fluxes" and fits is None:
             raise ModelError('data: must be light curves, for features = "fluxes"')
+        if fits and study.abc.features != "fluxes":
+            spec = spec.model_copy(update={"cuts": CutsSpec(**SOUND_FIT | spec.cuts.limits)})
         observations = read_observations(spec, study, folder, fits)
         sample = sample_of(observations.data, spec, study.level, rate)
         return LoadedSurvey(*names, spec, observations, sample, None, observations.notes, model)

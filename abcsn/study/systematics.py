@@ -12,6 +12,7 @@ from abcsn.files import user_path
 from abcsn.io.covariance import read_covariance, square_root
 from abcsn.study.schema import StudySpec
 from abcsn_sim.arrays import Floats, Keys
+from abcsn_sim.cadence import matching
 from abcsn_sim.errors import ModelError
 from abcsn_sim.sample import normal_rows
 
@@ -27,18 +28,26 @@ class Systematics:
     def of(cls, study: StudySpec, bands: Mapping[str, Sequence[str]], folder: Path) -> Self:
         """`bands` are each survey's labels."""
         labels = [f"{survey}.{band}" for survey, own in bands.items() for band in own]
-        errors = []
+        errors: list[float] = []
         for (name, own), survey in zip(bands.items(), study.survey, strict=True):
             stated = survey.zero_point_error
             by_band = stated if isinstance(stated, dict) else dict.fromkeys(own, stated)
-            _places(list(by_band), own, f"survey '{name}': zero_point_error")
-            errors += [by_band.get(band, 0.0) for band in own]
+            named = [_in_full(band, own) for band in by_band]
+            places = _places(named, own, f"survey '{name}': zero_point_error")
+            errors += (
+                np.bincount(places, [*by_band.values()], len(own)).tolist()
+                if places
+                else [0.0] * len(own)
+            )
         root = np.diag(np.array(errors, dtype=float))[:, np.flatnonzero(errors)]
         spec = study.systematics
         if spec.zero_point_covariance:
             path = user_path(spec.zero_point_covariance, folder)
             used = np.array(spec.zero_point_bands) != "none"
-            names = [name for name in spec.zero_point_bands if name != "none"]
+            pairs = (name.rpartition(".") for name in spec.zero_point_bands if name != "none")
+            names = [s + dot + _in_full(band, bands.get(s, ())) for s, dot, band in pairs]
+            if not names:
+                raise ModelError('systematics.zero_point_bands: every row is "none"')
             places = _places(names, labels, "systematics.zero_point_bands")
             shared = square_root(read_covariance(path, len(used))[np.ix_(used, used)], path)
             root = np.hstack([root, np.eye(len(labels))[:, places] @ shared])
@@ -56,6 +65,11 @@ class Systematics:
             survey: shared | {"zero_points": deviates[:, 1:] @ root.T}
             for survey, root in self.zero_points.items()
         }
+
+
+def _in_full(band: str, labels: Sequence[str]) -> str:
+    alike = matching(band, labels)
+    return alike[0] if len(alike) == len(band) == 1 else band
 
 
 def _places(names: Sequence[str], known: Sequence[str], key: str) -> list[int]:

@@ -1,17 +1,23 @@
 """When a survey looks, and how well: a library of cadences with their noise."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from abcsn_sim.arrays import Floats, Ints, aligned_singles
+from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Visits, Workspace
 
 _MATCHED_ENTRIES = 10  # entries nearest in redshift that a supernova may take
 _EARLIEST_PEAK = 20.0  # days before an entry's first visit
 _DAYS_PER_YEAR = 365.25
+
+
+def matching(label: str, names: Collection[str]) -> list[str]:
+    """SNANA's rule for bands: the full name, or else all that share its last character."""
+    return [label] if label in names else [name for name in names if name[-1:] == label[-1:]]
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,12 @@ class Cadence:
     error_scales: Mapping[str, Floats] = field(default_factory=dict)
     name: str | None = None  # as the survey's own files spell it
     area: float | None = None  # square degrees
+
+    def index(self, band: str) -> int:
+        alike = matching(band, self.bands)
+        if len(alike) != 1 or (len(band) > 1 and alike != [band]):
+            raise ModelError(f"the cadence has no band '{band}'; it has {', '.join(self.bands)}")
+        return self.bands.index(alike[0])
 
     def by_redshift(self) -> "Cadence":
         """The same library, ordered as `entry_ranges` needs."""

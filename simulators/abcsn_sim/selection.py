@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from abcsn_sim.arrays import Bools, Ints
-from abcsn_sim.cadence import Cadence, longest_entry
+from abcsn_sim.cadence import Cadence, longest_entry, matching
 from abcsn_sim.efficiency import Axis, DetectionCurve, EfficiencyMap, TriggerRule
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
@@ -121,7 +121,7 @@ def make_filters(
     cadence, probit = cadence or Cadence((), ()), layout.NO_PROBIT
     if selection.probit:
         band = selection.probit_band
-        probit = _band_index(cadence, band) if band else layout.PROBIT_ON_MB
+        probit = cadence.index(band) if band else layout.PROBIT_ON_MB
     return Filters(
         probit,
         _pack_maps(selection, cadence),
@@ -132,14 +132,6 @@ def make_filters(
         bounds=bounds,
         chi2_bounds=np.ascontiguousarray(chdtri(freedom, probabilities)),
     )
-
-
-def _band_index(cadence: Cadence, band: str) -> int:
-    if band not in cadence.bands:
-        raise ModelError(
-            f"selection: the cadence has no band '{band}'; it has {', '.join(cadence.bands)}"
-        )
-    return cadence.bands.index(band)
 
 
 def _pack_maps(selection: Selection, cadence: Cadence) -> Maps:
@@ -156,7 +148,7 @@ def _pack_maps(selection: Selection, cadence: Cadence) -> Maps:
             headers.append([stage, table.required, table.holds_ends, *ends, len(values)])
             for index, axis in enumerate(table.axes):
                 if axis.quantity in _AXIS_KINDS:
-                    bands = [_band_index(cadence, band) for band in axis.bands]
+                    bands = [cadence.index(band) for band in axis.bands]
                     source = [_AXIS_KINDS[axis.quantity], *bands, 0, 0][:3]
                 else:
                     source, known = [layout.BY_KNOWN, known, 0], known + 1
@@ -197,19 +189,21 @@ def _pack_trigger(pipeline: Pipeline | None, cadence: Cadence, visits: Visits | 
         return Trigger(0, nothing, nothing, nothing, no_curves, no_curves, False)
     if len(cadence.bands) > _MOST_TRIGGER_BANDS:
         raise ModelError(f"selection: a trigger may have {_MOST_TRIGGER_BANDS} bands at most")
-    usable = set(cadence.bands) & pipeline.curves.keys()
-    combinations = [
-        sum(1 << cadence.bands.index(band) for band in set(bands))
-        for bands in pipeline.rule.combinations
-        if usable.issuperset(bands)
-    ]
-    if not combinations:
-        raise ModelError(
-            "selection: the trigger can never fire; the bands that have both visits and a "
-            f"detection curve are: {', '.join(sorted(usable)) or 'none'}"
-        )
     blind = DetectionCurve("snr", np.arange(2.0), np.zeros(2))
-    curves = [pipeline.curves.get(band, blind) for band in cadence.bands]
+    names = [matching(band, pipeline.curves) for band in cadence.bands]
+    curves = [pipeline.curves[alike[0]] if len(alike) == 1 else blind for alike in names]
+    bits = {band[-1]: 1 << i for i, band in enumerate(cadence.bands) if curves[i] is not blind}
+    rule = pipeline.rule.combinations
+    combinations = [sum(bits[band] for band in bands) for bands in rule if bits.keys() >= {*bands}]
+    miscased = ({band for bands in rule for band in bands} - bits.keys()) & {
+        *"".join(bits).swapcase()
+    }
+    if miscased or not combinations:
+        where = f" in {', '.join(sorted(miscased))}" if miscased else ""
+        raise ModelError(
+            f"selection: the trigger can never fire{where}; the bands that have both visits and a "
+            f"detection curve are: {', '.join(bits) or 'none'}"
+        )
     points = 1 + max(len(curve.grid) for curve in curves)
     return Trigger(
         epochs=pipeline.rule.epochs,

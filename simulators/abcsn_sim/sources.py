@@ -51,6 +51,16 @@ class SaltModel:
     phase_range: tuple[float, float] = (-15.0, 45.0)
     notes: tuple[str, ...] = ()  # what a run should say about the model
 
+    @property
+    def conventions(self) -> dict[str, object]:
+        """What must agree between fits and the simulations that they are compared with."""
+        return {
+            "source": f"{self.source.name} {self.source.version or ''}".strip(),
+            "mag_offset": float(self.mag_offset or 0.0),
+            "phase_range": list(map(float, self.phase_range)),
+            "wave_range": list(map(float, self.wave_range)),
+        }
+
 
 def named_model(
     name: str, shape: str | None = None, parameters: Mapping[str, float] | None = None

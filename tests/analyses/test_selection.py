@@ -82,9 +82,15 @@ def test_with_dust_a_survey_that_keeps_everything_has_no_bias():
         ("m5=1,2", "cannot sweep 'm5'.*m50"),
         ("width=0.1,-1", "with width = -1: .*cannot be below"),
         ("m50=5", "keep too little: 1,000,000 tried, 0 selected"),
+        ("selection.probit.width=0.1", "width is both set and swept"),
         ("m50", "expected KEY=VALUE"),
     ],
 )
 def test_bad_sweeps(sweep, message):
     with pytest.raises(abcsn.InputError, match=message):
-        abcsn.selection_study(abcsn.Study(CONTENT), sweep=parse_sweep(sweep), draws=100)
+        abcsn.selection_study(
+            abcsn.Study(CONTENT),
+            {"width": 0.2} if "probit" in sweep else {},
+            sweep=parse_sweep(sweep),
+            draws=100,
+        )

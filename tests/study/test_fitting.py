@@ -122,7 +122,21 @@ def test_files_of_others_are_never_replaced(mock, one, write, tmp_path):
     write("survey.LIST", "one.dat\n"), write("one.dat", one.partition("\n")[2])
     with pytest.raises(abcsn.InputError, match="not written by abcsn"):
         mock.write_light_curves(tmp_path)
+    (tmp_path / "survey.LIST").unlink()
+    with pytest.raises(abcsn.InputError, match="dat exists and was not written by abcsn"):
+        mock.write_light_curves(tmp_path)
     assert theirs.read_text() == "VARNAMES: CID\n"
+
+
+def test_a_study_refuses_fits_made_with_other_conventions(mock, tmp_path):
+    curves = mock.write_light_curves(tmp_path / "sn", "fits")
+    abcsn.fit(curves, "builtin", "des", phase_range=(-10, 30)).write(tmp_path / "f.fitres")
+    survey = {"data": "f.fitres", "cadence": "des", "selection": "none"}
+    content = {"level": "light-curve", "model": {"source": "builtin"}, "survey": survey}
+    with pytest.raises(abcsn.InputError, match=r"made with model.phase_range = \[-10"):
+        abcsn.Study(content, tmp_path)
+    content["model"]["phase_range"] = [-10, 30]
+    assert "read as FITRES" in abcsn.Study(content, tmp_path).describe()["notes"][0]
 
 
 def test_all_foundation_light_curves_give_their_published_fits(data):

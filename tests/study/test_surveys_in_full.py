@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from astropy.table import Table
 from scipy import stats
 from scipy.interpolate import RegularGridInterpolator
 
@@ -114,6 +115,31 @@ def test_a_cadence_from_light_curves_repeats_their_survey(tmp_path):
         )
 
 
+def test_bands_match_by_their_last_letter_in_every_setting(data):
+    survey = {"cadence": {"light_curves": "lightcurves/sdss", "targeted": False}, "bands": "sdss"}
+    probit = {"m50": 21.5, "width": 0.2, "band": "r"}
+    survey["selection"] = {"probit": probit, "detection": 9, "trigger": "3 gr+ri+gi"}
+    counts = (
+        study(data, redshifts=[0.1, 0.3], zero_point_error={"g": 0.01}, **survey).simulate().counts
+    )
+    assert (
+        counts["tried"] > counts["selected on peak"] and counts["in season"] > counts["triggered"]
+    )
+
+
+def test_false_peaks_of_supernovae_from_before_the_season_stay_out_of_a_study(data):
+    survey = {"data": "mocks/pantheon_plus", "cadence": "des", "selection": "none"}
+    survey["bands"] = "surveys/des/kcor_DES_3yr_v6_1.fits"
+    content = {"level": "light-curve", "model": {"source": "models_snana/SALT2.B22"}}
+    (loaded,) = abcsn.Study(content | {"survey": survey}, data).ensemble.surveys
+    head = Table.read(next(data.glob("mocks/pantheon_plus/*HEAD*")))
+    peaks = dict(zip((name.strip() for name in head["SNID"]), head["SIM_PEAKMJD"], strict=True))
+    kept = loaded.observations.data
+    errors = kept.table.numbers("PKMJD") - [peaks[name] for name in kept.names]
+    assert len(kept) > 350 and abs(errors).max() < 8
+    assert loaded.simulator.selection.cuts["t0_err"] == (0, 2)
+
+
 def survey_means(folder, parts, **survey):
     """The mean mB and c [simulation, (survey, quantity)] of two like surveys."""
     like = DES | {"redshifts": [0.3, 0.301], "supernovae": 30}
@@ -173,6 +199,12 @@ def test_a_study_takes_light_curves_as_its_data(features, tmp_path):
         ({"selection": {"detection": 5, "trigger": "two"}}, {}, "'two' is not a trigger"),
         ({"selection": {"detection": 5, "trigger": "2 uy"}}, {}, "can never fire"),
         ({"selection": {"detection": 5, "trigger": {"file": "x"}}}, {}, "trigger.survey: is req"),
+        ({"selection": {"detection": 5, "trigger": "2 g+R"}}, {}, "can never fire in R"),
+        (
+            {"redshifts": [0.1, 4], "selection": {"probit": {"m50": 23, "width": 1, "band": "g"}}},
+            {},
+            "band g only from",
+        ),
         ({"selection": {"shift": 1}}, {}, "needs a `table`"),
         ({"zero_point_error": {"u": 0.01}}, {}, "zero_point_error: there is no band 'u'"),
         ({"zero_point_error": {"g": 3}}, {}, "zero_point_error.g: must be less"),

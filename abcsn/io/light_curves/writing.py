@@ -15,7 +15,7 @@ from abcsn.files import replacing
 from abcsn.io.fitres import Columns, as_cell, begins_with
 from abcsn.io.fits import is_fits, open_fits
 from abcsn.io.light_curves.curves import LightCurveSet
-from abcsn.io.light_curves.reading import is_list, listed_files, partner
+from abcsn.io.light_curves.reading import is_light_curves, is_list, listed_files, partner
 from abcsn.io.light_curves.vocabulary import HEADER_KEYS, SNANA_COLUMNS
 from abcsn_sim.kernels.layout import ZERO_POINT
 
@@ -66,7 +66,11 @@ def _replaceable(folder: Path, targets: list[Path]) -> set[Path]:
             raise InputError(f"{path} was not written by abcsn; choose another folder")
         earlier |= {path, *members}
         targets = targets + [partner(m, "PHOT") for m in members if is_fits(m)]
-    for path in targets:
+    # A new LIST would hide the light curves that the folder already has.
+    others = (
+        p for p in folder.glob("*") if p not in earlier and p.is_file() and is_light_curves(p)
+    )
+    for path in [*targets, *others]:
         if not _may_go(path):
             raise InputError(f"{path} exists and was not written by abcsn; it was left as it is")
     return earlier | set(targets)

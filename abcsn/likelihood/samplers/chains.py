@@ -27,7 +27,7 @@ def ensemble(target: Target, rng: np.random.Generator) -> Draws:
     def moves(points: Floats, rng: np.random.Generator) -> list[tuple[Any, float]]:
         count = int(np.clip(len(points) // (60 * target.dimension**1.5), 1, _MOST_COMPONENTS))
         fitted = fit_mixture(points, np.ones(len(points)), rng, 25, components=count)
-        mixture = Mixture.of([(0.8, fitted), (0.2, fitted.widened(1.5))])
+        mixture = Mixture.of([(0.7, fitted), (0.2, fitted.widened(1.5)), (0.1, fitted.widened(3))])
 
         def independent(current: Floats, _: Any) -> tuple[Floats, Floats]:
             proposed = mixture.draw(len(current), rng)
@@ -77,7 +77,7 @@ def _run(target: Target, moves: Moves, slowness: int, rng: np.random.Generator) 
     points = start.draw(2000, rng) if target.start is None else target.start
     state = emcee.State(sound_points(target, start, walkers, rng))
     state.random_state = np.random.MT19937(rng.integers(2**63)).state
-    steps = slowness * (30 + 10 * size)
+    steps = slowness * (80 + 6 * size)
 
     def advance(count: int) -> Floats:
         nonlocal state
