@@ -158,3 +158,17 @@ def test_calibrate_choose_export_and_a_budget_that_is_too_small(abcsn, write, tm
     assert (tmp_path / "run.db").read_bytes().startswith(b"SQLite")
     printed = abcsn("run", "wcdm.toml", "--out", "tiny", "--simulations", 30)
     assert printed.index("not an answer") < printed.index("NOT a posterior")
+
+
+def test_compare_and_choose_by_chi2(abcsn, data, tmp_path):
+    (tmp_path / "data").symlink_to(data)
+    study = shutil.copy(EXAMPLES / "pantheon_desi.toml", tmp_path)
+    printed = abcsn(
+        "compare", study, "--out", "both", "--methods", "chi2,abc", "--simulations", 3000
+    )
+    assert "χ²/dof = " in printed and "shift in sigma" in printed and "R-hat = 1.0" in printed
+    printed = abcsn("run", study, "--out", "best", "--method", "chi2", "--sampler", "anneal")
+    assert "best fit" in printed and "corner.png" not in printed
+    assert "gives no evidence" in abcsn(
+        "choose", study, "--out", "x", "--method", "synthetic", status=2
+    )

@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+from astropy.cosmology import FlatLambdaCDM, w0waCDM
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, stats
+
+import abcsn
+from abcsn.likelihood.hubble import hubble_term
+from abcsn.likelihood.term import NUMPY
+from abcsn_sim.levels.distance import HubbleDiagram
+from abcsn_sim.sample import Sample
+from benchmarks import published
+
+COUNT = 40
+RNG = np.random.default_rng(5)
+Z = np.sort(RNG.uniform(0.01, 2.2, COUNT))
+ERROR, ROOT = RNG.uniform(0.05, 0.2, COUNT), RNG.normal(0, 0.04, (COUNT, 5))
+COVARIANCE = np.diag(ERROR**2) + ROOT @ ROOT.T
+MU = RNG.multivariate_normal(FlatLambdaCDM(70, 0.3).distmod(Z).value - 19.3, COVARIANCE)
+
+
+def marginalised_chi2(residual, covariance):
+    weight = np.linalg.inv(covariance)
+    return residual @ weight @ residual - (weight @ residual).sum() ** 2 / weight.sum()
+
+
+def best(chi2, bounds=(0, 1)):
+    found = optimize.minimize_scalar(chi2, bounds=bounds, options={"xatol": 1e-7})
+    return found.x, found.fun
+
+
+@pytest.fixture
+def diagram(tmp_path):
+    np.savetxt(tmp_path / "d.txt", np.c_[Z, MU, ERROR], header="z mu mu_err")
+    np.savetxt(tmp_path / "sys.txt", ROOT @ ROOT.T)
+
+    def study(parts=(), **survey):
+        survey = {"data": "d.txt", "covariance": "sys.txt"} | survey
+        survey = {key: value for key, value in survey.items() if value}
+        return abcsn.Study({"level": "distance", "survey": survey} | dict(parts), tmp_path)
+
+    return study
+
+
+@given(st.floats(0.1, 0.8), st.floats(-2.5, -0.3), st.floats(-2, 1), st.floats(-0.2, 0.3))
+def test_the_compressed_likelihood_is_the_plain_one(Om, w, wa, Ok):
+    sample = Sample(Z, Z, systematics=ROOT)
+    term = hubble_term(HubbleDiagram(sample, ERROR, np.full(COUNT, np.nan)), MU)
+    values = {n: np.array([v]) for n, v in dict(Om=Om, w=w, wa=wa, Ok=Ok, H0=65.0).items()}
+    residual = MU - w0waCDM(65, Om, 1 - Om - Ok, w, wa).distmod(Z).value
+    assert term.chi2(values)[0] == pytest.approx(marginalised_chi2(residual, COVARIANCE), abs=1e-4)
+    offsets = np.average(residual, weights=ERROR**-2) + np.linspace(-2, 2, 801)
+    heights = stats.multivariate_normal(cov=COVARIANCE).pdf(residual - offsets[:, None])
+    expected = np.log(np.trapezoid(heights, offsets))
+    assert term.log_likelihood(values, NUMPY)[0] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("errors", "covariance"),
+    [("full", COVARIANCE), ("diagonal", np.diag(np.diag(COVARIANCE))), ("none", np.eye(COUNT))],
+)
+def test_each_kind_of_error_with_a_cut_on_the_matrix(diagram, errors, covariance):
+    kept = Z > 0.3
+    found = diagram({"chi2": {"errors": errors}}, cuts={"z": {"min": 0.3}}).run(
+        "chi2", sampler="anneal"
+    )
+    Om, chi2 = best(
+        lambda Om: marginalised_chi2(
+            (MU - FlatLambdaCDM(70, Om).distmod(Z).value)[kept], covariance[np.ix_(kept, kept)]
+        )
+    )
+    assert found.best_fit["Om"] == pytest.approx(Om, abs=1e-4)
+    if errors != "none":
+        assert found.statistics["chi2"] == pytest.approx(chi2, abs=1e-4)
+        assert found.statistics["p_value"] == pytest.approx(
+            stats.chi2.sf(chi2, kept.sum() - 2), abs=1e-4
+        )
+    assert ("correlations" in found.unused) == (errors != "full")
+
+
+def test_least_squares_needs_no_errors_and_takes_them_from_the_scatter(diagram, tmp_path):
+    np.savetxt(tmp_path / "bare.txt", np.c_[Z, MU], header="z mu")
+    bare = diagram({"chi2": {"errors": "none"}}, data="bare.txt", covariance=None)
+    grid = np.linspace(0, 1, 401)
+    heights = np.array([np.var(MU - FlatLambdaCDM(70, Om).distmod(Z).value) for Om in grid])
+    width = np.sqrt(np.cov(grid, aweights=(heights / heights.min()) ** (-(COUNT - 1) / 2), ddof=0))
+    assert bare.run("chi2").summary()["Om"]["sd"] == pytest.approx(width, rel=0.05)
+    with pytest.raises(abcsn.InputError, match="without errors, only --method chi2"):
+        bare.run()
+
+
+def test_a_packed_inverse_is_the_whole_error_and_is_inverted_before_it_is_cut(diagram, tmp_path):
+    packed = np.linalg.inv(COVARIANCE)[np.triu_indices(COUNT)]
+    np.savez(tmp_path / "all.npz", nsn=[COUNT], cov=packed)
+    first, second = (
+        diagram(covariance=name, cuts={"z": {"min": 0.3}}).run("chi2", sampler="anneal").statistics
+        for name in ("sys.txt", "all.npz")
+    )
+    assert first["log_likelihood"] == pytest.approx(second["log_likelihood"], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "cause"),
+    [
+        (np.eye(COUNT - 1), "1,521 numbers, but 40 rows"),
+        (np.triu(COVARIANCE), "not symmetric at row"),
+        (COVARIANCE - 0.1 * np.eye(COUNT), "not a covariance: it has the eigenvalue"),
+        (ROOT @ ROOT.T, "not positive definite"),
+    ],
+)
+def test_a_bad_covariance_is_named_with_its_cause(diagram, tmp_path, matrix, cause):
+    np.savetxt(tmp_path / "bad.txt", matrix)
+    np.savetxt(tmp_path / "bare.txt", np.c_[Z, MU], header="z mu")
+    with pytest.raises(abcsn.InputError, match=f"bad.txt: .*{cause}"):
+        diagram(data="bare.txt", covariance="bad.txt").run("chi2")
+
+
+@pytest.mark.parametrize("kind", ["none", "magnitudes", "six"])
+def test_tripps_chi2_with_its_log_determinant(kind, tmp_path, rng):
+    values = np.c_[MU, rng.normal(0, 1, COUNT), rng.normal(0, 0.08, COUNT)]
+    values[:, 0] += values[:, 1:] @ [-0.14, 3.1]
+    errors = np.outer(rng.uniform(0.5, 1.5, COUNT), [0.05, 0.3, 0.03])
+    columns = np.c_[Z, values, errors, 0.5 * errors[:, 0] * errors[:, 2]]
+    np.savetxt(tmp_path / "d.txt", columns, header="z mB x1 c mB_err x1_err c_err cov_mB_c")
+    roots = rng.normal(0, 1, (3, COUNT, 4)) * np.array([0.04, 0.1, 0.01])[:, None, None]
+    names = ["mag", "stretch", "colour", "mag_stretch", "mag_colour", "stretch_colour"]
+    for name, (a, b) in zip(names, [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)], strict=True):
+        np.savetxt(tmp_path / name, roots[a] @ roots[b].T)
+    covariance = {
+        "none": {},
+        "magnitudes": {"covariance": "mag"},
+        "six": {"covariance": {n: n for n in names}},
+    }
+    survey = {"data": "d.txt", "selection": "none"} | covariance[kind]
+    parameters = {"sigma_v": 0, "sigma_int": 0.1, "M": -19.3}
+    study = abcsn.Study(
+        {"level": "catalogue", "survey": survey, "parameters": parameters}, tmp_path
+    )
+    found = study.run("chi2", sampler="anneal")
+    Om, alpha, beta = found.best_fit.values()
+    tripp = np.array([1, alpha, -beta])
+    variance = errors**2 @ tripp**2 - 2 * beta * columns[:, -1] + 0.1**2 + (0.055 * Z) ** 2
+    root = {"none": 0 * roots[0], "magnitudes": roots[0], "six": np.tensordot(tripp, roots, 1)}[
+        kind
+    ]
+    residual = values @ tripp + 19.3 - FlatLambdaCDM(70, Om).distmod(Z).value
+    expected = stats.multivariate_normal(cov=np.diag(variance) + root @ root.T).logpdf(residual)
+    assert found.statistics["log_likelihood"] == pytest.approx(expected, abs=1e-5)
+    assert found.statistics["bic"] == pytest.approx(3 * np.log(COUNT) - 2 * expected, abs=1e-4)
+    assert "x1_mean" in found.unused[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "mean", "sd", "within"),
+    [
+        ("JLA", 0.297, 0.034, 0.003),
+        ("Pantheon", 0.297, 0.022, 0.003),
+        ("Union3", 0.358, 0.027, 0.003),
+        ("DESI", 0.2975, 0.0086, 0.001),
+    ],
+)
+def test_published_results(data, name, mean, sd, within):
+    found = published.study_of(data, name).run("chi2").summary()["Om"]
+    assert (found["mean"], found["sd"]) == pytest.approx((mean, sd), abs=within)
