@@ -112,3 +112,11 @@ def compare(posterior, exact):
     """Shifts of the mean in exact σ, and relative errors of the width."""
     mean, sd = np.array([[row["mean"], row["sd"]] for row in posterior.summary().values()]).T
     return (mean - exact.mean(axis=0)) / exact.std(axis=0), sd / exact.std(axis=0) - 1
+
+
+def verdict(comparisons):
+    shift, width = np.abs(np.swapaxes(comparisons, 0, 1))
+    return (
+        f"shift rms {np.sqrt(np.mean(shift**2)):.3f}σ (limit 0.2), worst {shift.max():.2f}σ (0.6); "
+        f"width rms {np.sqrt(np.mean(width**2)):.1%} (7%), worst {width.max():.1%} (20%)"
+    )

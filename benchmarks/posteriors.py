@@ -43,12 +43,7 @@ def main():
             )
     print("columns:", *study.priors)
     for settings, found in zip(runs, errors, strict=True):
-        shift, width = np.abs(np.swapaxes(found, 0, 1))
-        print(
-            f"{settings}: shift rms {np.sqrt(np.mean(shift**2)):.3f}σ (limit 0.2), "
-            f"worst {shift.max():.2f}σ (0.6); width rms {np.sqrt(np.mean(width**2)):.1%} (7%), "
-            f"worst {width.max():.1%} (20%)"
-        )
+        print(f"{settings}: {exact.verdict(found)}")
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def study_of(data, *names, **parts):
     return abcsn.Study(content | parts, data)
 
 
-def pantheon_quadrature(data, points=41):
+def pantheon_quadrature(data, points=31):
     """ln evidence, and the mean and width of Ωm and w, from astropy and the release's files."""
     table, matrix = (data / name for name in FILES["Pantheon"])
     z, z_helio, mB, error = np.loadtxt(table, usecols=(1, 2, 4, 5)).T

@@ -12,7 +12,6 @@ import numpy as np
 from scipy import stats
 from scipy.special import softmax
 
-from abcsn.inference.mixture import fit_mixture
 from abcsn.likelihood.term import LOG_TWO_PI, Backend, Values
 from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.kernels import layout
@@ -23,6 +22,7 @@ LATENT_AXES = (0, 1, 2, 3, 4)
 _X1, _C, _DUST, OUTLIER_AXIS, _REDSHIFT = LATENT_AXES
 _NODE_STRIDE = 2
 _TINY = 1e-12
+_SLICES = {"halfnorm": [0.9], "expon": [0.5, 1.2, 2.1, 3.3, 5.0]}
 
 Part = tuple[Any, Any, Any]  # weight, mean and variance
 
@@ -159,10 +159,7 @@ def _scaled(distribution: str, weight: Any, start: Any, scale: Any) -> list[Part
 
 @cache
 def _gaussians(distribution: str) -> list[Part]:
-    """A few Gaussians with the shape, mean and variance of a one-sided distribution."""
-    points = getattr(stats, distribution).ppf((np.arange(4000) + 0.5) / 4000)[:, None]
-    count = 2 if distribution == "halfnorm" else 4
-    mixture = fit_mixture(points, np.ones(4000), np.random.default_rng(0), 200, components=count)
-    return list(
-        zip(mixture.shares, mixture.means[:, 0], mixture.factors[:, 0, 0] ** 2, strict=True)
-    )
+    """One Gaussian for each slice of a one-sided distribution, with that slice's moments."""
+    points = getattr(stats, distribution).ppf((np.arange(20_000) + 0.5) / 20_000)
+    slices = np.split(points, np.searchsorted(points, _SLICES[distribution]))
+    return [(len(part) / len(points), part.mean(), part.var()) for part in slices]

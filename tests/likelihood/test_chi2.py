@@ -47,8 +47,10 @@ def diagram(tmp_path):
 def test_the_compressed_likelihood_is_the_plain_one(Om, w, wa, Ok):
     sample = Sample(Z, Z, systematics=ROOT)
     term = hubble_term(HubbleDiagram(sample, ERROR, np.full(COUNT, np.nan)), MU)
-    values = {n: np.array([v]) for n, v in dict(Om=Om, w=w, wa=wa, Ok=Ok, H0=65.0).items()}
-    residual = MU - w0waCDM(65, Om, 1 - Om - Ok, w, wa).distmod(Z).value
+    values = {
+        n: np.array([v]) for n, v in {"Om": Om, "w": w, "wa": wa, "Ok": Ok, "H0": 65.0}.items()
+    }
+    residual = MU - w0waCDM(65, Om, 1 - Om - Ok, w0=w, wa=wa).distmod(Z).value
     assert term.chi2(values)[0] == pytest.approx(marginalised_chi2(residual, COVARIANCE), abs=1e-4)
     offsets = np.average(residual, weights=ERROR**-2) + np.linspace(-2, 2, 801)
     heights = stats.multivariate_normal(cov=COVARIANCE).pdf(residual - offsets[:, None])

@@ -14,7 +14,7 @@ GAUSSIAN = {"kind": "gaussian", "quantities": ["Om", "w"], "mean": [0.3, -0.9], 
 
 
 def test_bao_distances_are_astropys():
-    z, reference = np.array([0.3, 1.1, 2.3]), w0waCDM(100, 0.35, 0.6, -0.8, -0.5)
+    z, reference = np.array([0.3, 1.1, 2.3]), w0waCDM(100, 0.35, 0.6, w0=-0.8, wa=-0.5)
     across = reference.comoving_transverse_distance(z).value / 99
     along = reference.hubble_distance.value / reference.efunc(z) / 99
     expected = [np.cbrt(z * across**2 * along)[0], along[1], across[2]]
@@ -22,7 +22,7 @@ def test_bao_distances_are_astropys():
 
 
 def test_shift_parameters_are_astropys_and_plancks():
-    reference = w0waCDM(68, 0.35, 0.6 - 9.04e-5, -0.8, -0.5, Tcmb0=2.7255, Neff=3.046)
+    reference = w0waCDM(68, 0.35, 0.6 - 9.04e-5, w0=-0.8, wa=-0.5, Tcmb0=2.7255, Neff=3.046)
     distance = reference.comoving_transverse_distance(1094).value
     loading = 0.75 * 0.022 / 0.68**2 / reference.Ogamma0
     horizon = integrate.quad(
@@ -34,7 +34,7 @@ def test_shift_parameters_are_astropys_and_plancks():
     assert found["R"][0] == pytest.approx(np.sqrt(0.35) * distance / hubble, rel=2e-4)
     assert found["lA"][0] == pytest.approx(np.pi * distance / hubble / horizon, rel=3e-3)
     # Planck 2018's ΛCDM, and the distance priors that Chen et al. (2019) derive from it.
-    planck = dict(Om=0.3166, w=-1, wa=0, Ok=0, H0=67.27, Obh2=0.02236)
+    planck = {"Om": 0.3166, "w": -1, "wa": 0, "Ok": 0, "H0": 67.27, "Obh2": 0.02236}
     found = shift_parameters({name: np.array([value]) for name, value in planck.items()}, np)
     assert (found["R"][0], found["lA"][0]) == (
         pytest.approx(1.7502, abs=0.0046),

@@ -76,6 +76,7 @@ def _run(target: Target, moves: Moves, slowness: int, rng: np.random.Generator) 
     walkers = max(_NOISY_WALKERS if target.noisy else _WALKERS, 2 * size + 2)
     points = start.draw(2000, rng) if target.start is None else target.start
     state = emcee.State(sound_points(target, start, walkers, rng))
+    state.log_prob = target.log_posterior(state.coords)
     state.random_state = np.random.MT19937(rng.integers(2**63)).state
     steps = slowness * (80 + 6 * size)
 
