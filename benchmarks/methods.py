@@ -95,10 +95,10 @@ def speed(folder, options):
         start = time.perf_counter()
         content = {"level": "distance", "survey": {"data": "d.txt", "covariance": "c.txt"}}
         ess = abcsn.Study(content | {"parameters": parameters}, folder).run("chi2", workers=1).ess
-        ours = ess / (seconds := time.perf_counter() - start)
+        ours = ess / (time.perf_counter() - start)
         theirs = usual_script(z, mu, covariance, len(parameters) + 1, steps, rng)
         print(
-            f"{name}: script {theirs:.2f}/s, abcsn {ours:,.0f}/s in {seconds:.1f} s, {ours / theirs:,.0f}×",
+            f"{name}: script {theirs:.2f}/s, abcsn {ours:,.0f}/s, {ours / theirs:,.0f}×",
             flush=True,
         )
     truth = exact.draw_truth(rng)

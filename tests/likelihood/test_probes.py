@@ -23,12 +23,12 @@ def test_bao_distances_are_astropys():
 
 def test_shift_parameters_are_astropys_and_plancks():
     reference = w0waCDM(68, 0.35, 0.6 - 9.04e-5, w0=-0.8, wa=-0.5, Tcmb0=2.7255, Neff=3.046)
-    distance = reference.comoving_transverse_distance(1094).value
+    distance = reference.comoving_transverse_distance(1092).value
     loading = 0.75 * 0.022 / 0.68**2 / reference.Ogamma0
     horizon = integrate.quad(
         lambda a: reference.inv_efunc(1 / a - 1) / a**2 / np.sqrt(3 * (1 + loading * a)),
         1e-12,
-        1 / 1095,
+        1 / 1093,
     )[0]
     found, hubble = shift_parameters(VALUES, np), reference.hubble_distance.value
     assert found["R"][0] == pytest.approx(np.sqrt(0.35) * distance / hubble, rel=2e-4)
@@ -38,7 +38,7 @@ def test_shift_parameters_are_astropys_and_plancks():
     found = shift_parameters({name: np.array([value]) for name, value in planck.items()}, np)
     assert (found["R"][0], found["lA"][0]) == (
         pytest.approx(1.7502, abs=0.0046),
-        pytest.approx(301.471, abs=0.27),
+        pytest.approx(301.471, abs=0.09),
     )
 
 
