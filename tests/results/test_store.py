@@ -104,6 +104,13 @@ def test_format_1_still_opens():
     posterior = abcsn.load(Path(__file__).parent / "format-1")
     assert (posterior.names, posterior.n_simulations) == (("Om",), 300)
     assert posterior.summary()["Om"]["mean"] == pytest.approx(0.175308, abs=1e-6)
+    assert (posterior.method, posterior.sampler) == ("abc", None)
+
+
+def test_format_2_still_opens():
+    posterior = abcsn.load(Path(__file__).parent / "format-2")
+    assert (posterior.method, posterior.sampler) == ("chi2", "anneal")
+    assert posterior.best_fit["Om"] == pytest.approx(0.3, abs=1e-5)
 
 
 def test_two_runs_cannot_share_a_folder_at_once(content, tmp_path):
