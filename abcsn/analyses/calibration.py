@@ -1,14 +1,17 @@
 """Simulation-based calibration (Talts et al. 2018): are a study's error bars right?"""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import starmap
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from abcsn.engines.pool import open_pool
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path, write_text
 from abcsn.inference.driver import Simulator
@@ -108,13 +111,16 @@ def calibrate(
     seed: int | None = None,
     simulations: int | None = None,
     workers: int | None = None,
+    scheduler: Any = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Calibration:
     """Run a study, or a (simulate, prior) pair, on mocks drawn from its prior.
 
     With `out`, each mock is stored as it finishes; calling again resumes, or adds more mocks.
+    With a Dask `scheduler`, each mock is one task, which uses one thread unless `workers` is given.
     """
     mocks, report = whole_number("mocks", mocks, 2, 100_000), progress or (lambda *_: None)
+    workers = 1 if workers is None and scheduler is not None else workers
     if isinstance(model, Study):
         seed, budget = model.seed_and_budget(seed, simulations)
         one_of("method", method, METHODS)
@@ -140,10 +146,15 @@ def calibrate(
         folder = (
             None if out is None else stack.enter_context(claimed(user_path(out), identity, OUTPUTS))
         )
+        missing = [n for n in range(mocks) if not (folder and folder.stored(_name(n)).exists())]
+        tasks, run = [(seed, number) for number in missing], partial(_row, trial)
+        fresh: Iterator[dict[str, Floats]] = starmap(run, tasks)
+        if scheduler is not None:
+            fresh = stack.enter_context(open_pool(1, scheduler)).share(run)(tasks)
         rows = []
         for number in range(mocks):
             report(number, mocks)
-            rows.append(_row(trial, number, seed, folder))
+            rows.append(_stored_or_next(folder, number, fresh))
         report(mocks, mocks)
         calibration = Calibration(
             names=prior.names,
@@ -162,18 +173,25 @@ def _run_on_mock(
     return truth, smc(simulate, prior, observed, budget, int(rng.integers(2**62)))
 
 
-def _row(
-    trial: Trial,
-    number: int,
-    seed: int,
-    folder: Folder | None,
+def _name(number: int) -> str:
+    return f"mock-{number:05}"
+
+
+def _stored_or_next(
+    folder: Folder | None, number: int, fresh: Iterator[dict[str, Floats]]
 ) -> dict[str, Floats]:
-    name = f"mock-{number:05}"
-    if folder and folder.stored(name).exists():
-        with opened(folder.stored(name)) as stored:
+    if folder and folder.stored(_name(number)).exists():
+        with opened(folder.stored(_name(number))) as stored:
             return dict(stored)
+    row = next(fresh)
+    if folder:
+        folder.store(_name(number), **row)
+    return row
+
+
+def _row(trial: Trial, seed: int, number: int) -> dict[str, Floats]:
     truth, posterior = trial(np.random.default_rng([seed, number]))
-    row = {
+    return {
         "truth": truth,
         "rank": (posterior.samples < truth).mean(axis=0),
         "mean": posterior.samples.mean(axis=0),
@@ -181,9 +199,6 @@ def _row(
         "converged": np.array(posterior.converged),
         "misfit_p": np.array(posterior.misfit_p, dtype=float),
     }
-    if folder:
-        folder.store(name, **row)
-    return row
 
 
 def _write(folder: Folder, calibration: Calibration) -> None:

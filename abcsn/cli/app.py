@@ -25,6 +25,9 @@ Folder = Annotated[
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Replaces the study's seed.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Threads. Default: every core.")]
 Budget = Annotated[int | None, typer.Option(metavar="N", help="Replaces the study's budget.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Simulate on this Dask cluster.")
+]
 Method = Annotated[
     str, typer.Option(metavar="NAME", help="abc, synthetic, hierarchical, chi2 or chi2-corrected.")
 ]
@@ -66,13 +69,21 @@ def run(
     seed: Seed = None,
     simulations: Budget = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Infer the posterior of a study."""
     from abcsn.cli.display import run_and_show
 
     options = {"sampler": sampler, "seed": seed, "simulations": simulations, "workers": workers}
     run_and_show(
-        abcsn.Study.load(study), out, None, method, engine=engine, latents=latents, **options
+        abcsn.Study.load(study),
+        out,
+        None,
+        method,
+        engine=engine,
+        scheduler=scheduler,
+        latents=latents,
+        **options,
     )
 
 
@@ -202,12 +213,15 @@ def calibrate(
     seed: Seed = None,
     simulations: Budget = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Check a study's error bars on mocks drawn from its prior."""
     from abcsn.cli.display import calibrate_and_show
 
     options = {"mocks": mocks, "seed": seed, "simulations": simulations, "workers": workers}
-    calibrate_and_show(abcsn.Study.load(study), out, method, sampler=sampler, **options)
+    calibrate_and_show(
+        abcsn.Study.load(study), out, method, sampler=sampler, scheduler=scheduler, **options
+    )
 
 
 @app.command()

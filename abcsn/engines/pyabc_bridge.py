@@ -21,7 +21,7 @@ from abcsn.inference.driver import (
     Progress,
     ProgressCallback,
     Simulator,
-    simulate_checked,
+    checked,
 )
 from abcsn.inference.history import Generation, Journal, Simulations
 from abcsn.inference.textbook import Settings, baseline_outcome
@@ -98,7 +98,7 @@ class _Model:
             raise _BudgetSpentError
         rng, size = self._task.rng(self.calls, 0), len(self._task.observed)
         self.theta.append(theta)
-        self.summaries.append(simulate_checked(self._simulate, theta[None], rng, size)[0])
+        self.summaries.append(checked(self._simulate(theta[None].copy(), rng), 1, size)[0])
         if len(self.theta) - self._saved >= _STORED_TOGETHER:
             self.save()
 

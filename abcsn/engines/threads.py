@@ -27,5 +27,9 @@ def thread_map(workers: int | None) -> Iterator[Map]:
     """An ordered `map` over `workers` threads, each with single-threaded BLAS."""
     if workers is not None:
         workers = whole_number("workers", workers, 1, MOST_WORKERS)
-    with threadpool_limits(1), ThreadPoolExecutor(workers or available_cores()) as pool:
-        yield pool.map
+    pool = ThreadPoolExecutor(workers or available_cores())
+    with threadpool_limits(1):
+        try:
+            yield pool.map
+        finally:
+            pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for all that is queued

@@ -12,6 +12,8 @@ from abcsn.posterior import Floats, Population, effective_sample_size, resample
 
 _PARTICLES_KEPT = 500
 
+BATCH = 512
+
 
 @dataclass(frozen=True)
 class Task:
@@ -19,6 +21,7 @@ class Task:
     observed: Floats
     budget: int
     seed: int
+    batch: int = BATCH  # the most simulations that share a call and a generator
 
     def rng(self, generation: int, stream: int) -> np.random.Generator:
         """Streams depend on the generation's number alone, so a resumed run repeats them."""

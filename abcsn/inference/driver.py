@@ -2,8 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +18,8 @@ from abcsn.inference.verdict import conclude
 from abcsn.posterior import Floats, Posterior
 
 Simulator = Callable[[Floats, np.random.Generator], ArrayLike]
+Batch = tuple[Floats, np.random.Generator]
 
-_BATCH = 512
 FAILURES_TO_GIVE_UP = 1500
 _FIRST_SIMULATION_STREAM = 100  # algorithms use those below
 
@@ -40,17 +42,22 @@ class Progress:
 ProgressCallback = Callable[[Progress], None]
 
 
-def simulate_checked(
-    simulate: Simulator, theta: Floats, rng: np.random.Generator, size: int
-) -> Floats:
-    """Summaries [n, size], with every row either finite or all NaN."""
-    summaries = np.array(simulate(theta.copy(), rng), dtype=float)
-    if summaries.shape == (len(theta),) and (size == 1 or np.isnan(summaries).all()):
+@runtime_checkable
+class Concurrent(Protocol):
+    """A simulator that can work on several batches at once. It yields them in order."""
+
+    def each(self, batches: Sequence[Batch]) -> Iterator[ArrayLike]: ...
+
+
+def checked(result: ArrayLike, count: int, size: int) -> Floats:
+    """Summaries [count, size], with every row either finite or all NaN."""
+    summaries = np.array(result, dtype=float)
+    if summaries.shape == (count,) and (size == 1 or np.isnan(summaries).all()):
         summaries = np.tile(summaries[:, None], size)
-    if summaries.shape != (len(theta), size):
+    if summaries.shape != (count, size):
         raise InputError(
-            f"the simulator returned shape {summaries.shape} for {len(theta)} parameter sets; with "
-            f"{size} observed summaries it must return {(len(theta), size)}. For a function of one "
+            f"the simulator returned shape {summaries.shape} for {count} parameter sets; with "
+            f"{size} observed summaries it must return {(count, size)}. For a function of one "
             "parameter set, use abcsn.one_at_a_time"
         )
     summaries[~np.isfinite(summaries).all(axis=1)] = np.nan
@@ -106,13 +113,20 @@ class Driver:
     def _simulate(self, points: Floats) -> Simulations:
         points = points[: self._task.budget - self._spent]
         theta, batches = self._task.prior.parameters(points), []
+        parts = np.array_split(theta, math.ceil(len(theta) / self._task.batch))
+        first = _FIRST_SIMULATION_STREAM + self._batches
+        work = [
+            (part.copy(), self._task.rng(self._generations, first + i))
+            for i, part in enumerate(parts)
+        ]
+        simulate = self._simulator
         with self._blas.limit(limits=self._own_threads):
-            for batch in np.array_split(theta, math.ceil(len(theta) / _BATCH)):
+            results = (
+                simulate.each(work) if isinstance(simulate, Concurrent) else starmap(simulate, work)
+            )
+            for part in parts:
                 self._report()
-                rng = self._task.rng(self._generations, _FIRST_SIMULATION_STREAM + self._batches)
-                batches.append(
-                    simulate_checked(self._simulator, batch, rng, len(self._task.observed))
-                )
+                batches.append(checked(next(results), len(part), len(self._task.observed)))
                 self._batches += 1
                 self._count(batches[-1])
                 if self._failed == self._spent >= min(self._task.budget, FAILURES_TO_GIVE_UP):

@@ -1,17 +1,19 @@
 """Run ABC on a study's problem."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
+from abcsn.engines.pool import Pool, Spread
 from abcsn.engines.pyabc_bridge import run_pyabc
-from abcsn.engines.threads import Map
 from abcsn.errors import InputError
 from abcsn.inference.algorithm import Algorithm, Task
-from abcsn.inference.driver import Driver, NoSuccessError, ProgressCallback
+from abcsn.inference.driver import Batch, Driver, NoSuccessError, ProgressCallback
 from abcsn.inference.history import Journal
 from abcsn.inference.options import Options, make_task
 from abcsn.inference.prior import Prior
@@ -20,7 +22,8 @@ from abcsn.study.ensemble import Ensemble
 from abcsn.study.parameters import ParameterSet
 from abcsn.study.problem import Problem
 from abcsn_sim.arrays import Floats, Keys
-from abcsn_sim.levels.survey import list_counts
+from abcsn_sim.levels.survey import PILOTS, list_counts
+from abcsn_sim.sample import Parameters
 
 ENGINES = ("native", "pyabc")
 
@@ -37,7 +40,7 @@ class StudySimulator:
 
     problem: Problem
     ensemble: Ensemble  # whose probes hold their own data
-    parallel_map: Map
+    pool: Pool
     counts: Counter[str] = field(default_factory=Counter)  # of tries, by the stage reached
 
     @property
@@ -55,22 +58,33 @@ class StudySimulator:
         probed = (name for probe in self.ensemble.probes for name in probe.names)
         return [*self.problem.summary.names, *probed]
 
+    @cached_property
+    def _spread(self) -> Spread:
+        return self.pool.share(self.problem.work)
+
     def __call__(self, theta: Floats, rng: np.random.Generator) -> Floats:
-        # Keys are drawn before the batch is shared out, so the number of workers changes nothing.
-        values, keys = self.parameters.expand(theta), self._keys(len(theta), rng)
-        simulate = self.problem.simulator_for(values, keys)
+        return next(self.each([(theta, rng)]))
 
-        def work(part: slice) -> tuple[Floats, Counter[str]]:
-            data, counts = simulate({name: v[part] for name, v in values.items()}, keys[part])
-            return self.problem.summarise(data), counts
-
+    def each(self, batches: Sequence[Batch]) -> Iterator[Floats]:
+        # Keys and parts are settled here, so neither the workers nor their speed change anything.
+        inputs = [
+            (self.parameters.expand(theta), self._keys(len(theta), rng)) for theta, rng in batches
+        ]
         step = int(np.clip(_SUPERNOVAE_PER_TASK // self.problem.data.shape[-1], 1, _MOST_PER_TASK))
-        parts = [slice(start, start + step) for start in range(0, len(theta), step)]
-        results = list(self.parallel_map(work, parts) if len(parts) > 1 else map(work, parts))
-        for _, counts in results:
-            self.counts.update(counts)
-        probed = [probe.simulate(values, rng) for probe in self.ensemble.probes]
-        return np.hstack([np.vstack([summaries for summaries, _ in results]), *probed])
+        limits = self._spread([(*_part(values, keys, 0, PILOTS), None) for values, keys in inputs])
+        results = self._spread(
+            [
+                (*_part(values, keys, start, step), limit)
+                for (values, keys), limit in zip(inputs, limits, strict=True)
+                for start in range(0, len(keys), step)
+            ]
+        )
+        for (values, keys), (_, rng) in zip(inputs, batches, strict=True):
+            summaries, counts = zip(*islice(results, -(-len(keys) // step)), strict=True)
+            for own in counts:
+                self.counts.update(own)
+            probed = [probe.simulate(values, rng) for probe in self.ensemble.probes]
+            yield np.hstack([np.vstack(summaries), *probed])
 
     def with_mock_data(self, rng: np.random.Generator) -> tuple[Floats, "StudySimulator"]:
         """Parameters from the prior, and this simulator with a mock of theirs as its data."""
@@ -78,7 +92,7 @@ class StudySimulator:
         for _ in range(_MOCK_BATCHES):
             theta, keys = prior.draw(_MOCK_BATCH, rng), self._keys(_MOCK_BATCH, rng)
             values = self.parameters.expand(theta)
-            data, _ = self.problem.simulator_for(values, keys)(values, keys)
+            data, _ = self.problem.simulate(values, keys, self.problem.limits(values, keys))
             for row in np.flatnonzero(np.isfinite(data).reshape(len(data), -1).all(axis=1)):
                 own = {name: value[row : row + 1] for name, value in values.items()}
                 probes = [probe.mock(own, rng) for probe in self.ensemble.probes]
@@ -92,6 +106,11 @@ class StudySimulator:
 
     def _keys(self, count: int, rng: np.random.Generator) -> Keys:
         return rng.integers(2**64, size=(count, len(self.ensemble.surveys)), dtype=np.uint64)
+
+
+def _part(values: Parameters, keys: Keys, start: int, size: int) -> tuple[Parameters, Keys]:
+    rows = slice(start, start + size)
+    return {name: value[rows] for name, value in values.items()}, keys[rows]
 
 
 def run_abc(

@@ -2,20 +2,32 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from abcsn.engines.pool import Spread, open_pool
 from abcsn.errors import InputError
 from abcsn.files import PathText
+from abcsn.inference.algorithm import BATCH
 from abcsn.inference.driver import FAILURES_TO_GIVE_UP, Driver, ProgressCallback, Simulator
-from abcsn.inference.options import Options, make_task
+from abcsn.inference.options import MOST_SIMULATIONS, Options, make_task, whole_number
 from abcsn.inference.prior import Prior, PriorLike
 from abcsn.posterior import Floats, Posterior
 from abcsn.results.store import run_store
 
 _MOCK_BATCH = 8
+
+
+@dataclass(frozen=True)
+class _Remote:
+    each: Spread
+
+    def __call__(self, theta: Floats, rng: np.random.Generator) -> Any:
+        return next(self.each([(theta, rng)]))
 
 
 def smc(
@@ -29,6 +41,8 @@ def smc(
     summary_names: Sequence[str] | None = None,
     out: PathText | None = None,
     progress: ProgressCallback | None = None,
+    scheduler: Any = None,
+    batch: int = BATCH,
     **options: Any,
 ) -> Posterior:
     """Infer the posterior of any simulator by SMC-ABC.
@@ -45,6 +59,8 @@ def smc(
         summary_names: Labels for the pulls and the predictive plot.
         out: A folder for the results. Calling again with the same one resumes.
         progress: Called after each batch of simulations; see `abcsn.progress_bar`.
+        scheduler: A Dask scheduler's address or a `Client`; each batch is then one task.
+        batch: The most simulations in one call. The samples depend on it, as on the seed.
         options: `algorithm`, `summaries`, `distance`, `population`, `quantile` and `epsilons`,
             which choose a baseline; see `abcsn.inference.options.Options`.
     """
@@ -54,6 +70,7 @@ def smc(
         simulate if summary is None else lambda *args: _summarised(summary, simulate(*args))
     )
     task, chosen = make_task(prior, observed, simulations, seed), Options.of(options)
+    task = replace(task, batch=whole_number("batch", batch, 1, MOST_SIMULATIONS))
     names = None if summary_names is None else list(summary_names)
     if names is not None and not len(names) == len(set(names)) == len(task.observed):
         raise InputError(f"summary_names: expected {len(task.observed)} different names")
@@ -61,9 +78,13 @@ def smc(
         "prior": prior_identity(task.prior),
         "observed": task.observed.tolist(),
         "seed": task.seed,
+        "batch": task.batch,
         "options": chosen.describe(),
     }
-    with run_store(out, identity, Counter()) as store:
+    with ExitStack() as stack:
+        if scheduler is not None:
+            simulator = _Remote(stack.enter_context(open_pool(1, scheduler)).share(simulator))
+        store = stack.enter_context(run_store(out, identity, Counter()))
         driver = Driver(simulator, task, chosen.start(task), progress, store)
         driver.run()
         posterior = driver.posterior(names)

@@ -77,7 +77,7 @@ class Likelihood:
 
         space = Space.of({name: priors[name] for name in self.names})
         rows = max(_ELEMENTS_IN_A_CALL // max(term.cost for term in terms), 1)
-        return Target(space, log_likelihood, rows, self.simulator.parallel_map)
+        return Target(space, log_likelihood, rows, self.simulator.pool.map)
 
     def most_probable(self, rng: np.random.Generator) -> dict[str, float]:
         target = self.target()
@@ -218,7 +218,7 @@ def _corrected_diagram(
     ):
         with blamed_on(f"{ensemble.origin}: {survey.label}"):
             bias = measure_bias(
-                survey, own, BINS, DRAWS, [int(rng.integers(2**62))], simulator.parallel_map
+                survey, own, BINS, DRAWS, [int(rng.integers(2**62))], simulator.pool.map
             )
         parts.append(corrected_distances(survey, own, bias, survey.sample, catalogue))
     samples = [survey.sample for survey in ensemble.surveys]

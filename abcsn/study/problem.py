@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,12 +21,12 @@ from abcsn.summaries.moments import MomentSummary
 from abcsn.summaries.tripp import TrippSummary
 from abcsn_sim.arrays import Floats, Keys
 from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.levels.distance import HubbleDiagram
 from abcsn_sim.levels.survey import Survey
 from abcsn_sim.sample import Parameters
 
-# From parameters and keys[simulation, survey] to data sets, and the count of tries at each stage.
-Simulate = Callable[[Parameters, Keys], tuple[Floats, Counter[str]]]
+Simulated = tuple[Floats, Counter[str]]  # data sets, and the count of tries at each stage
 Summary = ShapeSummary | MomentSummary | ExtendedSummary | TrippSummary | CustomSummary
 
 _SAME_ZERO_POINT = 1.0  # magnitudes
@@ -38,8 +38,19 @@ class Problem(ABC):
     summary: Summary
 
     @abstractmethod
-    def simulator_for(self, parameters: Parameters, keys: Keys) -> Simulate:
-        """What to run on each part of this batch. A data set that failed holds NaN."""
+    def simulate(self, parameters: Parameters, keys: Keys, limits: list[Patience]) -> Simulated:
+        """`keys` are [simulation, survey]. A data set that failed holds NaN."""
+
+    def limits(self, parameters: Parameters, keys: Keys) -> list[Patience]:
+        """The effort that each survey may spend on a simulation of this batch."""
+        return []
+
+    def work(self, parameters: Parameters, keys: Keys, limits: list[Patience] | None) -> Any:
+        """One task: a batch's limits if there are none yet, or else summaries and counts."""
+        if limits is None:
+            return self.limits(parameters, keys)
+        data, counts = self.simulate(parameters, keys, limits)
+        return self.summarise(data), counts
 
     def observing(self, data: Floats) -> Self:
         """The same problem with other data at the same redshifts."""
@@ -62,16 +73,16 @@ class Problem(ABC):
 class DistanceProblem(Problem):
     diagram: HubbleDiagram
 
-    def simulator_for(self, parameters: Parameters, keys: Keys) -> Simulate:
-        return lambda part, keys: (self.diagram.simulate(part, keys[:, 0]), Counter())
+    def simulate(self, parameters: Parameters, keys: Keys, limits: list[Patience]) -> Simulated:
+        return self.diagram.simulate(parameters, keys[:, 0]), Counter()
 
 
 @dataclass(frozen=True)
 class NoSupernovae(Problem):
     """For a study of probes alone: one datum that is always zero, and no summaries."""
 
-    def simulator_for(self, parameters: Parameters, keys: Keys) -> Simulate:
-        return lambda part, keys: (np.zeros((len(keys), 1)), Counter())
+    def simulate(self, parameters: Parameters, keys: Keys, limits: list[Patience]) -> Simulated:
+        return np.zeros((len(keys), 1)), Counter()
 
 
 @dataclass(frozen=True)
@@ -88,27 +99,23 @@ class SurveyProblem(Problem):
         fits = self.features != "fluxes"
         return [replace(s, filters=s.filters._replace(fits=fits)) for s in simulators]
 
-    def simulator_for(self, parameters: Parameters, keys: Keys) -> Simulate:
-        ensemble, surveys = self.ensemble, self._simulators
-        limits = [
-            survey.patience_for(own, own_keys.copy(), ensemble.spec.abc.patience)
-            for survey, own, own_keys in zip(
-                surveys, ensemble.inputs(parameters), keys.T, strict=True
-            )
+    def limits(self, parameters: Parameters, keys: Keys) -> list[Patience]:
+        factor, inputs = self.ensemble.spec.abc.patience, self.ensemble.inputs(parameters)
+        return [
+            survey.patience_for(own, own_keys.copy(), factor)
+            for survey, own, own_keys in zip(self._simulators, inputs, keys.T, strict=True)
         ]
 
-        def simulate(part: Parameters, keys: Keys) -> tuple[Floats, Counter[str]]:
-            inputs = ensemble.inputs(part, keys[:, 0])
-            results = [
-                survey.simulate(own, own_keys.copy(), limit)
-                for survey, own, own_keys, limit in zip(
-                    surveys, inputs, keys.T, limits, strict=True
-                )
-            ]
-            catalogue = np.concatenate([result.catalogue for result in results], axis=2)
-            return catalogue, ensemble.counts([result.tally for result in results])
-
-        return simulate
+    def simulate(self, parameters: Parameters, keys: Keys, limits: list[Patience]) -> Simulated:
+        inputs = self.ensemble.inputs(parameters, keys[:, 0])
+        results = [
+            survey.simulate(own, own_keys.copy(), limit)
+            for survey, own, own_keys, limit in zip(
+                self._simulators, inputs, keys.T, limits, strict=True
+            )
+        ]
+        catalogue = np.concatenate([result.catalogue for result in results], axis=2)
+        return catalogue, self.ensemble.counts([result.tally for result in results])
 
 
 def pose(

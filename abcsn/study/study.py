@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abcsn.engines.threads import thread_map
+from abcsn.engines.pool import open_pool
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path
 from abcsn.inference.driver import ProgressCallback
@@ -96,6 +96,7 @@ class Study:
         seed: int | None = None,
         simulations: int | None = None,
         workers: int | None = None,
+        scheduler: Any = None,
         engine: str = "native",
         summary: UserSummary | None = None,
         progress: ProgressCallback | None = None,
@@ -113,6 +114,7 @@ class Study:
             seed: Replaces the study's seed.
             simulations: Replaces the study's budget.
             workers: The number of threads; by default one for each core.
+            scheduler: A Dask scheduler's address or a `Client`, to simulate on a cluster.
             engine: "native", or "pyabc" for pyabc's `ABCSMC`.
             summary: Your own, from a dict of arrays [data set, supernova] to [data set, k].
             progress: Called after each batch of simulations; see `abcsn.progress_bar`.
@@ -128,7 +130,7 @@ class Study:
         )
         stray["latents"] = latents and (method != "hierarchical" or self._spec.level == "distance")
         if method not in ("abc", "synthetic"):
-            stray |= {"simulations": simulations, "summary": summary}
+            stray |= {"simulations": simulations, "summary": summary, "scheduler": scheduler}
         for name in (name for name, given in stray.items() if given):
             raise InputError(
                 f"{name}: is not used by the method {method} at the {self._spec.level} level"
@@ -144,7 +146,7 @@ class Study:
         if engine == "pyabc" or (method == "synthetic" and self._spec.synthetic.fresh):
             identity["simulations"] = budget  # the plan depends on it, so a run cannot grow
         with (
-            self._simulator_for(method, workers, summary) as simulator,
+            self._simulator_for(method, workers, summary, scheduler) as simulator,
             run_store(out, identity, simulator.counts) as store,
         ):
             if method == "abc":
@@ -177,6 +179,7 @@ class Study:
         summary: UserSummary | None = None,
         features: Features | None = None,
         unweighted: bool = False,
+        scheduler: Any = None,
     ) -> Iterator[StudySimulator]:
         """The study as a simulator for `abcsn.smc`, with `observed` and `names`."""
         if not self.priors:
@@ -184,14 +187,18 @@ class Study:
                 f"{self._origin}: parameters: all are fixed, so there is nothing to infer"
             )
         problem = pose(self.ensemble, features or self.features, summary, unweighted)
-        with thread_map(workers) as parallel_map:
-            yield StudySimulator(problem, self.ensemble, parallel_map)
+        with open_pool(workers, scheduler) as pool:
+            yield StudySimulator(problem, self.ensemble, pool)
 
     def _simulator_for(
-        self, method: str, workers: int | None = None, summary: UserSummary | None = None
+        self,
+        method: str,
+        workers: int | None = None,
+        summary: UserSummary | None = None,
+        scheduler: Any = None,
     ) -> AbstractContextManager[StudySimulator]:
         if method in ("abc", "synthetic"):
-            return self.simulator(workers, summary)
+            return self.simulator(workers, summary, scheduler=scheduler)
         unweighted = method != "hierarchical" and self._spec.chi2.errors == "none"
         return self.simulator(workers, None, "tripp", unweighted)  # fits, and the cheapest summary
 

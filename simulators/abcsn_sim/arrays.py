@@ -18,3 +18,9 @@ def aligned_singles(*shape: int) -> Floats:
     padded = np.zeros(size + 16, np.float32)
     start = -padded.ctypes.data % 64 // padded.itemsize
     return padded[start : start + size].reshape(shape)
+
+
+def aligned_copy(content: bytes, shape: tuple[int, ...]) -> Floats:
+    singles = aligned_singles(*shape)
+    singles[...] = np.frombuffer(content, np.float32).reshape(shape)
+    return singles

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,6 +19,22 @@ _OPTIONS: dict[str, Any] = {
     # Kernels never allocate, and threads would fight over reference counts.
     "_nrt": False,
 }
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """numba's own fails on a damaged file or a full disk, though it could simply compile."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # unpickling raises anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*arguments)
 
 
 def _source_digest() -> str:
@@ -33,4 +51,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     # numba's cache watches only the kernel's own file, not those of the functions it calls.
     function.__qualname__ += "_" + _source_digest()
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder can be written to
+        compiled._cache = _ForgivingCache(function)
+    return cast(Function, compiled)

@@ -1,0 +1,40 @@
+"""Where tasks run: on this machine's threads, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+from abcsn.engines.threads import Map, thread_map
+from abcsn.errors import InputError
+
+# Calls one function on each tuple of arguments, and yields the results in that order.
+Spread = Callable[[Sequence[tuple[Any, ...]]], Iterator[Any]]
+
+
+@dataclass(frozen=True)
+class Pool:
+    map: Map  # over this machine's threads
+    cluster: Callable[[Callable[..., Any]], Spread] | None = None
+
+    def share(self, function: Callable[..., Any]) -> Spread:
+        """On a cluster, `function` and all that it holds go to each worker once."""
+        if self.cluster:
+            return self.cluster(function)
+        return lambda tasks: (self.map if len(tasks) > 1 else map)(lambda a: function(*a), tasks)
+
+
+@contextmanager
+def open_pool(workers: int | None, scheduler: Any = None) -> Iterator[Pool]:
+    """`scheduler` is a Dask scheduler's address, or a `Client`, which is left open."""
+    with ExitStack() as stack:
+        local = stack.enter_context(thread_map(workers))
+        if scheduler is None:
+            yield Pool(local)
+            return
+        if not find_spec("distributed"):
+            raise InputError("a scheduler needs an extra: pip install 'abcsn[dask]'")
+        from abcsn.engines.cluster import connected
+
+        yield Pool(local, stack.enter_context(connected(scheduler)).share)
