@@ -20,7 +20,7 @@ from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.posterior import Floats, Posterior
 from abcsn.results.folder import Folder, claimed, opened
 from abcsn.study.generic import draw_mock, prior_identity, smc
-from abcsn.study.likelihood_run import METHODS
+from abcsn.study.likelihood_run import METHODS, SIMULATING
 from abcsn.study.study import Study
 
 OUTPUTS = ("calibration.json", "calibration.png")
@@ -129,6 +129,10 @@ def calibrate(
         names = model.describe(method)["priors"]
         prior = Prior({name: model.priors[name] for name in names} or model.priors)
         identity = model.identity | {"method": method, "sampler": sampler}
+        if method != "abc":
+            identity["sampling"] = model.ensemble.spec.sampling.model_dump()
+        if simulations is not None and method not in SIMULATING:
+            raise InputError(f"simulations: is not used by the method {method}")
         trial: Trial = partial(
             model.run_on_mock, simulations=budget, workers=workers, method=method, sampler=sampler
         )

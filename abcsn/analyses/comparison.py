@@ -13,7 +13,7 @@ from abcsn.inference.options import one_of
 from abcsn.posterior import Posterior
 from abcsn.results.columns import write_csv
 from abcsn.results.folder import claimed
-from abcsn.study.likelihood_run import METHODS
+from abcsn.study.likelihood_run import METHODS, SIMULATING
 from abcsn.study.study import Study
 
 OUTPUTS = ("compare.csv", "compare.png")
@@ -56,9 +56,12 @@ def compare(
 ) -> Comparison:
     """Run each method, by default all that differ at this level. Each has a subfolder of `out`."""
     usual = _FOR_DISTANCES if study.ensemble.spec.level == "distance" else METHODS
-    chosen = list(dict.fromkeys(usual if methods is None else methods))
+    able = [method for method in METHODS if study.describe(method)["priors"]]
+    chosen = [m for m in usual if m in able] if methods is None else list(dict.fromkeys(methods))
     for method in chosen:
         one_of("methods", method, METHODS)
+        if method not in able:
+            raise InputError(f"methods: {method} has no parameter of this study to infer")
     if len(chosen) < 2:
         raise InputError("methods: name at least two")
     seed = study.seed_and_budget(seed, simulations)[0]
@@ -72,7 +75,7 @@ def compare(
                 method,
                 out=folder.path / method if folder else None,
                 seed=seed,
-                simulations=simulations if method in ("abc", "synthetic") else None,
+                simulations=simulations if method in SIMULATING else None,
                 workers=workers,
                 progress=progress,
                 truth=truth,

@@ -39,8 +39,11 @@ def symmetric(matrix: Floats, path: Path | str) -> Floats:
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0] + 1
         raise InputError(f"{path}: row {row}, column {column} is not finite")
-    skew = np.abs(matrix - matrix.T)
-    if skew.max() > _ROUNDING * np.abs(matrix).max():
+    # Each element is judged on its own scale, or one large variance would hide every fault.
+    scale = np.sqrt(np.abs(np.diag(matrix)))
+    scale += 1e-4 * np.median(scale)
+    skew = np.abs(matrix - matrix.T) - _ROUNDING * np.outer(scale, scale)
+    if skew.max() > 0:
         row, column = np.array(np.unravel_index(skew.argmax(), skew.shape)) + 1
         raise InputError(f"{path}: the matrix is not symmetric at row {row}, column {column}")
     return np.asarray((matrix + matrix.T) / 2)
@@ -88,7 +91,8 @@ def _numbers(path: Path) -> Iterator[float]:
 def square_root(matrix: Floats, path: Path) -> Floats:
     """F with F Fᵀ = `matrix`. Systematics matrices are singular, so Cholesky will not do."""
     variances, directions = np.linalg.eigh(matrix)
-    if variances[0] < -_ROUNDING * max(variances[-1], 0):
+    typical = len(matrix) * np.median(np.diag(matrix)) or np.inf
+    if variances[0] < -_ROUNDING * max(min(variances[-1], typical), 0):
         raise InputError(f"{path}: not a covariance: it has the eigenvalue {variances[0]:.3g}")
     kept = variances > 0
     return np.asarray(directions[:, kept] * np.sqrt(variances[kept]))

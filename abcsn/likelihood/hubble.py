@@ -21,8 +21,13 @@ Errors = Literal["full", "diagonal", "none"]
 _NODES = 32
 
 
-def hubble_term(diagram: HubbleDiagram, moduli: Floats, errors: Errors = "full") -> Term:
-    """With no errors this is least squares, whose unknown scatter is marginalised too."""
+def hubble_term(
+    diagram: HubbleDiagram, moduli: Floats, errors: Errors = "full", M: float | None = None
+) -> Term:
+    """With no errors this is least squares, whose unknown scatter is marginalised too.
+
+    If the moduli assume a magnitude `M`, their offset is the parameter M less that.
+    """
     sample, count = diagram.sample, len(moduli)
     if errors != "full":
         error = np.ones(count) if errors == "none" else np.sqrt(diagram.variance)
@@ -36,19 +41,21 @@ def hubble_term(diagram: HubbleDiagram, moduli: Floats, errors: Errors = "full")
     columns = np.column_stack([np.ones(count), spread, moduli - diagram.reference])
     triangle = np.asarray(np.linalg.qr(diagram.whiten(columns), mode="r"))
     # The first row belongs to the offset, so leaving it out marginalises that.
-    design, target = triangle[1:, 1:-1], triangle[1:, -1]
-    constant = diagram.log_determinant + (count - 1) * LOG_TWO_PI + np.log(triangle[0, 0] ** 2)
+    dropped = int(M is None)
+    design, target, size = triangle[dropped:, 1:-1], triangle[dropped:, -1], count - dropped
+    constant = diagram.log_determinant + size * LOG_TWO_PI + dropped * np.log(triangle[0, 0] ** 2)
 
     def chi2(values: Values, xp: Any = np) -> Any:
         change = nodes.modulus(**cosmology_of(values), xp=xp) - reference
+        change = change if M is None else change + (values["M"] - M)[:, None]
         return ((change @ design.T - target) ** 2).sum(axis=1)
 
     def log_likelihood(values: Values, backend: Backend) -> Any:
         squares = chi2(values, backend.xp)
         if errors == "none":
-            squares = (count - 1) * (backend.xp.log(squares / (count - 1)) + 1)
+            squares = size * (backend.xp.log(squares / size) + 1)
         return -0.5 * (squares + constant)
 
     if errors == "none":
-        return Term(log_likelihood, count, _NODES, marginalised=2)
-    return Term(log_likelihood, count, _NODES, chi2, marginalised=1)
+        return Term(log_likelihood, count, _NODES, marginalised=1 + dropped)
+    return Term(log_likelihood, count, _NODES, chi2, marginalised=dropped)

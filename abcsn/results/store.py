@@ -53,6 +53,10 @@ class RunStore:
         self._folder.store(self._next_name, totals=totals, **arrays)
         self._generations += 1
 
+    @property
+    def has_latents(self) -> bool:
+        return (self._folder.path / OUTPUTS[-1]).exists()
+
     def write_latents(self, columns: Mapping[str, np.ndarray]) -> None:
         write_csv(self._folder.path / OUTPUTS[-1], columns)
 

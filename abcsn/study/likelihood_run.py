@@ -28,6 +28,7 @@ from abcsn.study.likelihoods import (
 )
 
 METHODS = ("abc", "synthetic", "hierarchical", "chi2", "chi2-corrected")
+SIMULATING = ("abc", "synthetic")  # these have a budget of simulations
 DEFAULT_SAMPLER = "ensemble"
 
 _STREAM = 2**31 + 2  # beside those of mocks and selection studies
@@ -69,7 +70,7 @@ class LikelihoodRun:
             target = self._likelihood.target()
             posterior, points = self._sample(target)
             posterior = _with_fit(posterior, self._likelihood, target, points)
-            posterior = replace(posterior, unused=tuple(unused_by(self.method, ensemble)))
+        posterior = replace(posterior, unused=tuple(unused_by(self.method, ensemble)))
         edges = (
             ensemble.parameters.edge_warnings(posterior.summary()) if posterior.converged else []
         )
@@ -167,6 +168,7 @@ class LikelihoodRun:
             counts=dict(simulator.counts),
             statistics=statistics,
             converged=posterior.converged and pilot.converged,
+            stop_reason=(posterior if pilot.converged else pilot).stop_reason,
             warnings=(*(w for w in pilot.warnings if "effective" not in w), *posterior.warnings),
         )
 

@@ -33,10 +33,21 @@ _ELEMENTS_IN_A_CALL = 20_000  # which keeps the arrays in cache
 _CALIBRATIONS = 2
 
 
+def _knows_M(ensemble: Ensemble) -> bool:
+    """Whether the study says more of one shared M than its default prior does."""
+    parameters = ensemble.parameters
+    shared = [name for name in parameters.specs if base_name(name) == "M"] == ["M"]
+    probed = any("M" in probe.quantities for probe in ensemble.spec.probe)
+    return shared and (probed or "M" not in parameters.defaulted)
+
+
 def inferred_by(method: str, ensemble: Ensemble) -> list[str]:
     """The study's inferred parameters that this method's model has."""
     probed = {name for probe in ensemble.spec.probe for name in probe.quantities}
-    known = {"chi2": _TRIPP, "chi2-corrected": SHARED}.get(method)
+    known = {
+        "chi2": _TRIPP,
+        "chi2-corrected": SHARED | ({"M"} if _knows_M(ensemble) else set()),
+    }.get(method)
     names = ensemble.parameters.inferred
     if method == "chi2" and ensemble.spec.chi2.errors == "none":
         known = _TRIPP - {"sigma_v", "sigma_lens"}
@@ -106,8 +117,10 @@ def likelihood_of(method: str, simulator: StudySimulator, rng: np.random.Generat
     likelihood = _calibrated(simulator, rng)
     if method == "hierarchical":
         return likelihood
-    diagram, moduli = _corrected_diagram(simulator, likelihood.most_probable(rng), rng)
-    return Likelihood(simulator, names, [hubble_term(diagram, moduli, errors)])
+    assumed = likelihood.most_probable(rng)
+    diagram, moduli = _corrected_diagram(simulator, assumed, rng)
+    M = assumed["M"] if _knows_M(ensemble) else None
+    return Likelihood(simulator, names, [hubble_term(diagram, moduli, errors, M)])
 
 
 def _calibrated(simulator: StudySimulator, rng: np.random.Generator) -> Likelihood:
@@ -148,6 +161,11 @@ def latent_columns(likelihood: Likelihood, samples: Floats) -> dict[str, np.ndar
 
 def unused_by(method: str, ensemble: Ensemble) -> Iterator[str]:
     spec, surveys = ensemble.spec, ensemble.spec.survey
+    if method in ("synthetic", "hierarchical") and spec.chi2.errors != "full":
+        yield "chi2.errors"
+    if method == "synthetic":
+        yield from (f"abc.{key}" for key in spec.abc.options)
+        return
     names = {base_name(name) for name in inferred_by(method, ensemble)}
     if dropped := [n for n in ensemble.parameters.inferred if base_name(n) not in names]:
         held = " (held at a hierarchical fit's values)" * (method == "chi2-corrected")

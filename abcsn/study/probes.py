@@ -51,9 +51,7 @@ def _factor(spec: ProbeSpec, size: int, folder: Path, place: str) -> Floats:
     if rows is not None and [len(row) for row in rows] != [size] * size:
         raise InputError(f"{place}: expected {size} rows of {size} numbers")
     matrix = np.eye(size) if rows is None else np.array(rows)
-    # The quantities' units differ, so symmetry is judged on correlations.
-    scale = np.sqrt(np.abs(np.diag(matrix)).clip(min=1e-300))
-    if key == "correlation" and not np.allclose(scale, 1):
+    if key == "correlation" and not np.allclose(np.diag(matrix), 1):
         raise InputError(f"{place}: its diagonal must be 1")
-    factor = positive_factor(symmetric(matrix / np.outer(scale, scale), place), place)
-    return np.asarray(np.array(spec.sd or scale)[:, None] * factor)
+    factor = positive_factor(symmetric(matrix, place), place)
+    return np.asarray(np.array(spec.sd or [1.0])[:, None] * factor)

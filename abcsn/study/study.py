@@ -21,7 +21,7 @@ from abcsn.study.definitions import BY_HOST
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.feasibility import check_surveys
 from abcsn.study.identity import study_identity
-from abcsn.study.likelihood_run import DEFAULT_SAMPLER, METHODS, LikelihoodRun
+from abcsn.study.likelihood_run import DEFAULT_SAMPLER, METHODS, SIMULATING, LikelihoodRun
 from abcsn.study.likelihoods import inferred_by, likelihood_of
 from abcsn.study.mocks import Mock, make_mock
 from abcsn.study.parameters import base_name
@@ -129,7 +129,7 @@ class Study:
             {"sampler": sampler} if method == "abc" else {"engine": engine != "native", **options}
         )
         stray["latents"] = latents and (method != "hierarchical" or self._spec.level == "distance")
-        if method not in ("abc", "synthetic"):
+        if method not in SIMULATING:
             stray |= {"simulations": simulations, "summary": summary, "scheduler": scheduler}
         for name in (name for name, given in stray.items() if given):
             raise InputError(
@@ -157,7 +157,7 @@ class Study:
             check_no_hidden_prior(posterior, self._origin)
             if store:
                 posterior = store.finish(posterior, self.describe(method) | {"seed": seed}, truth)
-                if latents:
+                if latents or (method == "hierarchical" and store.has_latents):
                     store.write_latents(run.latents(posterior))
             return posterior
 
@@ -197,7 +197,7 @@ class Study:
         summary: UserSummary | None = None,
         scheduler: Any = None,
     ) -> AbstractContextManager[StudySimulator]:
-        if method in ("abc", "synthetic"):
+        if method in SIMULATING:
             return self.simulator(workers, summary, scheduler=scheduler)
         unweighted = method != "hierarchical" and self._spec.chi2.errors == "none"
         return self.simulator(workers, None, "tripp", unweighted)  # fits, and the cheapest summary

@@ -107,6 +107,7 @@ def test_a_packed_inverse_is_the_whole_error_and_is_inverted_before_it_is_cut(di
     [
         (np.eye(COUNT - 1), "1,521 numbers, but 40 rows"),
         (np.triu(COVARIANCE), "not symmetric at row"),
+        (np.triu(COVARIANCE) + np.diag([100] + [0] * (COUNT - 1)), "not symmetric at row"),
         (COVARIANCE - 0.1 * np.eye(COUNT), "not a covariance: it has the eigenvalue"),
         (ROOT @ ROOT.T, "not positive definite"),
     ],

@@ -122,3 +122,12 @@ def test_bao_tables_as_people_save_them(write):
 def test_bad_probes(changes, message):
     with pytest.raises(abcsn.InputError, match=rf"probe\[1\]: .*{message}"):
         abcsn.Study({"level": "distance", "probe": GAUSSIAN | changes})
+
+
+def test_a_probe_of_m_gives_h0_under_each_likelihood(catalogue):
+    probe = {"kind": "gaussian", "quantities": ["M"], "mean": [-19.3], "sd": [0.03]}
+    parts = {"probe": probe, "parameters": {"H0": "free"}, "sampling": {"effective_samples": 300}}
+    study = abcsn.Study(catalogue | parts)
+    first, second = (study.run(m).summary()["H0"] for m in ("hierarchical", "chi2-corrected"))
+    assert second["mean"] == pytest.approx(first["mean"], abs=0.5 * first["sd"])
+    assert second["sd"] == pytest.approx(first["sd"], rel=0.25) and first["sd"] < 2.5
