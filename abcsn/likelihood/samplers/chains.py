@@ -5,44 +5,70 @@ from typing import Any
 
 import emcee
 import numpy as np
+from scipy.special import softmax
 
-from abcsn.inference.mixture import Mixture, fit_mixture
+from abcsn.inference.mixture import Mixture, fit_mixture, thin_weighted
 from abcsn.likelihood.samplers.convergence import run_to_convergence
 from abcsn.likelihood.samplers.optimise import approximate, sound_points
 from abcsn.likelihood.samplers.target import Draws, Target
 from abcsn.posterior import Floats
 
-# From points like the posterior's to emcee's moves with their shares.
-Moves = Callable[[Floats, np.random.Generator], list[tuple[Any, float]]]
+# From points like the posterior's, and whether warm-up is over, to emcee's moves and their shares.
+Moves = Callable[[Floats, bool], list[tuple[Any, float]]]
 
 _WALKERS, _NOISY_WALKERS = 32, 8
-_WARM_UP_ROUNDS = 4
-_MOST_COMPONENTS = 6
+_WARM_UP_ROUNDS = 3
+_POINTS_PER_DIMENSION, _REFINEMENTS, _POOLED = 400, 12, 6
+_FLATTENING, _LEVELLED = 0.8, 10
 _STRAGGLING = 12.0  # nats below the median walker, beside one for each dimension
 
 
 def ensemble(target: Target, rng: np.random.Generator) -> Draws:
     """Differential evolution, mixed with independent draws from a fitted Gaussian mixture."""
 
-    def moves(points: Floats, rng: np.random.Generator) -> list[tuple[Any, float]]:
-        count = int(np.clip(len(points) // (60 * target.dimension**1.5), 1, _MOST_COMPONENTS))
-        fitted = fit_mixture(points, np.ones(len(points)), rng, 25, components=count)
-        mixture = Mixture.of([(0.7, fitted), (0.2, fitted.widened(1.5)), (0.1, fitted.widened(3))])
+    def moves(points: Floats, last: bool) -> list[tuple[Any, float]]:
+        fitted = fit_mixture(points, np.ones(len(points)), rng, 10, components=1 + 2 * last)
+        mixture = _with_tails(
+            _refined(target, fitted, rng) if last and not target.noisy else fitted
+        )
 
         def independent(current: Floats, _: Any) -> tuple[Floats, Floats]:
             proposed = mixture.draw(len(current), rng)
             return proposed, mixture.log_density(current) - mixture.log_density(proposed)
 
         evolving = emcee.moves.DEMove(live_dangerously=True)
-        return [(emcee.moves.MHMove(independent), 0.7), (evolving, 0.3)]
+        return [
+            (emcee.moves.MHMove(independent), 0.85 if last else 0.5),
+            (evolving, 0.15 if last else 0.5),
+        ]
 
     return _run(target, moves, 1, rng)
+
+
+def _with_tails(mixture: Mixture) -> Mixture:
+    return Mixture.of([(0.85, mixture), (0.12, mixture.widened(1.4)), (0.03, mixture.widened(3))])
+
+
+def _refined(target: Target, mixture: Mixture, rng: np.random.Generator) -> Mixture:
+    """Population Monte Carlo on a flattened posterior, which covers a thin ridge to its ends."""
+    count = _POINTS_PER_DIMENSION * target.dimension
+    points, heights, proposals = np.empty((0, target.dimension)), np.empty(0), []
+    for _ in range(_REFINEMENTS):
+        proposals.append(_with_tails(mixture))
+        drawn = proposals[-1].draw(count, rng)
+        points = np.vstack([points, drawn])[-_POOLED * count :]
+        heights = np.r_[heights, target.log_posterior(drawn)][-_POOLED * count :]
+        proposed = np.logaddexp.reduce([p.log_density(points) for p in proposals[-_POOLED:]])
+        weights = softmax(_FLATTENING * heights - proposed)
+        weights = np.minimum(weights, np.sort(weights)[-_LEVELLED])
+        mixture = fit_mixture(*thin_weighted(points, weights, 2 * count, rng), rng, 15)
+    return mixture
 
 
 def metropolis(target: Target, rng: np.random.Generator) -> Draws:
     """Independent chains of a Gaussian random walk."""
 
-    def moves(points: Floats, rng: np.random.Generator) -> list[tuple[Any, float]]:
+    def moves(points: Floats, last: bool) -> list[tuple[Any, float]]:
         return [(_walk(_factor(points).T * 2.38 / np.sqrt(target.dimension), rng), 1.0)]
 
     return _run(target, moves, 2, rng)
@@ -51,7 +77,7 @@ def metropolis(target: Target, rng: np.random.Generator) -> Draws:
 def gibbs(target: Target, rng: np.random.Generator) -> Draws:
     """Metropolis within Gibbs: each step moves one of the decorrelated coordinates."""
 
-    def moves(points: Floats, rng: np.random.Generator) -> list[tuple[Any, float]]:
+    def moves(points: Floats, last: bool) -> list[tuple[Any, float]]:
         return [(_walk(2.38 * axis[None], rng), 1.0) for axis in _factor(points).T]
 
     return _run(target, moves, 2, rng)
@@ -93,7 +119,7 @@ def _run(target: Target, moves: Moves, slowness: int, rng: np.random.Generator) 
     # Noisy chains cannot afford a warm-up, and start from an emulated posterior instead.
     for remaining in reversed(range(1 + _WARM_UP_ROUNDS * (not target.noisy))):
         sampler = emcee.EnsembleSampler(
-            walkers, size, target.log_posterior, moves=moves(points, rng), vectorize=True
+            walkers, size, target.log_posterior, moves=moves(points, not remaining), vectorize=True
         )
         if remaining:
             chain = advance(steps)[steps // 4 :]
