@@ -203,7 +203,7 @@ def to_pyabc(posterior: Posterior, path: PathText) -> Any:
     if target.exists():
         raise InputError(f"{target} exists; it was left as it is")
     if not posterior.populations:
-        raise InputError("the run finished no generation, so there is nothing to export")
+        raise InputError("the run finished no generation of ABC, so there is nothing to export")
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch, "history.db")
         _fill(pyabc, pyabc.History(f"sqlite:///{draft}"), posterior)

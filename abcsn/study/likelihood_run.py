@@ -21,11 +21,10 @@ from abcsn.posterior import STORED_DRAWS, Floats, Posterior
 from abcsn.study.abc_run import StudySimulator, drive
 from abcsn.study.likelihoods import (
     Likelihood,
-    inferred_by,
     latent_columns,
     likelihood_of,
-    unused_by,
 )
+from abcsn.study.scope import inferred_by, unused_by
 
 METHODS = ("abc", "synthetic", "hierarchical", "chi2", "chi2-corrected")
 SIMULATING = ("abc", "synthetic")  # these have a budget of simulations

@@ -1,6 +1,6 @@
-"""Each likelihood method's model of a study: its terms, and what it leaves unused."""
+"""Each likelihood method's model of a study."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,10 +17,9 @@ from abcsn.likelihood.term import Backend, Term, Values, strongest
 from abcsn.likelihood.tripp import tripp_term
 from abcsn.study.abc_run import StudySimulator
 from abcsn.study.bias import BINS, DRAWS, corrected_distances, measure_bias
-from abcsn.study.definitions import HELD, SHARED
 from abcsn.study.ensemble import Ensemble
-from abcsn.study.parameters import base_name
 from abcsn.study.problem import DistanceProblem
+from abcsn.study.scope import inferred_by, knows_M
 from abcsn.study.surveys import LoadedSurvey, blamed_on
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
@@ -28,32 +27,8 @@ from abcsn_sim.levels.distance import HubbleDiagram
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.sample import Sample
 
-_TRIPP = {*SHARED, *HELD, "M", "alpha", "beta", "gamma", "sigma_int"}
 _ELEMENTS_IN_A_CALL = 20_000  # which keeps the arrays in cache
 _CALIBRATIONS = 2
-
-
-def _knows_M(ensemble: Ensemble) -> bool:
-    """Whether the study says more of one shared M than its default prior does."""
-    parameters = ensemble.parameters
-    shared = [name for name in parameters.specs if base_name(name) == "M"] == ["M"]
-    probed = any("M" in probe.quantities for probe in ensemble.spec.probe)
-    return shared and (probed or "M" not in parameters.defaulted)
-
-
-def inferred_by(method: str, ensemble: Ensemble) -> list[str]:
-    """The study's inferred parameters that this method's model has."""
-    probed = {name for probe in ensemble.spec.probe for name in probe.quantities}
-    known = {
-        "chi2": _TRIPP,
-        "chi2-corrected": SHARED | ({"M"} if _knows_M(ensemble) else set()),
-    }.get(method)
-    names = ensemble.parameters.inferred
-    if method == "chi2" and ensemble.spec.chi2.errors == "none":
-        known = _TRIPP - {"sigma_v", "sigma_lens"}
-    if method == "hierarchical" and ensemble.spec.level == "light-curve":
-        return [name for name in names if base_name(name) != "width"]
-    return [name for name in names if not known or base_name(name) in known or name in probed]
 
 
 @dataclass(frozen=True)
@@ -119,7 +94,7 @@ def likelihood_of(method: str, simulator: StudySimulator, rng: np.random.Generat
         return likelihood
     assumed = likelihood.most_probable(rng)
     diagram, moduli = _corrected_diagram(simulator, assumed, rng)
-    M = assumed["M"] if _knows_M(ensemble) else None
+    M = assumed["M"] if knows_M(ensemble) else None
     return Likelihood(simulator, names, [hubble_term(diagram, moduli, errors, M)])
 
 
@@ -157,40 +132,6 @@ def latent_columns(likelihood: Likelihood, samples: Floats) -> dict[str, np.ndar
         del columns["outlier_sd"]
         parts.append(columns)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def unused_by(method: str, ensemble: Ensemble) -> Iterator[str]:
-    spec, surveys = ensemble.spec, ensemble.spec.survey
-    if method in ("synthetic", "hierarchical") and spec.chi2.errors != "full":
-        yield "chi2.errors"
-    if method == "synthetic":
-        yield from (f"abc.{key}" for key in spec.abc.options)
-        return
-    names = {base_name(name) for name in inferred_by(method, ensemble)}
-    if dropped := [n for n in ensemble.parameters.inferred if base_name(n) not in names]:
-        held = " (held at a hierarchical fit's values)" * (method == "chi2-corrected")
-        yield f"the parameters {', '.join(dropped)}{held}"
-    stated = {
-        "zero-point errors": any(s.zero_point_error for s in surveys)
-        or spec.systematics.zero_point_covariance,
-        "Milky Way dust errors": spec.systematics.mwebv_scale or spec.systematics.mwebv_scatter,
-    }
-    if method == "chi2":
-        stated["selection"] = spec.level == "light-curve" or any(
-            (s.selection and s.selection.selects) or s.cuts.limits.keys() & {*QUANTITIES}
-            for s in surveys
-        )
-        stated[f"{spec.scatter} scatter"] = spec.scatter != "grey"
-        stated["contamination"] = "contamination" in map(base_name, ensemble.parameters.specs)
-    elif method == "hierarchical":
-        stated[f"{spec.scatter} scatter"] = spec.scatter in ("G10", "C11")
-        stated["x1_range and c_range"] = any(
-            s.simulator and s.simulator.bounds for s in ensemble.surveys
-        )
-    if method != "hierarchical":
-        stated["correlations"] = spec.chi2.errors != "full" and any(s.covariance for s in surveys)
-        stated["the errors"] = spec.chi2.errors == "none"
-    yield from (part for part, present in stated.items() if present)
 
 
 def _catalogues(simulator: StudySimulator) -> list[tuple[LoadedSurvey, Floats]]:

@@ -22,13 +22,14 @@ from abcsn.study.ensemble import Ensemble
 from abcsn.study.feasibility import check_surveys
 from abcsn.study.identity import study_identity
 from abcsn.study.likelihood_run import DEFAULT_SAMPLER, METHODS, SIMULATING, LikelihoodRun
-from abcsn.study.likelihoods import inferred_by, likelihood_of
+from abcsn.study.likelihoods import likelihood_of
 from abcsn.study.mocks import Mock, make_mock
 from abcsn.study.parameters import base_name
 from abcsn.study.parsing import parse_study, plain, read_toml
 from abcsn.study.problem import pose
 from abcsn.study.rules import check_keys
 from abcsn.study.schema import Features
+from abcsn.study.scope import inferred_by
 from abcsn.summaries.custom import UserSummary
 from abcsn_sim.arrays import Floats
 from abcsn_sim.levels.catalogue import CatalogueSurvey

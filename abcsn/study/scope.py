@@ -1,0 +1,67 @@
+"""Which parts of a study each method infers, and which it leaves unused."""
+
+from collections.abc import Iterator
+
+from abcsn.likelihood.hierarchical import QUANTITIES
+from abcsn.study.definitions import HELD, SHARED
+from abcsn.study.ensemble import Ensemble
+from abcsn.study.parameters import base_name
+
+_TRIPP = {*SHARED, *HELD, "M", "alpha", "beta", "gamma", "sigma_int"}
+
+
+def knows_M(ensemble: Ensemble) -> bool:
+    """Whether the study says more of one shared M than its default prior does."""
+    parameters = ensemble.parameters
+    shared = [name for name in parameters.specs if base_name(name) == "M"] == ["M"]
+    probed = any("M" in probe.quantities for probe in ensemble.spec.probe)
+    return shared and (probed or "M" not in parameters.defaulted)
+
+
+def inferred_by(method: str, ensemble: Ensemble) -> list[str]:
+    """The study's inferred parameters that this method's model has."""
+    probed = {name for probe in ensemble.spec.probe for name in probe.quantities}
+    known = {
+        "chi2": _TRIPP,
+        "chi2-corrected": SHARED | ({"M"} if knows_M(ensemble) else set()),
+    }.get(method)
+    names = ensemble.parameters.inferred
+    if method == "chi2" and ensemble.spec.chi2.errors == "none":
+        known = _TRIPP - {"sigma_v", "sigma_lens"}
+    if method == "hierarchical" and ensemble.spec.level == "light-curve":
+        return [name for name in names if base_name(name) != "width"]
+    return [name for name in names if not known or base_name(name) in known or name in probed]
+
+
+def unused_by(method: str, ensemble: Ensemble) -> Iterator[str]:
+    spec, surveys = ensemble.spec, ensemble.spec.survey
+    if method in ("synthetic", "hierarchical") and spec.chi2.errors != "full":
+        yield "chi2.errors"
+    if method == "synthetic":
+        yield from (f"abc.{key}" for key in spec.abc.options)
+        return
+    names = {base_name(name) for name in inferred_by(method, ensemble)}
+    if dropped := [n for n in ensemble.parameters.inferred if base_name(n) not in names]:
+        held = " (held at a hierarchical fit's values)" * (method == "chi2-corrected")
+        yield f"the parameters {', '.join(dropped)}{held}"
+    stated = {
+        "zero-point errors": any(s.zero_point_error for s in surveys)
+        or spec.systematics.zero_point_covariance,
+        "Milky Way dust errors": spec.systematics.mwebv_scale or spec.systematics.mwebv_scatter,
+    }
+    if method == "chi2":
+        stated["selection"] = spec.level == "light-curve" or any(
+            (s.selection and s.selection.selects) or s.cuts.limits.keys() & {*QUANTITIES}
+            for s in surveys
+        )
+        stated[f"{spec.scatter} scatter"] = spec.scatter != "grey"
+        stated["contamination"] = "contamination" in map(base_name, ensemble.parameters.specs)
+    elif method == "hierarchical":
+        stated[f"{spec.scatter} scatter"] = spec.scatter in ("G10", "C11")
+        stated["x1_range and c_range"] = any(
+            s.simulator and s.simulator.bounds for s in ensemble.surveys
+        )
+    if method != "hierarchical":
+        stated["correlations"] = spec.chi2.errors != "full" and any(s.covariance for s in surveys)
+        stated["the errors"] = spec.chi2.errors == "none"
+    yield from (part for part, present in stated.items() if present)
