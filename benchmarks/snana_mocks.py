@@ -30,6 +30,7 @@ FOUNDATION = {
     "cadence": "surveys/foundation/Foundation_DR1.SIMLIB",
     "selection": {"table": "surveys/foundation/SEARCHEFF_Found.DAT"},
     "population": {"x1": "asymmetric"},
+    "parameters": {"x1_step": "free", "x1_widening": "free"},
 }
 QUIET = {"sigma_v": 0, "sigma_lens": 0}  # the mocks have neither velocities nor lensing
 DUST_MOCK = "mocks/pantheon_plus/SIM_0001.FITRES.gz"
@@ -47,7 +48,9 @@ DUST = {
     "population": {"x1": "asymmetric"},
     "survey": {"PS1": PS1 | {"data": DUST_MOCK}, "Foundation": FOUNDATION | {"data": DUST_MOCK}},
     "parameters": QUIET
-    | dict.fromkeys(["x1_step", "ebv_tau_massive", "rv_mean_massive", "rv_sigma_massive"], "free"),
+    | dict.fromkeys(
+        ["x1_step", "x1_widening", "ebv_tau_massive", "rv_mean_massive", "rv_sigma_massive"], "free"
+    ),
 }
 # Its SIM_mB implies M = -19.365, but its fitted mB are 0.12 brighter in every survey.
 DUST_TRUTH = {"Om": 0.3, "M": -19.485, "alpha": 0.145, "sigma_int": 0, "gamma": 0}

@@ -42,8 +42,8 @@ class Population:
         xp, sample = backend.xp, self.sample
         p = {name: value[:, None] for name, value in values.items()}
         z_weight, z, modulus, cell = self._redshifts(values, xp)
-        x1_weight, x1, x1_variance = _along(_X1, _shape(p, "x1"), xp)
-        c_weight, c, c_variance = _along(_C, _shape(p, "c"), xp)
+        x1_weight, x1, x1_variance = _along(_X1, _shape(p, "x1", sample.host_step, xp), xp)
+        c_weight, c, c_variance = _along(_C, _shape(p, "c", sample.host_step, xp), xp)
         x1 = x1 + self._trend(p, "x1", z)
         c = c + self._trend(p, "c", z)
         outlier_weight, offset, broadening = _along(OUTLIER_AXIS, _outliers(p), xp)
@@ -124,12 +124,15 @@ def _along(axis: int, parts: Sequence[Part], xp: Any) -> list[Any]:
     return [stack.reshape(*shape, *stack.shape[1:]) for stack in stacks]
 
 
-def _shape(p: Values, quantity: str) -> list[Part]:
+def _shape(p: Values, quantity: str, host_step: Floats, xp: Any) -> list[Part]:
     own = {
         name.partition("_")[2]: value
         for name, value in p.items()
         if name.startswith(f"{quantity}_")
     }
+    if "widening" in own:
+        factor = xp.exp(-own["widening"] * host_step)
+        own |= {name: factor * value for name, value in own.items() if name.startswith("sigma")}
     first = 1 - own.get("fraction2", 0.0)
     if "peak" in own:
         low, high = own["sigma_low"] + _TINY, own["sigma_high"] + _TINY

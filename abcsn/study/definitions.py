@@ -67,6 +67,8 @@ DEFINITIONS = {
     "c_drift": Definition(0.0, (-0.3, 0.3)),
     "x1_step": Definition(0.0, (-2.0, 2.0)),
     "c_step": Definition(0.0, (-0.1, 0.1)),
+    "x1_widening": Definition(0.0, (-1.5, 1.5)),
+    "c_widening": Definition(0.0, (-1.5, 1.5)),
     "beta_sigma": _width(0.2, 0.0, 1.0),
     **_DUST,
     **{f"{name}_massive": definition for name, definition in _DUST.items()},
@@ -97,8 +99,8 @@ _MASSIVE = tuple(f"{name}_massive" for name in DUST_PARAMETERS)
 
 HELD = {"w", "wa", "Ok", "H0", "sigma_v", "sigma_lens"}  # unless a study frees them
 SHARED = {*COSMOLOGY_PARAMETERS, "rd_h", "Obh2"}  # by every survey and probe
-OPTIONAL = {"x1_drift", "c_drift", "x1_step", "c_step", *_MASSIVE, *CONTAMINATION_PARAMETERS}
-BY_HOST = {"gamma", "x1_step", "c_step", *_MASSIVE}
+BY_HOST = {"gamma", "x1_step", "c_step", "x1_widening", "c_widening", *_MASSIVE}
+OPTIONAL = (BY_HOST - {"gamma"}) | {"x1_drift", "c_drift", *CONTAMINATION_PARAMETERS}
 OF_SELECTION = {"m50", "width", "shift"}
 GAUSSIAN = {*SHARED, "M", "alpha", "beta", "sigma_int", "gamma", *HELD}
 GAUSSIAN |= {f"{q}_{ending}" for q in ("x1", "c") for ending in ("mean", "sigma", "drift")}

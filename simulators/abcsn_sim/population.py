@@ -72,6 +72,7 @@ def _distribution(parameters: Parameters, quantity: str, bounds: Bounds) -> Floa
         layout.SIGMA2: ("sigma2",),
         layout.DRIFT: ("drift",),
         layout.HOST_STEP: ("step",),
+        layout.WIDENING: ("widening",),
     }.items():
         for ending in endings:
             table[:, column] = parameters.get(f"{quantity}_{ending}", table[:, column])

@@ -54,7 +54,7 @@ def pulls_at(study, truth):
     [
         (
             {"cuts": CUTS},
-            {"parameters": {"x1_drift": "free", "c_step": "free"}},
+            {"parameters": {"x1_drift": "free", "c_step": "free", "x1_widening": 0.5}},
             {"x1_drift": 0.5, "c_step": 0.03},
         ),
         ({}, {"population": {"x1": "two-component", "c": "asymmetric"}}, {}),

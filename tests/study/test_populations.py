@@ -56,9 +56,11 @@ def test_two_components():
 
 @pytest.mark.parametrize("shape", ["gaussian", "asymmetric"])
 def test_drift_and_host_steps(shape):
-    values = {"x1_drift": 0.8, "c_drift": -0.05, "x1_step": 0.6, "gamma": 0.1}
+    values = {"x1_drift": 0.8, "c_drift": -0.05, "x1_step": 0.6, "gamma": 0.1, "c_widening": 0.7}
     mock = study({"redshifts": [0.05, 1]}, population={"x1": shape}).simulate(values).columns
     small = mock["HOST_LOGMASS"] < 10
+    own = (mock["c"] + 0.05 * mock["zHD"]) ** 2 - mock["cERR"] ** 2
+    assert np.log(own[~small].mean() / own[small].mean()) / 2 == pytest.approx(0.7, abs=0.05)
     terms = np.column_stack([np.ones(len(small)), mock["zHD"], small])
     found = [np.linalg.lstsq(terms, y)[0][1:] for y in (mock["x1"], mock["c"], residual(mock))]
     assert (abs(np.subtract(found, [[0.8, 0.6], [-0.05, 0], [0, 0.1]])).T < [0.1, 0.01, 0.02]).all()

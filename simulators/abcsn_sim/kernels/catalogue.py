@@ -6,7 +6,7 @@ from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.jit import inlined, kernel
 from abcsn_sim.kernels.layout import Filters, Patience, Populations, Settings
-from abcsn_sim.kernels.population import draw_truth, reddened, trend
+from abcsn_sim.kernels.population import draw_truth, reddened, trend, widening
 from abcsn_sim.kernels.random import Key, normal, normal_below, split
 from abcsn_sim.kernels.selection import count_try, last_cut_passed, may_try
 
@@ -20,10 +20,8 @@ def _whole_population(populations: Populations, s: int, i: int) -> Gaussian:
     z, host_step = populations.z[i], populations.host_step[i]
     x1 = populations.x1[s, layout.CENTRE] + trend(populations.x1, s, z, host_step)
     c = populations.c[s, layout.CENTRE] + trend(populations.c, s, z, host_step)
-    var_x1, var_c = (
-        populations.x1[s, layout.SIGMA_LOW] ** 2,
-        populations.c[s, layout.SIGMA_LOW] ** 2,
-    )
+    var_x1 = (populations.x1[s, layout.SIGMA_LOW] * widening(populations.x1, s, host_step)) ** 2
+    var_c = (populations.c[s, layout.SIGMA_LOW] * widening(populations.c, s, host_step)) ** 2
     var_mB = populations.grey_variance[s, i] + alpha * alpha * var_x1 + beta * beta * var_c
     mean = populations.magnitude[s, i] - alpha * x1 + beta * c, x1, c
     return mean, (var_mB, var_x1, var_c, -alpha * var_x1, beta * var_c, 0.0)

@@ -15,7 +15,8 @@ TRIED, HOSTED, SELECTED, OBSERVED, TRIGGERED, FITTED, CONVERGED, MEASURED, FIRST
 KEPT = FIRST_CUT + FIT_COLUMNS
 
 # Columns of the distribution of x1 or c.
-CENTRE, SIGMA_LOW, SIGMA_HIGH, SHARE2, MEAN2, SIGMA2, DRIFT, HOST_STEP, LEAST, MOST = range(10)
+CENTRE, SIGMA_LOW, SIGMA_HIGH, SHARE2, MEAN2, SIGMA2 = range(6)
+DRIFT, HOST_STEP, WIDENING, LEAST, MOST = range(6, 11)
 # A redshift error is tabulated at standard normal deviates this far apart, and out to this far.
 DEVIATE_STEP, MOST_DEVIATE = 0.25, 4.5
 

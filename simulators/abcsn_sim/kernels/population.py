@@ -29,8 +29,15 @@ def trend(shape: Floats, s: int, z: float, host_step: float) -> float:
 
 
 @inlined
-def _unbounded(shape: Floats, s: int, key: Key) -> float:
-    deviate = normal(key, 0)
+def widening(shape: Floats, s: int, host_step: float) -> float:
+    """What the host multiplies a distribution's widths by."""
+    logarithm = shape[s, layout.WIDENING]
+    return math.exp(-logarithm * host_step) if logarithm else 1.0
+
+
+@inlined
+def _unbounded(shape: Floats, s: int, factor: float, key: Key) -> float:
+    deviate = factor * normal(key, 0)
     if shape[s, layout.SHARE2] > 0 and uniform(key, 1) < shape[s, layout.SHARE2]:
         return float(shape[s, layout.MEAN2] + shape[s, layout.SIGMA2] * deviate)
     low, high = shape[s, layout.SIGMA_LOW], shape[s, layout.SIGMA_HIGH]
@@ -42,10 +49,11 @@ def _unbounded(shape: Floats, s: int, key: Key) -> float:
 
 
 @inlined
-def _draw_value(shape: Floats, s: int, offset: float, key: Key) -> float:
+def _draw_value(shape: Floats, s: int, z: float, host_step: float, key: Key) -> float:
     """x1 or c; NaN if the distribution lies outside its bounds."""
+    offset, factor = trend(shape, s, z, host_step), widening(shape, s, host_step)
     for attempt in range(_MOST_REDRAWS):
-        value = offset + _unbounded(shape, s, split(key, attempt))
+        value = offset + _unbounded(shape, s, factor, split(key, attempt))
         if shape[s, layout.LEAST] <= value <= shape[s, layout.MOST]:
             return value
     return math.nan
@@ -81,8 +89,8 @@ def draw_truth(populations: Populations, s: int, i: int, key: Key) -> Truth:
         position = (normal(key, _Z) + layout.MOST_DEVIATE) / layout.DEVIATE_STEP
         z = on_grid(populations.true_z, i, position)
         mB += _modulus(populations, s, z) - _modulus(populations, s, populations.z[i])
-    x1 = _draw_value(populations.x1, s, trend(populations.x1, s, z, host_step), split(key, _X1))
-    c = _draw_value(populations.c, s, trend(populations.c, s, z, host_step), split(key, _C))
+    x1 = _draw_value(populations.x1, s, z, host_step, split(key, _X1))
+    c = _draw_value(populations.c, s, z, host_step, split(key, _C))
     beta, ebv, rv = populations.beta[s], 0.0, 1.0
     if len(populations.dust):
         beta += populations.beta_sigma[s] * normal(key, _BETA)
