@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,7 @@ def main():
     parser.add_argument("--source", default="salt3", help='"builtin" needs no download')
     source, rng = parser.parse_args().source, np.random.default_rng(0)
     on_one_core()
+    warnings.simplefilter("ignore", RuntimeWarning)  # from the points that sncosmo's fits try
     with tempfile.TemporaryDirectory() as name:
         for scatter in ("G10", "dust"):
             theirs = time_sncosmo(named_model(source).source, scatter, rng)

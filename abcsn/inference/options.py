@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from abcsn.errors import InputError, suggestion
+from abcsn.inference import MOST_SIMULATIONS
 from abcsn.inference.algorithm import Algorithm, Task
 from abcsn.inference.distances import DISTANCES, UserDistance
 from abcsn.inference.guided import Guided
 from abcsn.inference.prior import PriorLike, as_prior
 from abcsn.inference.textbook import Rejection, Settings, Textbook
 
-MOST_SIMULATIONS = 2_000_000
 ALGORITHMS = ("guided", "textbook", "rejection")
 SUMMARIES = ("given", "compressed", "learned")
 _MOST_PARTICLES = 100_000

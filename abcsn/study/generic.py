@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from abcsn.engines.pool import Spread, open_pool
 from abcsn.errors import InputError
 from abcsn.files import PathText
+from abcsn.inference import MOST_SIMULATIONS
 from abcsn.inference.algorithm import BATCH
 from abcsn.inference.driver import FAILURES_TO_GIVE_UP, Driver, ProgressCallback, Simulator
-from abcsn.inference.options import MOST_SIMULATIONS, Options, make_task, whole_number
+from abcsn.inference.options import Options, make_task, whole_number
 from abcsn.inference.prior import Prior, PriorLike
 from abcsn.posterior import Floats, Posterior
 from abcsn.results.store import run_store

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from abcsn.errors import suggestion
-from abcsn.inference.options import MOST_SIMULATIONS
+from abcsn.inference import MOST_SIMULATIONS
 from abcsn.io.table import MOST_ROWS
 from abcsn_sim.kernels.layout import FIRST_PHASE, LAST_PHASE
 from abcsn_sim.rates import RATES

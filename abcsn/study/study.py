@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from abcsn.engines.pool import open_pool
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path
+from abcsn.inference import MOST_SIMULATIONS
 from abcsn.inference.driver import ProgressCallback
-from abcsn.inference.options import MOST_SIMULATIONS, Options, function_name, one_of, whole_number
+from abcsn.inference.options import Options, function_name, one_of, whole_number
 from abcsn.likelihood.term import NUMPY, Term
 from abcsn.posterior import Posterior
 from abcsn.results.store import run_store
