@@ -63,8 +63,8 @@ def write_mock(path, truth, count, rng):
 
 
 def study_content(path):
-    survey = {"data": str(path), "selection": {"probit": SELECTION}}
-    return {"level": "catalogue", "parameters": PRIORS, "survey": [survey]}
+    survey = {"data": str(path), "selection": {"probit": dict(SELECTION)}}
+    return {"level": "catalogue", "parameters": dict(PRIORS), "survey": [survey]}
 
 
 def exact_samples(study, start, seed, size=100_000):

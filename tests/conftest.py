@@ -4,11 +4,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from benchmarks import exact
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+# Tests run side by side, and so do the commands that they start.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+threadpool_limits(1)
 
 DATA = Path(os.environ["ABCSN_TEST_DATA"]).resolve() if os.environ.get("ABCSN_TEST_DATA") else None
 if DATA:

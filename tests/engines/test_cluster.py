@@ -51,7 +51,9 @@ def cluster(tmp_path):
 def test_threads_and_workers_agree_through_a_lost_worker_and_a_lost_scheduler(cluster, tmp_path):
     address, scheduler, workers = cluster
     survey = {"cadence": "des", "selection": "none", "zero_point_error": 0.01}
-    content = {"level": "light-curve", "model": {"source": "builtin"}, "scatter": "dust"}
+    content = {"level": "light-curve", "model": {"source": "builtin"}}
+    content["parameters"] = {"alpha": 0.14, "beta": 3.1, "sigma_int": 0.1, "x1_mean": 0}
+    content["parameters"] |= {"x1_sigma": 1, "c_mean": 0, "c_sigma": 0.08}
     making = survey | {"supernovae": 50, "redshifts": [0.1, 0.5]}
     abcsn.Study(content | {"survey": making}).simulate().write(tmp_path / "m.fitres")
     study = abcsn.Study(content | {"survey": survey | {"data": "m.fitres"}}, tmp_path)

@@ -16,7 +16,7 @@ SALT = "z mB mB_err x1 x1_err c c_err cov_mB_x1 cov_mB_c cov_x1_c\n"
 
 
 def distances(path, has_covariance=False):
-    return supernovae.with_distances(supernovae.recognise(read_table(path)), has_covariance)
+    return supernovae.with_distances(supernovae.recognise(read_table(path)), has_covariance, False)
 
 
 def salt(path):
