@@ -14,7 +14,7 @@ def test_shape_features_are_white_blind_to_an_offset_and_keep_the_chi2(correlate
     factor = rng.normal(0, 0.05, (60, 5)) * correlated
     sample = Sample(z, z, systematics=factor if correlated else None)
     summary, covariance = (
-        ShapeSummary.of(HubbleDiagram(sample, error)),
+        ShapeSummary.of(HubbleDiagram(sample, error, np.full(60, np.nan))),
         np.diag(error**2) + factor @ factor.T,
     )
     np.testing.assert_allclose(
