@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,8 @@ def time_sncosmo(source, scatter, rng, count=50):
             (data,) = sncosmo.realize_lcs(visits, model, [truth])
             data["zp"] += rng.normal(0, ZERO_POINT_ERROR, 4)[BANDS]
             fitted.set(z=truth["z"], mwebv=truth["mwebv"], x1=0, c=0)
-            sncosmo.fit_lc(data, fitted, references.FITTED, modelcov=True, minsnr=3)
+            with suppress(sncosmo.fitting.DataQualityError):  # too faint to start a fit
+                sncosmo.fit_lc(data, fitted, references.FITTED, modelcov=True, minsnr=3)
 
     return microseconds_each(job, count, 1)
 

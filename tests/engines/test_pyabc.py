@@ -19,7 +19,7 @@ def test_pyabc_runs_the_same_study_within_its_budget_and_resumes(study, tmp_path
         if state.simulations > 2200:
             raise KeyboardInterrupt
 
-    options = {"engine": "pyabc", "simulations": 4000, "population": 150, "summaries": "compressed"}
+    options = {"engine": "pyabc", "simulations": 8000, "population": 200, "summaries": "compressed"}
     state = np.random.get_state()[1].copy()  # noqa: NPY002
     whole = study.run(**options)
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
@@ -28,7 +28,7 @@ def test_pyabc_runs_the_same_study_within_its_budget_and_resumes(study, tmp_path
         abs(theirs["mean"] - ours["mean"]) < 0.5 * ours["sd"]
         and 0.8 < theirs["sd"] / ours["sd"] < 2
     )
-    assert whole.n_simulations == 4000 and whole.misfit_p is not None
+    assert whole.n_simulations == 8000 and whole.misfit_p is not None
     with pytest.raises(KeyboardInterrupt):
         study.run(out=tmp_path / "run", progress=interrupt, **options)
     np.testing.assert_array_equal(study.run(out=tmp_path / "run", **options).samples, whole.samples)
