@@ -111,7 +111,8 @@ def measure_bias(
 
     def in_bin(index: int) -> tuple[dict[str, float], Floats]:
         ends, rng = (edges[index], edges[index + 1]), np.random.default_rng([*seed, index])
-        kept, tally = _kept(search, survey, ends, draws, rng)
+        z = explosions.draw(min(draws, _REDSHIFTS_IN_A_BIN), rng, ends)
+        kept, tally = _kept(search, survey, z, draws, rng)
         passing = tally / tally[layout.TRIED]
         row = {"z_low": ends[0], "z_high": ends[1], "efficiency": passing[layout.KEPT]}
         nature = _in_nature(search, explosions.draw(4 * draws, rng, ends), rng)
@@ -132,12 +133,11 @@ def measure_bias(
 def _kept(
     search: Search,
     survey: LoadedSurvey,
-    ends: tuple[float, float],
+    z: Floats,
     draws: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Ints]:
     """The SALT columns, then the redshift and host step, of those kept in one bin; the tally."""
-    z = search.explosions().draw(min(draws, _REDSHIFTS_IN_A_BIN), rng, ends)
     simulator, repeats = _among(survey, search, z, rng), max(draws // len(z) // 2, 1)
     # Working out distances costs more than a try that fails, so the redshifts are used again.
     batch = {name: np.repeat(v, repeats, axis=0) for name, v in search.parameters.items()}

@@ -131,7 +131,7 @@ class LikelihoodRun:
             ]
         ]
         posterior, points = self._sample(target)
-        if self.sampler == "anneal" or not spec.fresh:
+        if not spec.fresh:
             top = target.space.parameters(_best_point(target, points))
             posterior = replace(
                 posterior, best_fit=dict(zip(posterior.names, top.tolist(), strict=True))
