@@ -9,15 +9,21 @@ if TYPE_CHECKING:
     from abcsn.analyses.comparison import compare as compare
     from abcsn.analyses.evidence import cosmologies as cosmologies
     from abcsn.analyses.evidence import weigh_models as weigh_models
+    from abcsn.analyses.inspection import inspect as inspect
     from abcsn.analyses.selection import selection_study as selection_study
+    from abcsn.analyses.starter import init as init
     from abcsn.engines.pyabc_bridge import to_pyabc as to_pyabc
     from abcsn.errors import InputError as InputError
     from abcsn.inference.prior import Prior as Prior
     from abcsn.posterior import Posterior as Posterior
     from abcsn.results.corner import corner_figure as corner_figure
+    from abcsn.results.exports import to_arviz as to_arviz
+    from abcsn.results.exports import to_getdist as to_getdist
+    from abcsn.results.exports import to_latex as to_latex
     from abcsn.results.predictive import predictive_figure as predictive_figure
     from abcsn.results.progress import progress_bar as progress_bar
-    from abcsn.results.store import load as load
+    from abcsn.results.report_page import report as report
+    from abcsn.results.stored import load as load
     from abcsn.study.fitting import fit as fit
     from abcsn.study.generic import one_at_a_time as one_at_a_time
     from abcsn.study.generic import smc as smc
@@ -35,12 +41,18 @@ _HOMES = {
     "corner_figure": "results.corner",
     "cosmologies": "analyses.evidence",
     "fit": "study.fitting",
-    "load": "results.store",
+    "init": "analyses.starter",
+    "inspect": "analyses.inspection",
+    "load": "results.stored",
     "one_at_a_time": "study.generic",
     "predictive_figure": "results.predictive",
     "progress_bar": "results.progress",
+    "report": "results.report_page",
     "selection_study": "analyses.selection",
     "smc": "study.generic",
+    "to_arviz": "results.exports",
+    "to_getdist": "results.exports",
+    "to_latex": "results.exports",
     "to_pyabc": "engines.pyabc_bridge",
     "weigh_models": "analyses.evidence",
 }

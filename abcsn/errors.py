@@ -1,7 +1,10 @@
-"""The error that bad input raises."""
+"""The error that bad input raises, and parts of its messages."""
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
+
+_NAMES_SHOWN = 5
 
 
 class InputError(ValueError):
@@ -15,3 +18,15 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if close:
         return f"did you mean '{by_case[close[0]]}'?"
     return "the choices are " + ", ".join(by_case.values())
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise InputError(f'{purpose} needs an extra; in the clone, run: pip install ".[{extra}]"')
+
+
+def some_of(names: Iterable[object]) -> str:
+    """A count and the first few names, for a note."""
+    listed = list(map(str, names))
+    more = ", ..." if len(listed) > _NAMES_SHOWN else ""
+    return f"{len(listed):,} ({', '.join(listed[:_NAMES_SHOWN])}{more})"

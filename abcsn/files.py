@@ -12,7 +12,7 @@ from abcsn.errors import InputError
 
 PathText = str | os.PathLike[str]
 
-MOST_CHARACTERS = 300_000_000
+MOST_CHARACTERS, MOST_LINES, LONGEST_LINE = 300_000_000, 3_000_000, 100_000
 
 
 def user_path(text: PathText, folder: Path = Path()) -> Path:
@@ -20,21 +20,44 @@ def user_path(text: PathText, folder: Path = Path()) -> Path:
     return folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on an unknown user)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most: int = MOST_CHARACTERS) -> str:
     """The text of a UTF-8 file, gzipped if its name ends in .gz."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
-            text: str = file.read(MOST_CHARACTERS + 1)
+            text: str = file.read(most + 1)
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text ({error.reason}); save it as UTF-8") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(
             f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}"
         ) from None
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"{path}: larger than the limit of {MOST_CHARACTERS // 10**6} MB of text")
+    if len(text) > most:
+        raise InputError(f"{path}: larger than the limit of {most // 10**6} MB of text")
     return text
+
+
+def read_lines(path: Path, most: int = MOST_LINES) -> list[str]:
+    return lines_of(read_text(path), path, most)
+
+
+def lines_of(text: str, path: Path, most: int = MOST_LINES) -> list[str]:
+    """Lines are counted before they are split, since each takes far more memory than its text."""
+    if (count := text.count("\n")) > most:
+        raise InputError(f"{path}: {count:,} lines; the limit is {most:,}")
+    lines = text.split("\n")
+    if len(longest := max(lines, key=len)) > LONGEST_LINE:
+        raise InputError(
+            f"{path}, line {lines.index(longest) + 1}: longer than the limit of "
+            f"{LONGEST_LINE:,} characters"
+        )
+    return lines
+
+
+def require_new(*paths: Path) -> None:
+    for path in paths:
+        if os.path.lexists(path):
+            raise InputError(f"{path} exists; it was left as it is")
 
 
 @contextmanager

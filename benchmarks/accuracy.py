@@ -33,6 +33,12 @@ def main():
         model, rng = named_model(name), np.random.default_rng(0)
         errors = references.flux_errors(model, bands, options.fluxes, rng)
         print(f"{name} fluxes: worst {errors.max():.3%} of peak, median {np.median(errors):.4%}")
+        binned = references.magnitude_errors(model, bands, np.linspace(0.01, 1.2, 25), 40, rng)
+        print(
+            f"{name} means by redshift and band: worst {1000 * np.nanmax(np.abs(binned)):.3f} mmag"
+        )
+        if not options.fits:
+            continue
         signal, shifts, widths, unsettled = references.fit_differences(
             model, bands, options.fits, rng
         )

@@ -104,6 +104,39 @@ def exact_samples(study, start, seed, size=100_000):
     return theta[rng.choice(size, 4 * size, p=weights)], effective(weights)
 
 
+def narrow_exact_samples(study, start, seed, size=3000):
+    """The same for a large sample, whose posterior is nearly Gaussian and dear to evaluate.
+
+    Newton steps on fitted quadratics find it, and importance sampling corrects for its shape.
+    """
+    rng, mean = np.random.default_rng(seed), np.array([start[name] for name in study.priors])
+    count = len(mean)
+    factor = np.diag([1e-3 * prior.std() for prior in study.priors.values()])
+    upper = np.triu_indices(count)
+
+    def heights(theta):
+        return np.concatenate([study.log_likelihood(row) for row in theta])
+
+    for _ in range(5):
+        steps = rng.standard_normal((150, count))
+        design = np.c_[np.ones(len(steps)), steps, steps[:, upper[0]] * steps[:, upper[1]]]
+        found = np.linalg.lstsq(design, heights(mean + 0.1 * steps @ factor.T))[0]
+        curvature = np.zeros((count, count))
+        curvature[upper] = -100 * found[1 + count :]
+        sizes, axes = np.linalg.eigh(curvature + curvature.T)
+        covariance = (axes / np.abs(sizes)) @ axes.T
+        mean = mean + factor @ covariance @ (10 * found[1 : 1 + count])
+        factor = factor @ np.linalg.cholesky(covariance)
+    shape = factor @ factor.T
+    for draws in (size // 3, size):
+        proposal = stats.multivariate_t(mean, 1.1 * shape, df=15, seed=rng)
+        theta = proposal.rvs(draws)
+        log_prior = sum(p.logpdf(v) for p, v in zip(study.priors.values(), theta.T, strict=True))
+        weights = softmax(heights(theta) + log_prior - proposal.logpdf(theta))
+        mean, shape = weights @ theta, np.cov(theta.T, aweights=weights)
+    return theta[rng.choice(size, 100 * size, p=weights)], effective(weights)
+
+
 def effective(weights):
     return 1 / (weights @ weights)
 

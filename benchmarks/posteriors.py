@@ -16,6 +16,7 @@ PYABC = [{"engine": "pyabc", "summaries": "compressed", "population": size} for 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mocks", type=int, default=8)
+    parser.add_argument("--supernovae", type=int, default=1000)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--simulations", type=int, nargs="+", default=[30_000, 10_000])
     parser.add_argument("--pyabc", type=int, metavar="N", help="also run pyabc, with this budget")
@@ -29,9 +30,10 @@ def main():
         rng = np.random.default_rng(seed)
         truth = exact.draw_truth(rng)
         with tempfile.TemporaryDirectory() as folder:
-            exact.write_mock(Path(folder, "mock.txt"), truth, 1000, rng)
+            exact.write_mock(Path(folder, "mock.txt"), truth, options.supernovae, rng)
             study = abcsn.Study(exact.study_content("mock.txt"), folder)
-        samples, independent = exact.exact_samples(study, truth, seed=seed)
+        sampler = exact.exact_samples if options.supernovae < 30_000 else exact.narrow_exact_samples
+        samples, independent = sampler(study, truth, seed=seed)
         for settings, found in zip(runs, errors, strict=True):
             posterior = study.run(seed=seed, workers=options.workers, **settings)
             found.append(exact.compare(posterior, samples))

@@ -1,6 +1,7 @@
 """abcsn's fluxes and fits beside sncosmo's, for the same supernovae."""
 
 import warnings
+from itertools import pairwise
 
 import numpy as np
 import sncosmo
@@ -68,6 +69,29 @@ def flux_errors(model, bands, count, rng):
             else:
                 errors.append(0.0 if np.isnan(flux).all() else np.inf)
     return np.array(errors)
+
+
+def magnitude_errors(model, bands, edges, count, rng):
+    """The mean error in magnitude [redshift bin, band] of typical light curves, weighted by flux.
+
+    It is NaN for a band that is never fitted in that bin.
+    """
+    times = np.linspace(-14, 47, 30)
+    labels = np.repeat(np.arange(len(bands)), len(times))
+    noiseless = CadenceEntry(np.tile(times, len(bands)), labels, 0.0 * labels, 0.0 * labels)
+    visits = Cadence(tuple(band.name for band in bands), (noiseless,)).visits()
+    tables, reference = build_tables(model, bands, edges[0], edges[-1]), sncosmo_model(model.source)
+    errors = np.full((len(edges) - 1, len(bands), count), np.nan)
+    for row, ends in enumerate(pairwise(edges)):
+        supernovae = typical_supernovae(rng.uniform(*ends, count), rng.uniform(-1, 1, count), rng)
+        ours = observe_supernovae(tables, visits, supernovae, 0, rng).flux
+        for i, z in enumerate(supernovae["z"]):
+            reference.set(**sncosmo_parameters(supernovae, i, model.mag_offset or 0.0))
+            for band in np.flatnonzero((tables.z_fitted[:, 0] <= z) & (z <= tables.z_fitted[:, 1])):
+                expected = reference.bandflux(bands[band], times, zp=27.5, zpsys="ab")
+                ratio = ours[i, labels == band] @ expected / (expected @ expected)
+                errors[row, band, i] = -2.5 * np.log10(ratio)
+    return np.ma.masked_invalid(errors).mean(axis=2).filled(np.nan)
 
 
 def converged_fit(data, source, z, mwebv):

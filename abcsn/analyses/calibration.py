@@ -1,6 +1,5 @@
 """Simulation-based calibration (Talts et al. 2018): are a study's error bars right?"""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,12 +12,13 @@ from scipy import stats
 
 from abcsn.engines.pool import open_pool
 from abcsn.errors import InputError
-from abcsn.files import PathText, user_path, write_text
+from abcsn.files import PathText
 from abcsn.inference.driver import Simulator
 from abcsn.inference.options import one_of, whole_number
 from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.posterior import Floats, Posterior
-from abcsn.results.folder import Folder, claimed, opened
+from abcsn.results.folder import Folder, claimed
+from abcsn.results.journal import kept
 from abcsn.study.generic import draw_mock, prior_identity, smc
 from abcsn.study.likelihood_run import METHODS, SIMULATING
 from abcsn.study.study import Study
@@ -111,6 +111,7 @@ def calibrate(
     seed: int | None = None,
     simulations: int | None = None,
     workers: int | None = None,
+    device: str = "cpu",
     scheduler: Any = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Calibration:
@@ -131,13 +132,18 @@ def calibrate(
         identity = model.identity | {"method": method, "sampler": sampler}
         if method != "abc":
             identity["sampling"] = model.ensemble.spec.sampling.model_dump()
-        if simulations is not None and method not in SIMULATING:
-            raise InputError(f"simulations: is not used by the method {method}")
+        if method not in SIMULATING and (simulations is not None or device != "cpu"):
+            raise InputError(f"neither simulations nor device is used by the method {method}")
         trial: Trial = partial(
-            model.run_on_mock, simulations=budget, workers=workers, method=method, sampler=sampler
+            model.run_on_mock,
+            simulations=budget,
+            workers=workers,
+            method=method,
+            sampler=sampler,
+            device=device,
         )
-    elif method != "abc" or sampler:
-        raise InputError("method: only a study can be calibrated under methods other than ABC")
+    elif method != "abc" or sampler or device != "cpu":
+        raise InputError("only a study can be calibrated under another method or on a GPU")
     else:
         seed, budget = whole_number("seed", seed or 0, 0, np.inf), simulations or 10_000
         prior = as_prior(model[1])
@@ -147,9 +153,7 @@ def calibrate(
         )
     identity = identity | {"job": "calibrate", "seed": seed, "simulations": budget}
     with ExitStack() as stack:
-        folder = (
-            None if out is None else stack.enter_context(claimed(user_path(out), identity, OUTPUTS))
-        )
+        folder = stack.enter_context(claimed(out, identity, OUTPUTS))
         missing = [n for n in range(mocks) if not (folder and folder.stored(_name(n)).exists())]
         tasks, run = [(seed, number) for number in missing], partial(_row, trial)
         fresh: Iterator[dict[str, Floats]] = starmap(run, tasks)
@@ -158,7 +162,7 @@ def calibrate(
         rows = []
         for number in range(mocks):
             report(number, mocks)
-            rows.append(_stored_or_next(folder, number, fresh))
+            rows.append(kept(folder, _name(number), lambda: next(fresh)))
         report(mocks, mocks)
         calibration = Calibration(
             names=prior.names,
@@ -181,18 +185,6 @@ def _name(number: int) -> str:
     return f"mock-{number:05}"
 
 
-def _stored_or_next(
-    folder: Folder | None, number: int, fresh: Iterator[dict[str, Floats]]
-) -> dict[str, Floats]:
-    if folder and folder.stored(_name(number)).exists():
-        with opened(folder.stored(_name(number))) as stored:
-            return dict(stored)
-    row = next(fresh)
-    if folder:
-        folder.store(_name(number), **row)
-    return row
-
-
 def _row(trial: Trial, seed: int, number: int) -> dict[str, Floats]:
     truth, posterior = trial(np.random.default_rng([seed, number]))
     return {
@@ -207,11 +199,11 @@ def _row(trial: Trial, seed: int, number: int) -> dict[str, Floats]:
 
 def _write(folder: Folder, calibration: Calibration) -> None:
     from abcsn.results.calibration_plot import calibration_figure
-    from abcsn.results.corner import save_figure
+    from abcsn.results.style import save_figure
 
     statistics, faults = calibration.statistics(), calibration.faults()
     record = {"mocks": len(calibration.rank), "calibrated": not faults, "faults": faults}
     record |= {"notes": calibration.notes(), "parameters": statistics}
     record["ranks"] = dict(zip(calibration.names, calibration.rank.T.tolist(), strict=True))
-    write_text(folder.path / OUTPUTS[0], json.dumps(record, indent=2) + "\n")
+    folder.write_json(OUTPUTS[0], record)
     save_figure(calibration_figure(calibration.rank, statistics), folder.path / OUTPUTS[1])

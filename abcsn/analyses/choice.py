@@ -1,23 +1,26 @@
 """ABC model choice, with a confusion matrix from mocks."""
 
-import json
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from abcsn.errors import InputError
-from abcsn.files import PathText, user_path, write_text
+from abcsn.files import PathText
 from abcsn.inference.driver import Driver, Simulator
 from abcsn.inference.evidence import log_evidences
 from abcsn.inference.guided import Guided
 from abcsn.inference.options import Options, make_task, whole_number
 from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.posterior import Floats, Posterior
-from abcsn.results.folder import claimed
+from abcsn.results.folder import Folder, claimed
+from abcsn.results.journal import Generations, kept
 from abcsn.study.abc_run import TOLERATED_FAILURE
 from abcsn.study.generic import draw_mock
 from abcsn.study.schema import Features
@@ -66,6 +69,7 @@ def choose_model(
     """
     if len(models) < 2:
         raise InputError("model choice needs at least two models")
+    refuse_blinded(models)
     first = next((model for model in models.values() if isinstance(model, Study)), None)
     if first:
         seed, simulations = first.seed_and_budget(seed, simulations)
@@ -87,28 +91,23 @@ def choose_model(
             "observed": data.tolist(),
             "seed": seed,
         }
-        folder = (
-            None
-            if out is None
-            else stack.enter_context(claimed(user_path(out), identity, [OUTPUT]))
-        )
+        folder = stack.enter_context(claimed(out, identity, [OUTPUT]))
         total = 1 + mocks * len(names)
         report(0, total)
         evidences, converged, drivers = _compare(
-            prepared, data, simulations, np.random.default_rng([seed, 0])
+            prepared, data, simulations, np.random.default_rng([seed, 0]), folder
         )
         confusion, undecided = {name: dict.fromkeys(names, 0) for name in names}, 0
+        budget = min(simulations, _MOCK_SIMULATIONS)
         for number in range(1, total):
             report(number, total)
             true, rng = (number - 1) // mocks, np.random.default_rng([seed, number])
-            try:
-                mock = draw_mock(*prepared[true], rng)[1]
-                favoured = np.argmax(
-                    _compare(prepared, mock, min(simulations, _MOCK_SIMULATIONS), rng)[0]
-                )
-                confusion[names[true]][names[favoured]] += 1
-            except InputError:  # too few simulations succeeded; the data's own result stands
+            work = partial(_favoured, prepared, true, budget, rng)
+            favoured = int(kept(folder, f"mock-{number:05}", work)["model"])
+            if favoured < 0:
                 undecided += 1
+            else:
+                confusion[names[true]][names[favoured]] += 1
         report(total, total)
         posteriors = {
             name: d.posterior(summary_names) for name, d in zip(names, drivers, strict=True)
@@ -134,12 +133,28 @@ def choose_model(
             tuple(warnings),
         )
         if folder:
-            folder.commit()
             record = vars(choice) | {
                 "posteriors": {name: p.summary() for name, p in posteriors.items()}
             }
-            write_text(folder.path / OUTPUT, json.dumps(record, indent=2) + "\n")
+            folder.write_json(OUTPUT, record)
     return choice
+
+
+def refuse_blinded(models: Mapping[str, object]) -> None:
+    for name, model in models.items():
+        if isinstance(model, Study) and model.blinded:
+            raise InputError(f"{name}: blind: the models' odds would show what blinding hides")
+
+
+def _favoured(
+    models: list[Model], true: int, budget: int, rng: np.random.Generator
+) -> dict[str, Any]:
+    """The model that a mock favours, or -1 if too few simulations succeed."""
+    try:
+        mock = draw_mock(*models[true], rng)[1]
+        return {"model": np.argmax(_compare(models, mock, budget, rng)[0])}
+    except InputError:
+        return {"model": -1}
 
 
 def _prepare(
@@ -179,13 +194,18 @@ def _prepare(
 
 
 def _compare(
-    models: list[Model], observed: Floats, simulations: int, rng: np.random.Generator
+    models: list[Model],
+    observed: Floats,
+    simulations: int,
+    rng: np.random.Generator,
+    folder: Folder | None = None,
 ) -> tuple[Floats, list[bool], list[Driver]]:
     histories, drivers = [], []
-    for simulate, prior in models:
+    for number, (simulate, prior) in enumerate(models):
         task = make_task(prior, observed, simulations, int(rng.integers(2**62)))
         algorithm = Guided(task)
-        drivers.append(Driver(simulate, task, algorithm))
+        journal = Generations(folder, Counter(), f"model-{number}") if folder else None
+        drivers.append(Driver(simulate, task, algorithm, journal=journal))
         drivers[-1].run()
         assert algorithm.history
         histories.append(algorithm.history)

@@ -1,13 +1,12 @@
 """One study under several methods, side by side."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.files import PathText, user_path
+from abcsn.files import PathText
 from abcsn.inference.driver import ProgressCallback
 from abcsn.inference.options import one_of
 from abcsn.posterior import Posterior
@@ -38,7 +37,7 @@ class Comparison:
                     | {"shift_in_sigma": (row["mean"] - first["mean"]) / first["sd"]}
                     | {"seconds": posterior.seconds, "simulations": posterior.n_simulations}
                     | {"evaluations": posterior.statistics.get("evaluations", 0)}
-                    | {"converged": posterior.converged}
+                    | {"converged": posterior.converged, "blinded": name in posterior.blinded}
                 )
         return {key: np.array([row[key] for row in rows]) for key in rows[0]}
 
@@ -65,11 +64,7 @@ def compare(
     if len(chosen) < 2:
         raise InputError("methods: name at least two")
     seed = study.seed_and_budget(seed, simulations)[0]
-    with ExitStack() as stack:
-        identity = study.identity | {"job": "compare", "seed": seed}
-        folder = (
-            None if out is None else stack.enter_context(claimed(user_path(out), identity, OUTPUTS))
-        )
+    with claimed(out, study.identity | {"job": "compare", "seed": seed}, OUTPUTS) as folder:
         posteriors = {
             method: study.run(
                 method,
@@ -85,9 +80,10 @@ def compare(
         result = Comparison(posteriors)
         if folder:
             from abcsn.analyses.comparison_plot import comparison_figure
-            from abcsn.results.corner import save_figure
+            from abcsn.results.style import save_figure
 
             folder.commit()
             write_csv(folder.path / OUTPUTS[0], result.table())
-            save_figure(comparison_figure(study, posteriors, truth or {}), folder.path / OUTPUTS[1])
+            marked = {} if study.blinded else truth or {}
+            save_figure(comparison_figure(study, posteriors, marked), folder.path / OUTPUTS[1])
     return result

@@ -1,18 +1,18 @@
 """Several methods' contours, beside their Hubble diagrams."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
-from abcsn.posterior import Floats, Posterior
+from abcsn.posterior import Posterior
 from abcsn.results.corner import draw_contours, draw_marginal, label_axes, plot_range
+from abcsn.results.hubble import nearest_quarter
 from abcsn.study.definitions import SHARED
-from abcsn.study.problem import DistanceProblem
 from abcsn.study.study import Study
-from abcsn.summaries.residuals import known_variance, standardised
 from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS, Distances
 
 _COLOURS = {
@@ -22,6 +22,9 @@ _COLOURS = {
     "chi2": "#D55E00",
     "chi2-corrected": "#E69F00",
 }
+_LINES: dict[str, Any] = dict(
+    zip(_COLOURS, ["solid", "dashed", "dashdot", "solid", "dashed"], strict=True)
+)
 _MOST_PARAMETERS, _DRAWS = 4, 500
 
 
@@ -35,8 +38,10 @@ def comparison_figure(
     if has_supernovae:
         _hubble_diagram(right[0].add_subplot(), study, posteriors)
     labels = [m + " (not converged)" * (not p.converged) for m, p in posteriors.items()]
-    handles = [Line2D([], [], color=_COLOURS[method]) for method in posteriors]
+    handles = [Line2D([], [], color=_COLOURS[m], linestyle=_LINES[m]) for m in posteriors]
     figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
+    if study.blinded:
+        figure.suptitle("Blinded")
     return figure
 
 
@@ -58,10 +63,14 @@ def _contours(
         axes, x, y = figure.add_subplot(grid[row, column]), names[column], names[row]
         for method, own in columns.items():
             if x == y and x in own:
-                draw_marginal(axes, own[x], ranges[x], _COLOURS[method])
+                draw_marginal(axes, own[x], ranges[x], _COLOURS[method], _LINES[method])
             elif {x, y} <= own.keys():
                 draw_contours(
-                    axes, np.array([own[x], own[y]]), [ranges[x], ranges[y]], _COLOURS[method]
+                    axes,
+                    np.array([own[x], own[y]]),
+                    [ranges[x], ranges[y]],
+                    _COLOURS[method],
+                    _LINES[method],
                 )
         if x in truth:
             axes.axvline(truth[x], color="0.4", linewidth=0.8, linestyle=":")
@@ -73,24 +82,18 @@ def _contours(
 
 def _hubble_diagram(axes: Axes, study: Study, posteriors: Mapping[str, Posterior]) -> None:
     """Supernovae fix no offset, so the data and every curve agree over the nearest quarter."""
-    z, z_helio, moduli, weights = _distances(study)
-    groups = np.array_split(np.argsort(z), int(np.clip(len(z) // 25, min(len(z), 12), 25)))
-    nearest, grid = np.argsort(z)[: len(z) // 4 + 1], np.linspace(z.min(), z.max(), 200)
+    hubble = study.hubble_diagram(next(iter(posteriors.values())))
+    z, weights, nearest = hubble.z, hubble.error**-2, nearest_quarter(hubble.z)
+    grid = np.linspace(z.min(), z.max(), 200)
     curves, held = {}, study.truth()
     for method, posterior in posteriors.items():
         values = held | dict(zip(posterior.names, posterior.samples[:_DRAWS].T, strict=True))
         cosmology = {name: values[name] for name in COSMOLOGY_PARAMETERS}
         curves[method] = np.atleast_2d(Distances.at(grid).modulus(**cosmology))
     first = next(iter(curves.values())).mean(axis=0)
-    # Less the Hubble law and the dimming, a modulus is smooth enough to interpolate.
-    smooth = np.interp(z, grid, first - 5 * np.log10(grid * (1 + grid)))
-    residual = moduli - smooth - 5 * np.log10(z * (1 + z_helio))
-    residual -= np.average(residual[nearest], weights=weights[nearest])
-    binned = [
-        [np.average(v[rows], weights=weights[rows]) for rows in groups] for v in (z, residual)
-    ]
-    errors = [weights[rows].sum() ** -0.5 for rows in groups]
-    axes.errorbar(binned[0], binned[1], errors, fmt="o", color="0.25", markersize=3, linewidth=0.8)
+    offset = np.average(hubble.residual[nearest], weights=weights[nearest])
+    points = hubble._replace(residual=hubble.residual - offset).binned()
+    axes.errorbar(*points, fmt="o", color="0.25", markersize=3, linewidth=0.8)
     for method, curve in curves.items():
         excess = curve - first
         near = excess[:, np.searchsorted(grid, z[nearest]).clip(max=len(grid) - 1)]
@@ -99,19 +102,9 @@ def _hubble_diagram(axes: Axes, study: Study, posteriors: Mapping[str, Posterior
             [0.16, 0.5, 0.84],
             axis=0,
         )
-        axes.plot(grid, middle, color=_COLOURS[method])
+        axes.plot(grid, middle, color=_COLOURS[method], linestyle=_LINES[method])
         axes.fill_between(grid, low, high, color=_COLOURS[method], alpha=0.12, linewidth=0)
-    axes.set(xlabel="redshift", ylabel=f"μ − μ({next(iter(curves))}); points are the data as given")
-
-
-def _distances(study: Study) -> Floats:
-    """Each supernova's two redshifts, its modulus up to an offset, and its weight."""
-    samples = [survey.sample for survey in study.ensemble.surveys]
-    redshifts = np.hstack([[sample.z, sample.z_helio] for sample in samples])
-    with study.simulator(1, None, "tripp") as simulator:
-        problem = simulator.problem
-    if isinstance(problem, DistanceProblem):
-        columns = np.vstack([redshifts, problem.data, 1 / problem.diagram.variance])
-        return np.asarray(columns[:, ~problem.diagram.is_calibrator])
-    values, errors = standardised(problem.data[None], np.zeros(1, np.float32))
-    return np.vstack([redshifts, values[0, 0], 1 / (errors[0, 0] + known_variance(samples) + 0.01)])
+    axes.set(
+        xlabel="redshift $z$",
+        ylabel=f"μ − μ({next(iter(curves))}), mag; points are the data as given",
+    )

@@ -1,19 +1,19 @@
 """Model selection by a likelihood: evidences, Bayes factors, AIC and BIC."""
 
-import json
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from abcsn.analyses.choice import OUTPUT
+from abcsn.analyses.choice import OUTPUT, refuse_blinded
 from abcsn.errors import InputError
-from abcsn.files import PathText, user_path, write_text
+from abcsn.files import PathText
 from abcsn.inference.options import one_of
 from abcsn.posterior import Posterior
-from abcsn.results.folder import claimed
+from abcsn.results.folder import STORE, claimed
+from abcsn.study.problem import pose
 from abcsn.study.study import Study
 
 _WITH_EVIDENCE = ("chi2", "hierarchical")
@@ -56,23 +56,26 @@ def weigh_models(
     studies = cosmologies(models) if isinstance(models, Study) else dict(models)
     if len(studies) < 2:
         raise InputError("model choice needs at least two models")
+    refuse_blinded(studies)
     _check_same_data(studies)
-    identity = {"job": "choose", "method": method, "sampler": sampler, "seed": seed}
-    with ExitStack() as stack:
-        whole = identity | {"studies": {name: study.identity for name, study in studies.items()}}
-        folder = (
-            None if out is None else stack.enter_context(claimed(user_path(out), whole, [OUTPUT]))
-        )
+    identity: dict[str, Any] = {"job": "choose", "method": method, "sampler": sampler, "seed": seed}
+    identity |= {"studies": {name: study.identity for name, study in studies.items()}}
+    with claimed(out, identity, [OUTPUT]) as folder:
         posteriors: dict[str, Posterior] = {}
         report = progress or (lambda *_: None)
-        for name, study in studies.items():
-            report(len(posteriors), len(studies))
-            posteriors[name] = study.run(method, sampler=sampler, seed=seed, workers=workers)
+        for number, (name, study) in enumerate(studies.items()):
+            report(number, len(studies))
+            own = None
+            if folder:
+                folder.commit()
+                own = folder.path / STORE / f"model-{number}"  # from which it resumes
+            posteriors[name] = study.run(
+                method, sampler=sampler, out=own, seed=seed, workers=workers
+            )
         report(len(studies), len(studies))
         warnings = tuple(f"{name}: {text}" for name, p in posteriors.items() for text in p.warnings)
         result = Evidences(_columns(posteriors), posteriors, warnings)
         if folder:
-            folder.commit()
             record = {
                 name: {
                     key: column[i].item()
@@ -83,7 +86,7 @@ def weigh_models(
                 for i, (name, posterior) in enumerate(posteriors.items())
             }
             content = {"method": method, "models": record, "warnings": warnings}
-            write_text(folder.path / OUTPUT, json.dumps(content, indent=2) + "\n")
+            folder.write_json(OUTPUT, content)
     return result
 
 
@@ -106,9 +109,8 @@ def _columns(posteriors: Mapping[str, Posterior]) -> dict[str, np.ndarray]:
 def _check_same_data(studies: Mapping[str, Study]) -> None:
     first = None
     for name, study in studies.items():
-        with study.simulator(1, None, "tripp", unweighted=True) as simulator:
-            probes = [probe.observed for probe in study.ensemble.probes]
-            data = np.hstack([simulator.problem.data.ravel(), *probes])
+        supernovae = pose(study.ensemble, "moments", unweighted=True).data.ravel()
+        data = np.hstack([supernovae, *(probe.observed for probe in study.ensemble.probes)])
         first = data if first is None else first
         if not np.array_equal(first, data):
             raise InputError(

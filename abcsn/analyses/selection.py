@@ -1,7 +1,6 @@
 """A selection-effect study: efficiency, biases, and what ignoring them does to the cosmology."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from scipy.optimize import least_squares
 from abcsn.analyses.sweep import check_sweep, swept
 from abcsn.engines.threads import Map, thread_map
 from abcsn.errors import InputError
-from abcsn.files import PathText, user_path
+from abcsn.files import PathText
 from abcsn.inference.options import whole_number
 from abcsn.io.fitres import Columns, as_cell, as_table, joined_columns
 from abcsn.io.supernovae import recognise, salt_columns, with_salt_fits
@@ -51,7 +50,7 @@ class Effects:
 class SelectionStudy:
     truth: dict[str, float]
     effects: Effects
-    hubble: Columns  # of the data, or of a mock if a survey has none
+    hubble: Columns  # of the data, or of a mock if a survey has none; empty if blinded
     setting: str | None  # that is swept
     sweep: list[tuple[Any, Effects]]
 
@@ -97,17 +96,17 @@ def selection_study(
         check_sweep(study, setting, tried, values)
     variants = [swept(study, setting, value) for value in tried] if setting else []
     identity = study.identity | {"job": "selection", "seed": seed, "truth": truth, "sizes": sizes}
+    identity["blinded"] = bool(study.blinded)
     identity["sweep"] = [setting, [variant.identity for variant in variants]]
-    with ExitStack() as stack:
-        folder = (
-            None if out is None else stack.enter_context(claimed(user_path(out), identity, OUTPUTS))
-        )
-        parallel_map, effects = stack.enter_context(thread_map(workers)), []
+    with claimed(out, identity, OUTPUTS) as folder, thread_map(workers) as parallel_map:
+        effects = []
         for done, variant in enumerate([study, *variants]):
             report(done, 1 + len(variants))
             effects.append(_effects(variant, values, sizes, seed, parallel_map))
         report(len(effects), len(effects))
-        hubble = _hubble_diagram(study, values, effects[0], seed)
+        # Beside the assumed cosmology, real distances would show what blinding hides.
+        is_blind = study.blinded and any(s.observations for s in study.ensemble.surveys)
+        hubble = {} if is_blind else _hubble_diagram(study, values, effects[0], seed)
         result = SelectionStudy(
             truth, effects[0], hubble, setting, list(zip(tried, effects[1:], strict=True))
         )
@@ -115,7 +114,7 @@ def selection_study(
             from abcsn.analyses.selection_outputs import write_selection
 
             folder.commit()
-            write_selection(folder.path, result)
+            write_selection(folder, result)
     return result
 
 

@@ -18,6 +18,7 @@ from abcsn.results.table import (
     plain_table,
     result_table,
     run_facts,
+    tries_for_each_kept,
 )
 from abcsn.study.mocks import Mock
 from abcsn.study.study import Study
@@ -56,13 +57,17 @@ def run_and_show(
     show_study(study, method)
     with progress_bar() as progress:
         posterior = study.run(method, out=out, progress=progress, truth=truth, **options)
-    show_warnings(posterior.warnings)
+    show_warnings(posterior.cautions)
     console.print(result_table(posterior, truth))
-    for line in run_facts(posterior):
+    for line in run_facts(posterior) + tries_for_each_kept(posterior):
         console.print(line)
-    console.print(
-        f"Wrote {', '.join(name for name in OUTPUTS if (user_path(out) / name).exists())} to {out}."
-    )
+    _show_written(OUTPUTS, out)
+    console.print(f"For one page with all the checks: abcsn report {out}")
+
+
+def _show_written(outputs: Sequence[str], out: Path) -> None:
+    written = (name for name in outputs if (user_path(out) / name).exists())
+    console.print(f"Wrote {', '.join(written)} to {out}. Each plot is also there as PDF.")
 
 
 def calibrate_and_show(study: Study, out: Path, method: str, **options: Any) -> None:
@@ -77,7 +82,7 @@ def calibrate_and_show(study: Study, out: Path, method: str, **options: Any) -> 
     for line in (*faults, *result.notes()):
         console.print(f"  {line}")
     console.print(calibration_table(result.statistics()))
-    console.print(f"Wrote {', '.join(calibration.OUTPUTS)} to {out}.")
+    _show_written(calibration.OUTPUTS, out)
 
 
 def choose_and_show(studies: Mapping[str, Study], out: Path, **options: Any) -> None:
@@ -105,7 +110,7 @@ def compare_and_show(
         result = comparison.compare(study, methods, out=out, progress=progress, **options)
     for method, posterior in result.posteriors.items():
         console.print(method, style="bold")
-        show_warnings(posterior.warnings)
+        show_warnings(posterior.cautions)
         for line in run_facts(posterior):
             console.print(f"  {line}")
     formats = {"parameter": "", "method": "", "mean": ".4f", "sd": ".4f", "shift_in_sigma": "+.2f"}
@@ -131,8 +136,7 @@ def select_and_show(study: Study, values: Mapping[str, float], out: Path, **opti
             for n in ("Om", "w")
         )
         console.print(f"  {label}: {total:,.0f} supernovae; {', '.join(shifts)}")
-    written = selection.OUTPUTS if result.setting else selection.OUTPUTS[:-1]
-    console.print(f"Wrote {', '.join(written)} to {out}.")
+    _show_written(selection.OUTPUTS, out)
 
 
 def _listed(values: Mapping[str, float]) -> str:

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 from abcsn.engines.threads import Map, thread_map
-from abcsn.errors import InputError
+from abcsn.errors import require_extra
 
 # Calls one function on each tuple of arguments, and yields the results in that order.
 Spread = Callable[[Sequence[tuple[Any, ...]]], Iterator[Any]]
@@ -33,8 +32,7 @@ def open_pool(workers: int | None, scheduler: Any = None) -> Iterator[Pool]:
         if scheduler is None:
             yield Pool(local)
             return
-        if not find_spec("distributed"):
-            raise InputError("a scheduler needs an extra: pip install 'abcsn[dask]'")
+        require_extra("dask", "a scheduler", "distributed")
         from abcsn.engines.cluster import connected
 
         yield Pool(local, stack.enter_context(connected(scheduler)).share)

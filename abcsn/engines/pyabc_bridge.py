@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from abcsn.errors import InputError
-from abcsn.files import PathText, replacing, user_path
+from abcsn.errors import InputError, require_extra
+from abcsn.files import PathText, replacing, require_new, user_path
 from abcsn.inference.algorithm import Task, population_of
 from abcsn.inference.driver import (
     FAILURES_TO_GIVE_UP,
@@ -40,12 +40,9 @@ class _BudgetSpentError(Exception):
 def import_pyabc() -> Any:
     """Importing pyabc sets OMP_NUM_THREADS and turns on its log; this undoes both."""
     threads = os.environ.get("OMP_NUM_THREADS")
-    try:
-        import pyabc
-    except ImportError:
-        raise InputError(
-            'pyabc is not installed; in the clone, run: pip install ".[pyabc]"'
-        ) from None
+    require_extra("pyabc", "pyabc", "pyabc")
+    import pyabc
+
     if threads is None:
         os.environ.pop("OMP_NUM_THREADS", None)
     logging.getLogger("ABC").setLevel(logging.ERROR)
@@ -200,8 +197,7 @@ def to_pyabc(posterior: Posterior, path: PathText) -> Any:
     Each generation becomes a population of equally weighted draws.
     """
     pyabc, target = import_pyabc(), user_path(path).resolve()
-    if target.exists():
-        raise InputError(f"{target} exists; it was left as it is")
+    require_new(target)
     if not posterior.populations:
         raise InputError("the run finished no generation of ABC, so there is nothing to export")
     with tempfile.TemporaryDirectory() as scratch:

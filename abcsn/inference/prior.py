@@ -78,6 +78,10 @@ def as_prior(prior: PriorLike) -> Prior:
     return prior if isinstance(prior, Prior) else Prior(prior)
 
 
+def prior_ranges(marginals: Mapping[str, Any]) -> dict[str, list[float]]:
+    return {name: [float(end) for end in own.support()] for name, own in marginals.items()}
+
+
 def log_prior(points: Floats) -> Floats:
     return np.asarray(-0.5 * ((points**2).sum(axis=1) + points.shape[1] * np.log(2 * np.pi)))
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from abcsn.inference.algorithm import Outcome, Task
 from abcsn.inference.misfit import check_fit
-from abcsn.posterior import Population, Posterior, effective_sample_size
+from abcsn.inference.prior import prior_ranges
+from abcsn.posterior import MISFIT_P, Population, Posterior, effective_sample_size
 
+NOISY = "effective samples, so expect noise. Raise the budget."
 _USEFUL_ESS = 200
-_MISFIT_P = 0.01
 _NAMED_PULLS = 4
 _SHARE_FOR_MISFIT, _FEWEST_FOR_MISFIT = 0.02, 6000
 
@@ -43,8 +44,8 @@ def conclude(
             "an answer. Raise the budget, and check that the priors allow the data.",
         )
     elif (ess := effective_sample_size(outcome.weights)) < _USEFUL_ESS:
-        warnings.insert(0, f"Only {ess:.0f} effective samples, so expect noise. Raise the budget.")
-    if check and check.p < _MISFIT_P:
+        warnings.insert(0, f"Only {ess:.0f} {NOISY}")
+    if check and check.p < MISFIT_P:
         worst = sorted(pulls, key=lambda name: -abs(pulls[name]))[:_NAMED_PULLS]
         listed = "; ".join(f"{name} {pulls[name]:+.1f}σ" for name in worst)
         warnings.insert(
@@ -54,6 +55,7 @@ def conclude(
         )
     return Posterior(
         names=task.prior.names,
+        ranges=prior_ranges(task.prior.marginals),
         samples=task.prior.parameters(outcome.draws),
         particles=outcome.particles.theta,
         weights=outcome.weights,

@@ -11,7 +11,7 @@ import numpy as np
 import sncosmo
 
 from abcsn.errors import InputError
-from abcsn.files import PathText, read_text, user_path
+from abcsn.files import PathText, read_lines, user_path
 from abcsn.io.fits import is_fits, open_fits
 from abcsn_sim.arrays import Floats
 from abcsn_sim.bands import calibrated_band, curve_band, load_band
@@ -88,7 +88,7 @@ def _family(name: str, folder: Path) -> _Loaders:
         raise InputError(
             f"bands: '{name}' is neither a file nor a preset ({', '.join(PRESETS)}). {_HOW_TO_NAME}"
         )
-    return _kcor_bands(path)
+    return kcor_bands(path)
 
 
 def _matching(label: str, names: Collection[str]) -> str | None:
@@ -111,7 +111,7 @@ def _one_band(band: Any, folder: Path) -> Any:
 
 def _text_band(path: Path) -> Any:
     points: list[tuple[float, float]] = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_lines(path), 1):
         words = re.findall(r"[^\s,;]+", line.partition("#")[0])
         try:
             wave, transmission = map(float, words)
@@ -129,7 +129,16 @@ def _text_band(path: Path) -> Any:
     return curve_band(waves * unit, curve, path.name)
 
 
-def _kcor_bands(path: Path) -> _Loaders:
+def band_if_curve(path: Path) -> Any:
+    """The file as a band, if it has two columns and rises and falls as a transmission does."""
+    try:
+        band = _text_band(path)
+    except (InputError, ModelError):
+        return None
+    return band if band.trans[[0, -1]].max() < band.trans.max() / 2 else None
+
+
+def kcor_bands(path: Path) -> _Loaders:
     loaders: _Loaders = {}
     with open_fits(path, "an SNANA kcor file") as file:
         curves, stars = file["FilterTrans"].data, file["PrimarySED"].data

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.files import read_text
+from abcsn.files import read_lines
 from abcsn_sim.arrays import Floats
 
 _QUANTITY = re.compile(r"D_?([MHV])(_over_|/)r_?[sd]", re.IGNORECASE)
@@ -16,7 +16,7 @@ _QUANTITY = re.compile(r"D_?([MHV])(_over_|/)r_?[sd]", re.IGNORECASE)
 def read_bao(path: Path) -> tuple[Floats, Floats, list[str]]:
     """The redshifts, the values, and "DM", "DH" or "DV" for each."""
     rows: list[tuple[float, float, str]] = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_lines(path), 1):
         words = re.findall(r'[^\s,;"]+', line.partition("#")[0])
         if not words or (not rows and not re.match(r"[-+.\d]", words[0])):  # a heading
             continue

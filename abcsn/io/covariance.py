@@ -1,8 +1,8 @@
 """Covariance files: N and then N² values, a plain square matrix, or a packed inverse."""
 
-import io
+import math
+import re
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,11 @@ from abcsn.files import read_text
 from abcsn_sim.arrays import Floats
 
 MOST_COVARIANCE_ROWS = 4000
+_TO_SPACES = str.maketrans(',;"−', "   -")
+_TITLE = re.compile(r"(?:[ \t]*+(?!nan|inf)(?:[^\W\d].*+)?\n){1,20}", re.IGNORECASE)
+_SPACE, _WORD = re.compile(r"\s"), re.compile(r"\S+")
+_MOST_BYTES = 8 * MOST_COVARIANCE_ROWS**2
+_BLOCK = 1_000_000  # characters that are split at once
 _ROUNDING = 1e-3  # released matrices are printed with few digits
 
 
@@ -23,7 +28,7 @@ def read_covariance(path: Path, size: int, is_symmetric: bool = True) -> Floats:
         )
     if is_whole_error(path):
         return _inverse_of_packed(path, size)
-    values = np.fromiter(_numbers(path), float)
+    values = read_numbers(path)
     if len(values) == size**2 + 1 and values[0] == size:
         values = values[1:]
     if len(values) != size**2:
@@ -54,12 +59,21 @@ def is_whole_error(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
-def _inverse_of_packed(path: Path, size: int) -> Floats:
+def _packed(path: Path) -> tuple[Floats, Floats]:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            if sum(member.file_size for member in stored.zip.infolist()) > _MOST_BYTES:
+                raise ValueError(f"over the limit of {MOST_COVARIANCE_ROWS:,} rows")
             stated, packed = (np.ravel(stored[name]).astype(float) for name in stored.files[:2])
     except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: expected an npz of N and an upper triangle ({error})") from None
+    if len(stated) != 1 or not np.isfinite(stated).all():
+        raise InputError(f"{path}: expected an npz of N and an upper triangle")
+    return stated, packed
+
+
+def _inverse_of_packed(path: Path, size: int) -> Floats:
+    stated, packed = _packed(path)
     if stated.tolist() != [size] or len(packed) != size * (size + 1) // 2:
         raise InputError(
             f"{path}: {len(packed):,} numbers, but {size:,} rows of data need the number "
@@ -79,13 +93,42 @@ def positive_factor(matrix: Floats, path: Path | str) -> Floats:
         raise InputError(f"{path}: the matrix is not positive definite") from None
 
 
-def _numbers(path: Path) -> Iterator[float]:
-    for number, line in enumerate(io.StringIO(read_text(path)), 1):
-        for word in line.partition("#")[0].replace(",", " ").replace(";", " ").split():
-            try:
-                yield float(word)
-            except ValueError:
-                raise InputError(f"{path}, line {number}: '{word}' is not a number") from None
+def read_numbers(path: Path) -> Floats:
+    """Every number in the file. A title may come first, on lines that begin with a letter."""
+    text = re.sub(r"#.*", "", read_text(path)).translate(_TO_SPACES)
+    title = _TITLE.match(text)
+    start, parts, count = title.end() if title else 0, [np.empty(0)], 0
+    while start < len(text):
+        space = _SPACE.search(text, start + _BLOCK)
+        stop = space.end() if space else len(text)
+        try:
+            parts.append(np.array(text[start:stop].split(), dtype=float))
+        except ValueError:
+            word = next(w for w in _WORD.finditer(text, start, stop) if not _is_number(w[0]))
+            line = text.count("\n", 0, word.start()) + 1
+            raise InputError(f"{path}, line {line}: '{word[0][:40]}' is not a number") from None
+        start, count = stop, count + len(parts[-1])
+        if count > MOST_COVARIANCE_ROWS**2 + 1:
+            raise InputError(f"{path}: a covariance may have {MOST_COVARIANCE_ROWS:,} rows")
+    return np.concatenate(parts)
+
+
+def _is_number(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
+
+
+def matrix_size(path: Path) -> int | None:
+    """The rows of the matrix that a file holds, if it holds one."""
+    if is_whole_error(path):
+        return int(_packed(path)[0][0])
+    values = read_numbers(path)
+    size = math.isqrt(len(values))
+    whole = len(values) == size**2 or (len(values) == size**2 + 1 and values[0] == size)
+    return size if whole and size else None
 
 
 def square_root(matrix: Floats, path: Path) -> Floats:

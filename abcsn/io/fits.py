@@ -8,9 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from astropy.io import fits
-from astropy.utils.exceptions import AstropyWarning
-
 from abcsn.errors import InputError
 
 _DAMAGE = (OSError, EOFError, zlib.error, ValueError, TypeError, LookupError, AttributeError)
@@ -23,6 +20,9 @@ def is_fits(path: Path) -> bool:
 @contextmanager
 def open_fits(path: Path, expected: str) -> Iterator[Any]:
     """The file's extensions. Whatever is found missing or damaged is blamed on the file."""
+    from astropy.io import fits
+    from astropy.utils.exceptions import AstropyWarning
+
     try:
         with warnings.catch_warnings():
             # SNANA's column names and header cards are not all standard.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from abcsn.errors import InputError
-from abcsn.files import read_text
+from abcsn.files import read_lines
 
 
 class Item(NamedTuple):
@@ -45,7 +45,7 @@ class Item(NamedTuple):
 def read_items(path: Path) -> Iterator[Item]:
     """Keys in upper case and file order. Words before a line's first key have the key ''."""
     in_documentation = False
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_lines(path), 1):
         text = line.partition("#")[0]
         words = text.replace(":", ": ").split()
         if not words:

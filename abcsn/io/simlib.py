@@ -52,17 +52,25 @@ def read_simlib(path: Path) -> Cadence:
     blocks = _blocks(path)
     header = next(blocks)
     bands: dict[str, int] = {}
-    entries = tuple(_entry(block, bands) for block in blocks if _checked(block).rows)
+    entries, dropped = [], []
+    for block in map(_checked, blocks):
+        if block.rows:
+            entries.append(_entry(block, bands))
+        else:
+            dropped.append(str(block.keys["LIBID"].error("this LIBID has no visits")))
+    psf = "NEA" if header.unit("PSF_UNIT", _PSF_UNITS).startswith("NEA") else "PSF1 PSF2 RATIO"
     if not entries:
         raise InputError(f"{path}: no LIBID with 'S:' rows; is it a SIMLIB?")
     scales = _error_scales(header.corrections)
     survey = header.keys.get("SURVEY")
     return Cadence(
         bands=tuple(bands),
-        entries=entries,
+        entries=tuple(entries),
         error_scales={band: scales[band] for band in bands if band in scales},
         name=survey.words[0] if survey and survey.words else None,
         area=_square_degrees(header),
+        columns_read=tuple(f"MJD BAND GAIN RDNOISE SKYSIG {psf} ZPTAVG ZPTSIG".split()),
+        dropped=tuple(dropped),
     )
 
 

@@ -15,6 +15,11 @@ COVARIANCE_ROW = "COV_ROW"  # in a mock, "row/size" of its place in the original
 SALT_VALUES = ("mB", "x1", "c", *ERRORS)
 
 MISSING_CODES = (-9.0, -99.0, -999.0)
+OPTIONAL = {  # what each level reads if it is there
+    "distance": ("z_helio",),
+    "catalogue": ("z_helio", "host_log_mass"),
+    "light-curve": ("z_helio", "host_log_mass", "mwebv"),
+}
 _LEAST_EIGENVALUE = 0.05
 _ALLOWED = {
     "z": (0.0, 10.0),
@@ -124,7 +129,7 @@ class Supernovae:
         found = {}
         for name in self.table.names:
             if name.upper().startswith("HOST_MAG_"):
-                values = self.table.numbers(name, blank="nan")
+                values = self.table.numbers(name, blanks=True)
                 found[name[9:]] = np.where((values > 0) & (values < 40), values, np.nan)
         return found
 
@@ -140,21 +145,17 @@ class Supernovae:
                 f"columns are {', '.join(table.names)}"
             )
         optional = quantity in _MAY_BE_UNKNOWN
-        values = table.numbers(column, blank="nan" if optional else "")
+        values = table.numbers(column, blanks=True)
         least = -1e-300 if quantity in ("mu_err", "t0_err", "fitprob") else -np.inf
         low, high = _ALLOWED.get(quantity, (least, np.inf))
         missing = np.isnan(values) | (np.isin(values, MISSING_CODES) & ("phase" not in quantity))
         if optional:
             missing |= (values <= 0) & (quantity == "host_log_mass")
             values[missing] = np.nan
-        elif missing.any():
-            table.refuse(
-                int(missing.argmax()), column, "is a missing value; mend or remove the row"
-            )
-        outside = ~missing & ~((low < values) & (values < high))
-        if outside.any():
-            cause = f"is not between {round(low, 6) + 0:g} and {high:g}"
-            table.refuse(int(outside.argmax()), column, cause)
+        else:
+            table.require(~missing, column, "is a missing value")
+        cause = f"is not between {round(low, 6) + 0:g} and {high:g}"
+        table.require(missing | ((low < values) & (values < high)), column, cause)
         return values
 
 
@@ -192,10 +193,9 @@ def with_distances(data: Supernovae, has_covariance: bool, whole_error: bool) ->
     # A misspelt error column must not pass for an absent one.
     bare = whole_error or data.format is PANTHEON_PLUS or len(data.table.names) == 2
     error = np.zeros(len(data)) if bare and has_covariance else data["mu_err"]
-    if not has_covariance and not error.all():
-        raise InputError(
-            f"{data.place(int(error.argmin()))}: the error is zero, and no covariance is given"
-        )
+    if not has_covariance:
+        zeros = np.flatnonzero(error == 0).tolist()
+        data.table.reject(dict.fromkeys(zeros, "the error is zero, and no covariance is given"))
     return data.including(z=data["z"], mu=data["mu"], mu_err=error)
 
 

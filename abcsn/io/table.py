@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
@@ -10,13 +11,23 @@ from typing import NoReturn
 import numpy as np
 
 from abcsn.errors import InputError, suggestion
-from abcsn.files import read_text
+from abcsn.files import read_lines
 from abcsn_sim.arrays import Bools, Floats, Ints
 
-MOST_ROWS = 500_000
+MOST_ROWS, MOST_CELLS = 500_000, 25_000_000
+_NO_VALUE = {"", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "--"}
 
 _TRAILING_COMMENT = re.compile(r"\s#[^\"]*$")
 _NumberedLines = list[tuple[int, str]]
+
+
+class BadRowsError(InputError):
+    """Rows that cannot be used. `faults` has a message for each, by its number in the file."""
+
+    def __init__(self, faults: dict[int, str]) -> None:
+        more = f" (and {len(faults) - 1:,} more rows)" * (len(faults) > 1)
+        super().__init__(next(iter(faults.values())) + more)
+        self.faults = faults
 
 
 @dataclass(frozen=True)
@@ -27,7 +38,7 @@ class Header:
     if_missing: str
 
 
-_SUPERNOVAE = Header(
+SUPERNOVAE = Header(
     (
         {"z", "zcmb", "zhd", "zhel", "z_cmb", "z_hd", "z_hel", "zhelio", "z_helio"},
         {"mu", "mb", "m_b_corr"},
@@ -49,6 +60,7 @@ class TextTable:
     rows_in_file: int
     preamble: str
     row_names: np.ndarray | None = None  # by row in the file, where rows are not its lines
+    unit: str = "line"  # that `lines` count in
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -67,12 +79,15 @@ class TextTable:
             raise InputError(f"{self.path}: no column '{name}'; {suggestion(name, self.names)}")
         return self.cells[:, found[0]]
 
-    def numbers(self, name: str, blank: str = "") -> Floats:
-        """A column as numbers. Empty cells are read as `blank`, and refused by default."""
+    def numbers(self, name: str, blanks: bool = False) -> Floats:
+        """A column as numbers. With `blanks`, cells that hold no value are NaN and not refused."""
+        with suppress(ValueError):
+            return self.text(name).astype(float)
         values = np.empty(len(self))
         for row, cell in enumerate(self.text(name)):
             try:
-                values[row] = float(cell.replace("−", "-") or blank)
+                blank = blanks and cell.lower() in _NO_VALUE
+                values[row] = np.nan if blank else float(cell.replace("−", "-"))
             except ValueError:
                 hint = " (write decimals with a point)" if "," in cell else ""
                 self.refuse(row, name, f"is not a number{hint}")
@@ -80,20 +95,44 @@ class TextTable:
 
     def place(self, row: int) -> str:
         if self.row_names is None:
-            return f"{self.path}, line {self.lines[row]}"
+            return f"{self.path}, {self.unit} {self.lines[row]}"
         return f"{self.path}, supernova {self.row_names[self.rows[row]]}"
 
     def refuse(self, row: int, name: str, cause: str) -> NoReturn:
         cell = self.text(name)[row]
         raise InputError(f"{self.place(row)}: {name} = '{cell}' {cause}")
 
+    def require(self, sound: Bools, name: str, cause: str) -> None:
+        """Refuse every row whose cell in this column is not sound."""
+        if not sound.all():
+            cells = self.text(name)
+            self.reject(
+                {i: f"{name} = '{cells[i]}' {cause}" for i in np.flatnonzero(~sound).tolist()}
+            )
 
-def read_table(path: Path, kind: Header = _SUPERNOVAE) -> TextTable:
-    lines = [(n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
-    if len(lines) > MOST_ROWS:
-        raise InputError(f"{path}: {len(lines):,} lines; the limit is {MOST_ROWS:,}")
+    def reject(self, causes: dict[int, str]) -> None:
+        if causes:
+            raise BadRowsError(
+                {int(self.rows[i]): f"{self.place(i)}: {cause}" for i, cause in causes.items()}
+            )
+
+
+def check_size(path: Path, rows: int, columns: int) -> None:
+    if rows > MOST_ROWS or rows * columns > MOST_CELLS:
+        raise InputError(
+            f"{path}: {rows:,} rows of {columns:,} columns; the limit is {MOST_ROWS:,} rows and "
+            f"{MOST_CELLS:,} cells"
+        )
+
+
+def read_table(path: Path, kind: Header = SUPERNOVAE) -> TextTable:
+    lines = numbered_lines(read_lines(path, 2 * MOST_ROWS))
+    longest = max((line for _, line in lines[len(lines) // 2 :]), key=len, default="")
+    check_size(path, len(lines) - 1, len(re.findall(r"[^\s,;]+", longest.partition("#")[0])))
     keyed = [i for i, (_, line) in enumerate(lines) if line.lstrip()[:9].upper() == "VARNAMES:"]
-    start = keyed[0] if keyed else _find_header(path, lines, kind)
+    start = keyed[0] if keyed else find_header(lines, kind)
+    if start is None:
+        raise InputError(f"{path}: {kind.if_missing}")
     header, *body = (_fitres_rows if keyed else _plain_rows)(path, lines[start:])
     if not body:
         raise InputError(f"{path}: no rows follow the header on line {header[0]}")
@@ -133,7 +172,11 @@ def _fitres_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]
     return rows
 
 
-def _find_header(path: Path, lines: _NumberedLines, kind: Header) -> int:
+def numbered_lines(lines: list[str]) -> _NumberedLines:
+    return [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def find_header(lines: _NumberedLines, kind: Header) -> int | None:
     """The last line before the data that has the names of its kind; it may be a comment."""
     found = None
     for i, (_, line) in enumerate(lines):
@@ -143,8 +186,6 @@ def _find_header(path: Path, lines: _NumberedLines, kind: Header) -> int:
                 found = i
         elif found is not None and not _is_comment(line) and re.search(r"\d\.\d", line):
             break
-    if found is None:
-        raise InputError(f"{path}: {kind.if_missing}")
     return found
 
 

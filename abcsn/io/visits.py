@@ -22,29 +22,36 @@ _ZERO_POINT = ("zp", "zpt", "zeropoint")
 _FIELD = ("field", "fieldid", "field_id")
 _RA, _DEC = ("ra", "fieldra"), ("dec", "decl", "fielddec")
 
-_VISITS = Header(
+VISITS = Header(
     (_TIME, _BAND),
     "neither a SIMLIB nor a table of visits, whose header is 'mjd band depth' or "
     "'time band skynoise zp gain'",
 )
-_SIMLIB_KEY = re.compile(r"^[ \t]*(LIBID:|S:|BEGIN[ \t]+LIBGEN)", re.IGNORECASE | re.MULTILINE)
+_SIMLIB_KEY = re.compile(r"^[ \t]*+(LIBID:|S:|BEGIN[ \t]+LIBGEN)", re.IGNORECASE | re.MULTILINE)
 _MJD_ZERO = 2_400_000.5
 _MAGNITUDES = (5.0, 50.0)
 _ONE_ELECTRON_BELOW_DEPTH = 7.5  # magnitudes: a 5σ source gives 1,000 electrons
 _WIDEST_FIELD = 5.0  # degrees from a field's first pointing
 
 
+def is_simlib(text: str) -> bool:
+    return bool(_SIMLIB_KEY.search(text))
+
+
 def read_cadence(path: Path) -> Cadence:
     """A SIMLIB or a table of visits, told apart by their content."""
-    return read_simlib(path) if _SIMLIB_KEY.search(read_text(path)) else read_visits(path)
+    return (
+        read_simlib(path)
+        if is_simlib(read_text(path))
+        else visits_cadence(read_table(path, VISITS))
+    )
 
 
-def read_visits(path: Path) -> Cadence:
+def visits_cadence(table: TextTable) -> Cadence:
     """One entry for each field, or one in all."""
-    table = read_table(path, _VISITS)
     time_name, band_name = _name(table, _TIME), _name(table, _BAND)
     if not time_name or not band_name:
-        raise InputError(f"{path}: {_VISITS.if_missing}")
+        raise InputError(f"{table.path}: {VISITS.if_missing}")
     time = _within(table, time_name, -1e7, 1e7)
     time -= _MJD_ZERO * (time > _MJD_ZERO)  # single precision cannot hold a Julian date's hours
     band, bands = _labels(table, band_name)
@@ -65,7 +72,9 @@ def read_visits(path: Path) -> Cadence:
         )
         for i, rows in enumerate(by_field)
     )
-    return Cadence(bands, tuple(entries))
+    kinds = _TIME, _BAND, _DEPTH, _ZERO_POINT, ("skynoise",), ("gain",), _FIELD, ("mwebv",)
+    used = tuple(name for kind in kinds if (name := _name(table, kind)))
+    return Cadence(bands, tuple(entries), columns_read=used)
 
 
 def _name(table: TextTable, names: tuple[str, ...]) -> str | None:
@@ -128,7 +137,7 @@ def _check_pointings(table: TextTable, field: Ints) -> None:
     if far.any():
         row = int(far.argmax())
         raise InputError(
-            f"{table.path}, line {table.lines[row]}: this visit is over {_WIDEST_FIELD:g}° from "
-            f"that on line {table.lines[first[row]]}. Give each place on the sky its own value in "
-            "a column named field"
+            f"{table.place(row)}: this visit is over {_WIDEST_FIELD:g}° from "
+            f"that on {table.unit} {table.lines[first[row]]}. Give each place on the sky its "
+            "own value in a column named field"
         )

@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, log_ndtr
 
 from abcsn.likelihood.components import inverse_mills
 from abcsn.likelihood.hierarchical import QUANTITIES, Probit
-from abcsn_sim.arrays import Floats
+from abcsn_sim.arrays import Floats, new_keys
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
 from abcsn_sim.levels.catalogue import perfect_survey
@@ -37,7 +37,7 @@ def calibrate_probit(
     bins = int(np.clip(len(sample) // _FEWEST_IN_A_BIN, 1, _MOST_BINS))
     repeats = max(bins * _KEPT_IN_A_BIN // len(sample), PILOTS)
     batch = {name: np.repeat(value, repeats) for name, value in parameters.items()}
-    keys, other_keys = rng.integers(2**64, size=(2, repeats), dtype=np.uint64)
+    keys, other_keys = new_keys(rng, 2, repeats)
     result = survey.simulate(batch, keys, survey.patience_for(batch, keys, patience), in_full=True)
     if result.complete.mean() < 0.9:
         raise ModelError(

@@ -22,7 +22,6 @@ from abcsn_sim.kernels import layout
 from abcsn_sim.selection import Cuts
 
 QUANTITIES = ("mB", "x1", "c")
-_PACKED = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 _FAR = 1e3  # stands for an open end of a cut
 _STEP = 0.01  # magnitudes, for derivatives in a shared offset
 
@@ -68,7 +67,7 @@ class Hierarchical:
         outlier = np.arange(joint.shape[OUTLIER_AXIS])[:, None, None, None]
         moments: dict[str, tuple[Any, Any]] = {"z": (found.z, 0.0), "outlier": (outlier, 0.0)}
         for i, name in enumerate(QUANTITIES):
-            error = _whitened(factor, tuple(errors[_PACKED[i]]))
+            error = _whitened(factor, tuple(errors[layout.PACKED[i]]))
             moments[name] = (
                 self.catalogue[i] - _dot(error, residual),
                 errors[i] - _dot(error, error),
@@ -101,14 +100,16 @@ class Hierarchical:
             offset, slopes, depth = self.calibrated
             deeper = sum(values[name][:, None] for name in ("m50", "shift") if name in values)
             centre = offset - slopes[0] * (deeper - depth) + _dot(slopes, found.mean)
-            shared = tuple(_dot(slopes, [found.covariance[i] for i in row]) for row in _PACKED)
+            shared = tuple(
+                _dot(slopes, [found.covariance[i] for i in row]) for row in layout.PACKED
+            )
             variance, link = 1 + _dot(slopes, shared), _whitened(factor, shared)
             left = xp.sqrt(xp.maximum(variance - _dot(link, link), 1.0))
             joint = joint + log_ndtr((centre + _dot(link, residual)) / left)
         elif "m50" in values:
             m50, width = values["m50"][:, None], values["width"][:, None]
             centre, variance = m50 - found.mean[0], total[0] + width**2
-            shared = tuple(-total[i] for i in _PACKED[0]) if self.cuts else ()
+            shared = tuple(-total[i] for i in layout.PACKED[0]) if self.cuts else ()
             joint = joint + log_ndtr((m50 - measured[0]) / width)
         if self.calibrated or "m50" in values:
             spread = xp.sqrt(variance)

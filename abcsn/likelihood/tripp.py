@@ -39,8 +39,8 @@ def tripp_term(sample: Sample, catalogue: Floats, matrices: Floats | None, error
         if errors == "full" and matrices is not None:
             covariance = xp.tensordot(factors, matrices, 1) + variance[:, None] * xp.eye(count)
             return _dense(covariance, residual, xp)
-        if errors == "diagonal" and sample.systematics is not None:
-            variance = variance + (sample.systematics**2).sum(axis=1)
+        if errors == "diagonal":
+            variance = variance + sample.systematic_variance()
         chi2, log_det = (residual**2 / variance).sum(axis=1), xp.log(variance).sum(axis=1)
         if errors == "full" and root is not None:
             fall, rise = shared_offsets(root, residual / variance, 1 / variance, xp)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from abcsn.posterior import Floats
-from abcsn.results.corner import DARK, LIGHT, MARK
+from abcsn.results.style import DARK, LIGHT, MARK, parameter_label
 
 _BINS = 10
 _PANELS = {
@@ -33,7 +33,7 @@ def calibration_figure(ranks: Floats, statistics: Mapping[str, Mapping[str, floa
         )
         axes.axhspan(*band, color=LIGHT)
         axes.hist(ranks[:, i], _BINS, range=(0, 1), histtype="step", color=DARK, linewidth=1.5)
-        axes.set_xlabel(name, parse_math=False)
+        axes.set_xlabel(f"rank of {parameter_label(name)}")
     panels = bottom.subplots(1, len(_PANELS), sharey=True)
     for axes, (key, (label, ideal)) in zip(panels, _PANELS.items(), strict=True):
         values, errors = ([statistics[name][k] for name in names] for k in (key, f"{key}_error"))
@@ -41,6 +41,6 @@ def calibration_figure(ranks: Floats, statistics: Mapping[str, Mapping[str, floa
         axes.set_xlabel(label)
         if ideal is not None:
             axes.axvline(ideal, color=MARK)
-    panels[0].set_yticks(np.arange(len(names)), names, parse_math=False)
+    panels[0].set_yticks(np.arange(len(names)), list(map(parameter_label, names)))
     panels[0].invert_yaxis()
     return figure

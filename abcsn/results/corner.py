@@ -1,7 +1,7 @@
 """The corner plot."""
 
 from collections.abc import Mapping
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,30 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
-from abcsn.files import replacing
 from abcsn.posterior import Floats, Posterior
+from abcsn.results.style import DARK, LIGHT, MARK, parameter_label, stamp
 
-_SYMBOLS = {
-    "Om": r"$\Omega_\mathrm{m}$",
-    "Ok": r"$\Omega_k$",
-    "w": "$w$",
-    "wa": "$w_a$",
-    "H0": "$H_0$",
-    "rd_h": r"$r_\mathrm{d} h$",
-    "Obh2": r"$\Omega_\mathrm{b} h^2$",
-    "M": "$M$",
-    "alpha": r"$\alpha$",
-    "beta": r"$\beta$",
-    "gamma": r"$\gamma$",
-    "sigma_int": r"$\sigma_\mathrm{int}$",
-    "sigma_v": r"$\sigma_v$",
-    "sigma_lens": r"$\sigma_\mathrm{lens}$",
-    "x1_mean": r"$\bar{x}_1$",
-    "x1_sigma": r"$\sigma_{x_1}$",
-    "c_mean": r"$\bar{c}$",
-    "c_sigma": r"$\sigma_c$",
-}
-DARK, LIGHT, MARK = "#0072B2", "#A6CEE3", "#D55E00"
 _BINS = 48
 _PANEL, _MARGIN = 1.45, 0.9  # inches
 
@@ -70,31 +49,8 @@ def corner_figure(posterior: Posterior, truth: Mapping[str, float] | None = None
         axes.set_xlim(ranges[column])
         x_name = names[column] if row == len(names) - 1 else None
         label_axes(axes, x_name, names[row] if column == 0 < row else None)
-    mark_if_unfinished(figure, posterior)
+    stamp(figure, posterior)
     return figure
-
-
-def literal(text: object) -> str:
-    """A user's name as matplotlib shows it unchanged."""
-    return " " + str(text).replace("$", r"\$")
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as file:
-        figure.savefig(file, format="png", dpi=110)
-
-
-def mark_if_unfinished(figure: Figure, posterior: Posterior) -> None:
-    if not posterior.converged:
-        figure.text(
-            0.97,
-            0.97,
-            "Not converged:\nnot a posterior",
-            color=MARK,
-            fontsize=14,
-            ha="right",
-            va="top",
-        )
 
 
 def plot_range(values: Floats, truth: float | None) -> tuple[float, float]:
@@ -109,16 +65,20 @@ def _centres(edges: Floats) -> Floats:
 
 
 def draw_marginal(
-    axes: Axes, values: Floats, limits: tuple[float, float], colour: str = DARK
+    axes: Axes, values: Floats, limits: tuple[float, float], colour: str = DARK, line: Any = "-"
 ) -> None:
     counts, edges = np.histogram(values, _BINS, limits)
     density = gaussian_filter(counts.astype(float), 1.5)
-    axes.plot(_centres(edges), density, color=colour)
+    axes.plot(_centres(edges), density, color=colour, linestyle=line)
     axes.set_ylim(0, 1.1 * max(np.max(line.get_ydata()) for line in axes.lines))
 
 
 def draw_contours(
-    axes: Axes, pair: Floats, limits: list[tuple[float, float]], colour: str | None = None
+    axes: Axes,
+    pair: Floats,
+    limits: list[tuple[float, float]],
+    colour: str | None = None,
+    line: Any = "-",
 ) -> None:
     """Filled, or as lines in `colour`."""
     counts, x_edges, y_edges = np.histogram2d(pair[0], pair[1], _BINS, limits)
@@ -131,7 +91,7 @@ def draw_contours(
     levels = np.append(ranked[enclosed], ranked[0]) * [1 - 1e-9, 1, 1 + 1e-9]
     grid = _centres(x_edges), _centres(y_edges), density
     if colour:
-        axes.contour(*grid, levels[:2], colors=colour, linewidths=[0.8, 1.6])
+        axes.contour(*grid, levels[:2], colors=colour, linewidths=[0.8, 1.6], linestyles=[line])
     else:
         axes.contourf(*grid, levels, colors=[LIGHT, DARK])
     axes.set_ylim(limits[1])
@@ -144,6 +104,6 @@ def label_axes(axes: Axes, x_name: str | None, y_name: str | None) -> None:
         else:
             axis.set_major_locator(MaxNLocator(4, prune="both"))
             axis.set_major_formatter("{x:g}")
-            axis.set_label_text(_SYMBOLS.get(name, name), fontsize=13, parse_math=name in _SYMBOLS)
+            axis.set_label_text(parameter_label(name), fontsize=13)
     axes.tick_params(labelsize=8)
     axes.tick_params("x", labelrotation=45)

@@ -13,9 +13,10 @@ import filelock
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.files import replacing, write_text
+from abcsn.files import PathText, replacing, user_path, write_text
 
-FORMAT_VERSION = 2  # adds fields to the posterior, whose defaults are right for format 1
+FORMAT_VERSION = 3  # 2 and 3 only add to the posterior's file, and have defaults for all they add
+SIGNATURE = "Written by abcsn"
 STORE = "store"
 
 
@@ -31,6 +32,10 @@ class Folder:
         self.commit()
         with replacing(self.stored(name)) as file:
             np.savez(file, **arrays)
+
+    def write_json(self, name: str, content: Any) -> None:
+        self.commit()
+        write_text(self.path / name, json.dumps(content, indent=2, default=str) + "\n")
 
     def commit(self) -> None:
         """Give the folder to this job. One that fails before this leaves it free."""
@@ -51,16 +56,29 @@ class Folder:
                     "was left as it is; choose another folder"
                 )
             return
-        for path in [*(self.path / name for name in outputs), *(self.path / STORE).glob("[!.]*")]:
+        names = [*outputs, *(name.replace(".png", ".pdf") for name in outputs)]
+        for path in [*(self.path / name for name in names), *(self.path / STORE).glob("[!.]*")]:
             if path.exists():
                 raise InputError(f"{path} exists and is not part of a run; choose another folder")
 
 
 @contextmanager
-def claimed(path: Path, identity: dict[str, Any], outputs: Sequence[str]) -> Iterator[Folder]:
+def claimed(
+    out: PathText | None, identity: dict[str, Any], outputs: Sequence[str]
+) -> Iterator[Folder | None]:
     """Refuse a folder that holds anything but this same job, or that another process is using."""
-    folder = Folder(path, identity)
+    if out is None:
+        yield None
+        return
+    folder = Folder(user_path(out), identity)
     folder.check(outputs)
+    with locked(folder.path):
+        folder.check(outputs)  # another run may have ended in the meantime
+        yield folder
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
     lock = filelock.FileLock(path / STORE / ".lock", blocking=False)
     try:
         (path / STORE).mkdir(parents=True, exist_ok=True)
@@ -70,10 +88,13 @@ def claimed(path: Path, identity: dict[str, Any], outputs: Sequence[str]) -> Ite
     except OSError as error:
         raise InputError(f"{path} cannot be the output folder: {error.strerror or error}") from None
     try:
-        folder.check(outputs)  # another run may have ended in the meantime
-        yield folder
+        yield
     finally:
         lock.release()
+
+
+def is_ours(path: Path) -> bool:
+    return path.is_file() and SIGNATURE.encode() in path.read_bytes()
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -2,18 +2,17 @@
 
 import csv
 import io
-import json
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from abcsn.files import replacing, write_text
-from abcsn.posterior import Posterior
-from abcsn.results.corner import corner_figure, save_figure
+from abcsn.files import replacing
+from abcsn.results.corner import corner_figure
+from abcsn.results.folder import Folder, is_ours
 from abcsn.results.predictive import predictive_figure
+from abcsn.results.report_page import PAGE, write_report
 from abcsn.results.store import OUTPUTS
+from abcsn.results.stored import StoredRun
+from abcsn.results.style import save_figure
 
 _RECORDED = (
     "method",
@@ -24,18 +23,15 @@ _RECORDED = (
     "stop_reason",
     "converged",
     "warnings",
+    "blinded",
     "epsilons",
     "counts",
 )
 
 
-def write_outputs(
-    folder: Path,
-    posterior: Posterior,
-    about_study: Mapping[str, Any],
-    truth: Mapping[str, float] | None = None,
-) -> None:
-    samples, summary, corner, predictive, _ = (folder / name for name in OUTPUTS)
+def write_outputs(folder: Folder, run: StoredRun) -> None:
+    posterior = run.posterior
+    samples, summary, corner, predictive, _ = (folder.path / name for name in OUTPUTS)
     with replacing(samples) as file:
         header = io.StringIO()
         csv.writer(header, lineterminator="").writerow(posterior.names)
@@ -54,8 +50,10 @@ def write_outputs(
         record |= posterior.statistics
     if posterior.misfit_p is not None:
         record |= {"misfit_p": posterior.misfit_p, "pulls": posterior.pulls}
-    write_text(summary, json.dumps(record | dict(about_study), indent=2) + "\n")
+    folder.write_json(summary.name, record | run.about)
     if len(posterior.samples) > 1:
-        save_figure(corner_figure(posterior, truth), corner)
+        save_figure(corner_figure(posterior, run.truth), corner)
     if len(posterior.observed):
         save_figure(predictive_figure(posterior), predictive)
+    if is_ours(folder.path / PAGE):  # or it would go on showing the old result
+        write_report(folder.path, run)

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from abcsn.posterior import Posterior
-from abcsn.results.corner import DARK, LIGHT, MARK, mark_if_unfinished
+from abcsn.results.style import DARK, LIGHT, MARK, stamp
 
 _MOST_ROWS = 60
 _EDGE = 6.0
@@ -39,5 +39,5 @@ def predictive_figure(posterior: Posterior) -> Figure:
         )
         axes.set(ylim=(len(rows) - 0.3, -0.7), title=f"misfit_p = {posterior.misfit_p:.2g}")
         figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    mark_if_unfinished(figure, posterior)
+    stamp(figure, posterior)
     return figure

@@ -8,6 +8,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from abcsn.notation import decimals
 from abcsn.posterior import Floats, Posterior
 
 _STATISTICS = {
@@ -21,22 +22,23 @@ _STATISTICS = {
 def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None) -> Table:
     """Each parameter's mean, width and 68% interval, beside the truth if that is known."""
     title = None if posterior.converged else "Where the run had got to: NOT a posterior"
-    table = Table("parameter", box=box.SIMPLE_HEAD, title=title)
-    if posterior.sampler == "anneal":
-        table.add_column("best fit", justify="right")
-        for name, value in posterior.best_fit.items():
-            table.add_row(Text(name), f"{value:.5g}")
-        return table
-    for heading in ["mean", "sd", "16%", "84%"] + (["truth", "pull"] if truth else []):
-        table.add_column(heading, justify="right")
-    for name, row in posterior.summary().items():
-        decimals = max(1 - math.floor(math.log10(row["sd"])), 0) if row["sd"] > 0 else 4
-        cells = [f"{row[key]:.{decimals}f}" for key in ("mean", "sd", "q16", "q84")]
-        if truth:
-            pull = (row["mean"] - truth[name]) / row["sd"] if row["sd"] else math.nan
-            cells += [f"{truth[name]:.{decimals}f}", f"{pull:+.1f}σ"]
-        table.add_row(Text(name), *cells)
+    table = Table(box=box.SIMPLE_HEAD, title=title)
+    for place, heading in enumerate((cells := beside_truth(posterior, truth))[0]):
+        table.add_column(heading, justify="right" if place else "left")
+    for row in cells[1:]:
+        table.add_row(*map(Text, row))
     return table
+
+
+def beside_truth(posterior: Posterior, truth: Mapping[str, float] | None) -> list[list[str]]:
+    headings, *rows = posterior.table()
+    if not truth or posterior.sampler == "anneal":
+        return [headings, *rows]
+    for cells, (name, row) in zip(rows, posterior.summary().items(), strict=True):
+        if name in truth and row["sd"]:
+            pull = (row["mean"] - truth[name]) / row["sd"]
+            cells += [f"{truth[name]:.{decimals(row)}f}", f"{pull:+.1f}σ"]
+    return [[*headings, "truth", "pull"], *rows]
 
 
 def run_facts(posterior: Posterior) -> list[str]:
@@ -62,6 +64,11 @@ def run_facts(posterior: Posterior) -> list[str]:
         lines.append(f"{posterior.method} does not use: {'; '.join(posterior.unused)}.")
     if posterior.misfit_p is not None:
         lines.append(f"misfit_p = {posterior.misfit_p:.2g}")
+    return lines
+
+
+def tries_for_each_kept(posterior: Posterior) -> list[str]:
+    lines = []
     for survey, counts in counts_by_survey(posterior.counts).items():
         if kept := counts.pop("kept"):
             stages = ", ".join(f"{n / kept:.2f} {stage}" for stage, n in counts.items())
@@ -112,11 +119,9 @@ def bias_table(columns: Mapping[str, Floats]) -> Table:
         table.add_column(heading, justify="right")
     for i, efficiency in enumerate(columns["efficiency"]):
         cells = [f"{columns['z_low'][i]:.3f}–{columns['z_high'][i]:.3f}", f"{efficiency:.3g}"]
-        for name, decimals in (("mu_bias", 4), ("x1_bias", 3), ("c_bias", 4)):
+        for name, places in (("mu_bias", 4), ("x1_bias", 3), ("c_bias", 4)):
             value, error = columns[name][i], columns[f"{name}_error"][i]
-            cells.append(
-                "" if math.isnan(value) else f"{value:+.{decimals}f} ±{error:.{decimals}f}"
-            )
+            cells.append("" if math.isnan(value) else f"{value:+.{places}f} ±{error:.{places}f}")
         table.add_row(*cells)
     return table
 

@@ -21,15 +21,12 @@ from abcsn.posterior import Posterior
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.parameters import ParameterSet
 from abcsn.study.problem import Problem
-from abcsn_sim.arrays import Floats, Keys
+from abcsn_sim.arrays import Floats, Keys, new_keys
 from abcsn_sim.levels.survey import PILOTS, list_counts
 from abcsn_sim.sample import Parameters
 
 ENGINES = ("native", "pyabc")
 
-# Enough work to hide Python's overhead, and little enough to stay in cache.
-_SUPERNOVAE_PER_TASK = 24_000
-_MOST_PER_TASK = 64
 TOLERATED_FAILURE = 0.01
 _MOCK_BATCH, _MOCK_BATCHES = 8, 100
 
@@ -70,7 +67,7 @@ class StudySimulator:
         inputs = [
             (self.parameters.expand(theta), self._keys(len(theta), rng)) for theta, rng in batches
         ]
-        step = int(np.clip(_SUPERNOVAE_PER_TASK // self.problem.data.shape[-1], 1, _MOST_PER_TASK))
+        step = self.problem.device.task_size(self.problem.data.shape[-1])
         limits = self._spread([(*_part(values, keys, 0, PILOTS), None) for values, keys in inputs])
         results = self._spread(
             [
@@ -93,11 +90,12 @@ class StudySimulator:
             theta, keys = prior.draw(_MOCK_BATCH, rng), self._keys(_MOCK_BATCH, rng)
             values = self.parameters.expand(theta)
             data, _ = self.problem.simulate(values, keys, self.problem.limits(values, keys))
+            data = self.problem.device.on_host(data)
             for row in np.flatnonzero(np.isfinite(data).reshape(len(data), -1).all(axis=1)):
                 own = {name: value[row : row + 1] for name, value in values.items()}
                 probes = [probe.mock(own, rng) for probe in self.ensemble.probes]
                 if all(np.isfinite(probe.observed).all() for probe in probes):
-                    problem = self.problem.observing(data[row].astype(float))
+                    problem = replace(self.problem, data=data[row].astype(float))
                     ensemble = replace(self.ensemble, probes=probes)
                     return theta[row], replace(self, problem=problem, ensemble=ensemble)
         raise InputError(
@@ -105,7 +103,7 @@ class StudySimulator:
         )
 
     def _keys(self, count: int, rng: np.random.Generator) -> Keys:
-        return rng.integers(2**64, size=(count, len(self.ensemble.surveys)), dtype=np.uint64)
+        return new_keys(rng, count, len(self.ensemble.surveys))
 
 
 def _part(values: Parameters, keys: Keys, start: int, size: int) -> tuple[Parameters, Keys]:
@@ -129,8 +127,7 @@ def run_abc(
             posterior = run_pyabc(simulator, task, settings, simulator.names, progress, journal)
     else:
         posterior = drive(simulator, task, options.start(task), progress, journal)
-    edges = simulator.parameters.edge_warnings(posterior.summary()) if posterior.converged else []
-    return replace(posterior, counts=dict(simulator.counts), warnings=(*posterior.warnings, *edges))
+    return replace(posterior, counts=dict(simulator.counts))
 
 
 def drive(

@@ -9,7 +9,7 @@ from abcsn.engines.threads import Map
 from abcsn.likelihood.tripp import tripp_factors
 from abcsn.study.mocks import search_for
 from abcsn.study.surveys import LoadedSurvey
-from abcsn_sim.arrays import Floats, Ints, Keys
+from abcsn_sim.arrays import Floats, Ints, new_keys
 from abcsn_sim.cosmology import Distances
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
@@ -141,10 +141,10 @@ def _kept(
     simulator, repeats = _among(survey, search, z, rng), max(draws // len(z) // 2, 1)
     # Working out distances costs more than a try that fails, so the redshifts are used again.
     batch = {name: np.repeat(v, repeats, axis=0) for name, v in search.parameters.items()}
-    inputs = simulator.populations(batch, _keys(repeats, rng)), simulator.settings(batch)
+    inputs = simulator.populations(batch, new_keys(rng, repeats)), simulator.settings(batch)
     blocks, tally = [], np.zeros(layout.KEPT + 1, np.int64)
     while tally[layout.KEPT] < draws and tally[layout.TRIED] < _TRIES_PER_DRAW * draws:
-        result = simulator.draw(*inputs, _keys(repeats, rng), ONE_TRY_EACH)
+        result = simulator.draw(*inputs, new_keys(rng, repeats), ONE_TRY_EACH)
         if not result.tally.any():
             raise ModelError("this cosmology never reaches the survey's redshifts")
         rows, places = np.nonzero(np.isfinite(result.catalogue[:, layout.MB]))
@@ -172,7 +172,9 @@ def _in_nature(search: Search, z: Floats, rng: np.random.Generator) -> dict[str,
     sample = replace(search.candidates(z, rng), redshift_error=0.0, errors_hold_scatter=True)
     only_ia = {n: v for n, v in search.parameters.items() if not n.startswith("contamination")}
     perfect = perfect_survey(sample, search.survey.bounds)
-    mB, x1, c = perfect.simulate(only_ia, _keys(1, rng), ONE_TRY_EACH).catalogue[0, : layout.VAR_MB]
+    mB, x1, c = perfect.simulate(only_ia, new_keys(rng, 1), ONE_TRY_EACH).catalogue[
+        0, : layout.VAR_MB
+    ]
     if not (drawn := np.isfinite(mB)).any():
         raise ModelError("the population lies outside its x1_range or c_range")
     columns = {
@@ -212,7 +214,3 @@ def _distance_variance(search: Search, z: Floats, measurement: Floats, scatter: 
         *(search.parameters[n][0] for n in ("sigma_v", "sigma_lens"))
     )
     return np.asarray(measurement + scatter**2 + sight + sample.redshift_variance())
-
-
-def _keys(count: int, rng: np.random.Generator) -> Keys:
-    return rng.integers(2**64, size=count, dtype=np.uint64)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from abcsn.errors import InputError
+from abcsn.errors import InputError, some_of
 from abcsn.files import PathText, user_path
 from abcsn.io.bands import BandSpec, load_bands
 from abcsn.io.fitres import Columns, fitres_columns, write_fitres
 from abcsn.io.light_curves import LightCurveSet, read_light_curves
-from abcsn.io.light_curves.curves import reasons_counted, some_of
+from abcsn.io.light_curves.curves import reasons_counted
 from abcsn.io.light_curves.reading import Sources
 from abcsn.study.instrument import load_model
 from abcsn.study.parsing import explain, plain

@@ -5,38 +5,56 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from abcsn.files import user_path
+from abcsn.io.given import Given
 from abcsn.study.parameters import ParameterSet
 from abcsn.study.schema import StudySpec
 
+_WITH_FILES = ("survey", "probe", "systematics", "model")
+_WITHOUT_FILES = ("name", "kind", "where", "zero_point_bands", "quantities")
 
-def study_identity(spec: StudySpec, parameters: ParameterSet, folder: Path) -> dict[str, Any]:
-    """Files count by content, so a study and its run can be moved together."""
-    identity = spec.model_dump(
-        exclude={"abc": {"simulations"}, "seed": True, "sampling": True}, exclude_none=True
-    )
+
+def study_identity(
+    spec: StudySpec, parameters: ParameterSet, folder: Path
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The identity, and the hash of each file by its name in the study.
+
+    Files count by content, so a study and its run can be moved together.
+    """
+    hashes: dict[str, str] = {}
+
+    def by_content(given: Any, key: str) -> Any:
+        if key in _WITHOUT_FILES:
+            return given
+        if isinstance(given, Given):
+            return hashes.setdefault(str(given.path), given.digest)
+        if isinstance(given, str):
+            digest = hashes.get(given) or _digest(user_path(given, folder), key, spec.level)
+            return hashes.setdefault(given, digest) if digest else given
+        if isinstance(given, BaseModel | dict):
+            return {k: by_content(v, k) for k, v in dict(given).items() if v is not None}
+        return [by_content(item, key) for item in given] if isinstance(given, list) else given
+
+    apart: dict[str, Any] = dict.fromkeys(("seed", "sampling", "blind", *_WITH_FILES), True)
+    identity = spec.model_dump(exclude=apart | {"abc": {"simulations"}}, exclude_none=True)
+    identity |= {key: by_content(getattr(spec, key), key) for key in _WITH_FILES}
+    for survey in identity["survey"]:
+        survey["where"] = {name: kept.model_dump() for name, kept in survey["where"].items()}
     identity["parameters"] = [
         (n, p.model_dump(exclude_none=True)) for n, p in parameters.specs.items()
     ]
-
-    def fingerprint(section: Any) -> None:
-        for key, value in section.items() if isinstance(section, dict) else enumerate(section):
-            if isinstance(value, dict | list) and key not in (
-                "where",
-                "zero_point_bands",
-                "quantities",
-            ):
-                fingerprint(value)
-            elif isinstance(value, str) and key not in ("name", "kind"):
-                section[key] = _digest(user_path(value, folder), key, spec.level) or value
-
-    fingerprint(
-        [identity["survey"], identity["probe"], identity["systematics"], identity.get("model", {})]
-    )
-    return identity
+    return identity, hashes
 
 
-def _digest(path: Path, key: object, level: str) -> str | None:
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _digest(path: Path, key: str, level: str) -> str | None:
+    """A file's SHA-256, or for several files that of their hashes."""
     files: Sequence[Path] = [path]
     if key == "source" and path.is_dir():
         files = sorted(path.glob("[Ss][Aa][Ll][Tt][23]*"))
@@ -44,5 +62,7 @@ def _digest(path: Path, key: object, level: str) -> str | None:
         from abcsn.io.light_curves import is_light_curves, light_curve_files
 
         files = light_curve_files(path) if is_light_curves(path) else files
-    contents = [hashlib.sha256(file.read_bytes()).digest() for file in files if file.is_file()]
-    return hashlib.sha256(b"".join(contents)).hexdigest() if contents else None
+    hashes = [file_hash(file) for file in files if file.is_file()]
+    if len(hashes) > 1:
+        return hashlib.sha256("".join(hashes).encode()).hexdigest()
+    return hashes[0] if hashes else None

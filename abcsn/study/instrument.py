@@ -7,8 +7,9 @@ from typing import Any
 from abcsn.errors import InputError, suggestion
 from abcsn.files import user_path
 from abcsn.io.bands import load_bands
-from abcsn.io.light_curves import cadence_from, read_light_curves
-from abcsn.io.visits import read_cadence
+from abcsn.io.given import Given, text_table
+from abcsn.io.light_curves import LightCurveSet, cadence_from, read_light_curves
+from abcsn.io.visits import read_cadence, visits_cadence
 from abcsn.study.schema import CadenceSpec, ModelSpec, StudySpec, SurveySpec
 from abcsn_sim.cadence import Cadence, matching
 from abcsn_sim.errors import ModelError
@@ -19,6 +20,14 @@ from abcsn_sim.scatter import with_scatter
 from abcsn_sim.selection import Selection, make_filters
 from abcsn_sim.sources import SaltModel, folder_model, named_model
 from abcsn_sim.tables import build_tables
+
+_FROM_LIGHT_CURVES = (
+    'cadence: for light curves, write { light_curves = "FOLDER", targeted = true or false }'
+)
+
+
+def load_light_curves(source: str | Given, folder: Path) -> LightCurveSet:
+    return read_light_curves(source.tables if isinstance(source, Given) else source, folder)
 
 
 def load_model(spec: ModelSpec, folder: Path) -> SaltModel:
@@ -81,15 +90,17 @@ def survey_bands(spec: SurveySpec, labels: tuple[str, ...], folder: Path) -> dic
 def _cadence(spec: SurveySpec, folder: Path) -> Cadence:
     assert spec.cadence is not None
     if isinstance(spec.cadence, CadenceSpec):
-        curves = read_light_curves(spec.cadence.light_curves, folder)
+        curves = load_light_curves(spec.cadence.light_curves, folder)
         return cadence_from(curves, spec.cadence.targeted)
+    if isinstance(spec.cadence, Given) and not spec.cadence.are_light_curves:
+        return visits_cadence(text_table(spec.cadence.tables[0], spec.cadence.path))
+    if isinstance(spec.cadence, Given):
+        raise ModelError(_FROM_LIGHT_CURVES)
     if spec.cadence in PRESETS:
         return PRESETS[spec.cadence].cadence()
     path = user_path(spec.cadence, folder)
     if not path.exists():
         raise InputError(f"{path}: no such cadence file; the presets are {', '.join(PRESETS)}")
     if path.is_dir():
-        raise ModelError(
-            'cadence: for light curves, write { light_curves = "FOLDER", targeted = true or false }'
-        )
+        raise ModelError(_FROM_LIGHT_CURVES)
     return read_cadence(path)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -13,11 +14,14 @@ from abcsn.inference.driver import Progress, ProgressCallback
 from abcsn.inference.guided import Guided
 from abcsn.inference.history import Journal
 from abcsn.inference.options import make_task, one_of
+from abcsn.inference.prior import prior_ranges
+from abcsn.inference.verdict import NOISY
 from abcsn.likelihood.samplers import check_sampler, sample
 from abcsn.likelihood.samplers.optimise import best_fit
 from abcsn.likelihood.samplers.target import Space, Target
 from abcsn.likelihood.synthetic import Emulated, Fresh
-from abcsn.posterior import STORED_DRAWS, Floats, Posterior
+from abcsn.posterior import CHI2_MISFIT_P, STORED_DRAWS, Floats, Posterior
+from abcsn.results.store import RunStore
 from abcsn.study.abc_run import StudySimulator, drive
 from abcsn.study.likelihoods import (
     Likelihood,
@@ -33,7 +37,6 @@ DEFAULT_SAMPLER = "ensemble"
 _STREAM = 2**31 + 2  # beside those of mocks and selection studies
 _FOR_NOISY_LIKELIHOODS = ("ensemble", "metropolis", "gibbs")
 _MOST_PILOTS, _FRESH_SAMPLES = 10_000, 400
-_MISFIT = 1e-3
 _LATENT_DRAWS, _CANDIDATES = 200, 200
 
 
@@ -60,21 +63,18 @@ class LikelihoodRun:
             )
         self._rng = np.random.default_rng([self.seed, _STREAM])
 
-    def run(self, budget: int, journal: Journal | None = None) -> Posterior:
+    def run(self, budget: int, store: RunStore | None = None) -> Posterior:
         started, ensemble = time.perf_counter(), self.simulator.ensemble
         if self.method == "synthetic":
-            posterior = self._synthetic(budget, journal)
+            posterior = self._synthetic(budget, store)
         else:
             self._likelihood = likelihood_of(self.method, self.simulator, self._rng)
             target = self._likelihood.target()
-            posterior, points = self._sample(target)
-            posterior = _with_fit(posterior, self._likelihood, target, points)
-        posterior = replace(posterior, unused=tuple(unused_by(self.method, ensemble)))
-        edges = (
-            ensemble.parameters.edge_warnings(posterior.summary()) if posterior.converged else []
-        )
-        warnings = tuple(dict.fromkeys([*posterior.warnings, *edges]))
-        return replace(posterior, warnings=warnings, seconds=time.perf_counter() - started)
+            with store.evaluations() if store else nullcontext() as target.memory:
+                posterior, points = self._sample(target)
+                posterior = _with_fit(posterior, self._likelihood, target, points)
+        unused = tuple(unused_by(self.method, ensemble))
+        return replace(posterior, unused=unused, seconds=time.perf_counter() - started)
 
     def latents(self, posterior: Posterior) -> dict[str, np.ndarray]:
         likelihood = self._likelihood or likelihood_of(self.method, self.simulator, self._rng)
@@ -95,10 +95,11 @@ class LikelihoodRun:
             draws = sample(self.sampler, target, self._rng)
         except InputError as error:
             raise InputError(f"{self.simulator.ensemble.origin}: {error}") from None
-        rows = self._rng.permutation(len(draws.points))
+        rows, priors = self._rng.permutation(len(draws.points)), self.simulator.parameters.priors
         points = draws.points[np.resize(rows, STORED_DRAWS if len(rows) > 1 else 1)]
         posterior = Posterior(
             names=target.space.names,
+            ranges=prior_ranges({name: priors[name] for name in target.space.names}),
             samples=target.space.parameters(points),
             seconds=0.0,
             stop_reason=draws.stop_reason,
@@ -168,7 +169,7 @@ class LikelihoodRun:
             statistics=statistics,
             converged=posterior.converged and pilot.converged,
             stop_reason=(posterior if pilot.converged else pilot).stop_reason,
-            warnings=(*(w for w in pilot.warnings if "effective" not in w), *posterior.warnings),
+            warnings=(*(w for w in pilot.warnings if not w.endswith(NOISY)), *posterior.warnings),
         )
 
 
@@ -197,7 +198,7 @@ def _with_fit(
         if dof > 0:
             statistics |= {"chi2_per_dof": chi2 / dof, "p_value": (p := float(chdtrc(dof, chi2)))}
             misfit = f"The model does not fit: χ² = {chi2:.1f} for {dof} degrees of freedom."
-            warnings += (misfit,) * (p < _MISFIT)
+            warnings += (misfit,) * (p < CHI2_MISFIT_P)
     best = dict(zip(posterior.names, theta[0].tolist(), strict=True))
     return replace(
         posterior, best_fit=best, statistics=posterior.statistics | statistics, warnings=warnings

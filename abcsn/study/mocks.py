@@ -18,7 +18,7 @@ from abcsn.study.definitions import BY_HOST
 from abcsn.study.diagram import joint_diagram
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.surveys import LoadedSurvey, blamed_on
-from abcsn_sim.arrays import Ints, Keys
+from abcsn_sim.arrays import Ints, Keys, new_keys
 from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey, Photometry
 from abcsn_sim.levels.survey import PILOTS, Simulated, Survey, list_counts
@@ -114,7 +114,7 @@ def make_mock(ensemble: Ensemble, truth: dict[str, float], seed: int) -> Mock:
     columns = joined_columns(parts)
     if not tallies:
         diagram = joint_diagram(samples, [survey.observations for survey in surveys])
-        moduli = diagram.simulate(values, rng.integers(2**64, size=1, dtype=np.uint64))[0]
+        moduli = diagram.simulate(values, new_keys(rng, 1))[0]
         columns |= {"MU": moduli, "MUERR": diagram.error}
         if diagram.is_calibrator.any():
             columns |= {"IS_CALIBRATOR": 1 * diagram.is_calibrator, "CEPH_DIST": diagram.anchors}
@@ -147,7 +147,7 @@ def simulator_at(survey: LoadedSurvey, sample: Sample) -> Survey:
 def simulate_once(
     simulator: Survey, parameters: Parameters, patience: float, rng: np.random.Generator
 ) -> tuple[Keys, Simulated]:
-    keys = rng.integers(2**64, size=PILOTS, dtype=np.uint64)
+    keys = new_keys(rng, PILOTS)
     pilots = {name: np.repeat(value, PILOTS, axis=0) for name, value in parameters.items()}
     limit = simulator.patience_for(pilots, keys, patience)
     result = simulator.simulate(parameters, keys[:1], limit, in_full=True)

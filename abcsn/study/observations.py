@@ -1,22 +1,23 @@
 """A survey's real data, after its `where` and cuts."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abcsn.errors import InputError
+from abcsn.errors import InputError, some_of
 from abcsn.files import user_path
 from abcsn.io import supernovae as formats
 from abcsn.io.covariance import is_whole_error, read_covariance, square_root
 from abcsn.io.fitres import as_cell, as_table
+from abcsn.io.given import Given, supernova_table
+from abcsn.io.sifting import reject_copies, repeated_names, sifted
 from abcsn.io.supernovae import Supernovae
-from abcsn.io.table import TextTable, read_table
+from abcsn.io.table import BadRowsError, TextTable
 from abcsn.likelihood.tripp import tripp_factors
 from abcsn.study.definitions import DEFINITIONS
 from abcsn.study.schema import (
@@ -29,7 +30,7 @@ from abcsn.study.schema import (
 from abcsn_sim.arrays import Bools, Floats, Ints
 from abcsn_sim.rates import Rate
 from abcsn_sim.sample import Sample
-from abcsn_sim.selection import LEAST_SNR, PIVOT_PHASE
+from abcsn_sim.selection import LEAST_SNR, PIVOT_PHASE, Cuts
 
 if TYPE_CHECKING:
     from abcsn.study.fitting import Fits
@@ -57,6 +58,7 @@ class Observations:
     data: Supernovae
     covariance_paths: tuple[Path, ...]  # none, one, or JLA's six
     notes: list[str]
+    warnings: list[str]
     fits: "Fits | None" = None  # of every row of the table, if the data are light curves
 
     def catalogue(self, from_fluxes: bool) -> Floats:
@@ -102,18 +104,21 @@ def covariance_root(parts: Sequence[Observations]) -> Floats:
     return square_root(read_covariance(path, places[0][1])[np.ix_(rows, rows)], path)
 
 
+def data_source(spec: SurveySpec, folder: Path) -> Path | Given:
+    return spec.data if isinstance(spec.data, Given) else user_path(spec.data or "", folder)
+
+
 def read_observations(
     spec: SurveySpec, study: StudySpec, folder: Path, fits: "Fits | None" = None
 ) -> Observations:
     """`fits` are those of the data, if the data are light curves."""
-    assert spec.data is not None
-    path, level, named = user_path(spec.data, folder), study.level, spec.covariance
+    source, level, named = data_source(spec, folder), study.level, spec.covariance
+    path = source.path if isinstance(source, Given) else source
     names = named.model_dump().values() if isinstance(named, TrippCovarianceSpec) else [named]
     covariances = tuple(user_path(name, folder) for name in names if name is not None)
-    whole_error = any(map(is_whole_error, covariances))
-    if whole_error and level != "distance":
+    if any(map(is_whole_error, covariances)) and level != "distance":
         raise InputError(f'{covariances[0]}: it holds the whole error of μ; use level = "distance"')
-    table = as_table(fits.columns, path) if fits else read_table(path)
+    table = as_table(fits.columns, path) if fits else supernova_table(source)
     counts = [f"{len(table):,} {'fitted' if fits else 'rows'}"]
     if fits and fits.far_from_header.any():
         table = table.subset(~fits.far_from_header)
@@ -121,22 +126,21 @@ def read_observations(
     for column, condition in spec.where.items():
         table = table.subset(_matches(table, column, condition))
         counts.append(f"{len(table):,} after where.{column}")
-    data = formats.recognise(table)
-    if len(data) and level == "distance":
-        errors_optional = bool(covariances) or study.chi2.errors == "none"
-        data = formats.with_distances(data, errors_optional, whole_error)
-        data = formats.with_anchors(data) if spec.calibrators else data
-    elif len(data):
-        data = formats.with_salt_fits(data)
-        _check_uncorrected(data, spec, level)
     stated = spec.cuts.limits
-    lacking = [name for name in _CUTS_OF_SAMPLING if name in stated and not data.has(name)]
     # Light curves must meet what the simulator asks of one before it fits it.
-    for quantity, (low, high) in ((_WORTH_A_FIT if fits else {}) | stated).items():
-        if quantity not in lacking or level != "light-curve":
-            passes = (low <= data[quantity]) & (data[quantity] <= high)
-            data = data.subset(passes | np.isfinite(data.values.get("anchor", np.nan)))
-            counts.append(f"{len(data):,} after cuts.{quantity}")
+    limits = (_WORTH_A_FIT if fits else {}) | stated
+    read = partial(read_rows, spec=spec, study=study, covariances=covariances, limits=limits)
+    try:
+        (data, passing), faults = sifted(read, table) if spec.drop_invalid else (read(table), [])
+    except BadRowsError as error:
+        advice = (
+            "Over half of the rows cannot be used"
+            if spec.drop_invalid
+            else "Mend such rows, or leave them out with the survey's drop_invalid = true"
+        )
+        raise InputError(f"{error}. {advice}") from None
+    counts += [f"{len(table) - len(faults):,} valid"] * bool(faults) + passing
+    lacking = [name for name in _CUTS_OF_SAMPLING if name in stated and not data.has(name)]
     if not len(data):
         raise InputError(f"{table.path}: no supernova is left: {', '.join(counts)}")
 
@@ -160,14 +164,43 @@ def read_observations(
             )
     if formats.is_raw_lcparam(data):
         notes.append("Its errors already hold the scatter, so sigma_int is only what they miss.")
-    repeats = sum(count - 1 for count in Counter(data.names).values())
-    if repeats and spec.covariance is None:
-        notes.append(f"Rows that repeat a name: {repeats}. Each is taken as another supernova.")
     if spec.calibrators:
         notes.append(f"Calibrators, which no cut removes: {np.isfinite(data['anchor']).sum()}.")
     if len(covariances) > 1:
         notes.append("Methods other than chi2 take the six matrices at α = 0.14 and β = 3.1.")
-    return Observations(data, covariances, notes, fits)
+    warnings = [f"Invalid rows left out: {some_of(faults)}."] * bool(faults)
+    if not covariances and (repeats := repeated_names(data)):
+        warnings.append(
+            f"Names on several rows, each taken as another supernova: {some_of(repeats)}."
+        )
+    return Observations(data, covariances, notes, warnings, fits)
+
+
+def read_rows(
+    table: TextTable,
+    spec: SurveySpec,
+    study: StudySpec,
+    covariances: tuple[Path, ...],
+    limits: Cuts,
+) -> tuple[Supernovae, list[str]]:
+    """Every column that a run needs, for the rows that pass the cuts; the count after each."""
+    data, level, counts = formats.recognise(table), study.level, []
+    if len(data) and level == "distance":
+        errors_optional = bool(covariances) or study.chi2.errors == "none"
+        data = formats.with_distances(data, errors_optional, any(map(is_whole_error, covariances)))
+        data = formats.with_anchors(data) if spec.calibrators else data
+    elif len(data):
+        data = formats.with_salt_fits(data)
+        _check_uncorrected(data, spec, level)
+    for quantity, (low, high) in limits.items():
+        if level != "light-curve" or quantity not in _CUTS_OF_SAMPLING or data.has(quantity):
+            passes = (low <= data[quantity]) & (data[quantity] <= high)
+            data = data.subset(passes | np.isfinite(data.values.get("anchor", np.nan)))
+            counts.append(f"{len(data):,} after cuts.{quantity}")
+    if not covariances:
+        reject_copies(data.table)
+    wanted = [*formats.OPTIONAL[level], *["z_err"] * (spec.redshift_error == "data")]
+    return data.including(**{q: data[q] for q in wanted if data.has(q)}), counts
 
 
 def sample_of(data: Supernovae, spec: SurveySpec, level: str, rate: Rate) -> Sample:

@@ -4,7 +4,7 @@ One that belongs to a single survey is named SURVEY.name, and that survey reads 
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from numbers import Real
@@ -94,11 +94,14 @@ class ParameterSet:
                 described[name] = f"normal {spec.normal[0]:g} ± {spec.normal[1]:g}{cut}"
         return described
 
-    def edge_warnings(self, summary: Mapping[str, Mapping[str, float]]) -> list[str]:
+    def edge_warnings(
+        self, summary: Mapping[str, Mapping[str, float]], hidden: Collection[str]
+    ) -> list[str]:
         """A posterior pressed against a prior's edge drags the other parameters with it."""
         return [
-            f"{name} is pressed against the edge of its prior at {edge:g}, which may bias the "
-            "other parameters. Widen that prior."
+            f"{name} is pressed against the edge of its prior"
+            + f" at {edge:g}" * (name not in hidden)
+            + ", which may bias the other parameters. Widen that prior."
             for name, spec in self.specs.items()
             if name in summary
             for edge in spec.uniform or ()

@@ -11,19 +11,23 @@ from pydantic import ValidationError
 
 from abcsn.errors import InputError
 from abcsn.files import read_text
+from abcsn.io.given import Given
 from abcsn.study.schema import StudySpec
+
+_MOST_CHARACTERS = 1_000_000
+_MAY_BE_TABLES = ("data", "cadence", "light_curves")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(read_text(path, _MOST_CHARACTERS))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
 
 
 def parse_study(content: Any, origin: str) -> StudySpec:
     try:
-        return StudySpec.model_validate(plain(content))
+        return StudySpec.model_validate(content)
     except ValidationError as error:
         raise InputError("\n".join(f"{origin}: {line}" for line in explain(error))) from None
 
@@ -44,7 +48,10 @@ def explain(error: ValidationError) -> list[str]:
 def plain(given: Any) -> Any:
     """A dict from Python, with the types that TOML would have given."""
     if isinstance(given, Mapping):
-        return {key: plain(value) for key, value in given.items()}
+        return {
+            key: (key in _MAY_BE_TABLES and Given.of(value)) or plain(value)
+            for key, value in given.items()
+        }
     if isinstance(given, np.ndarray | np.generic):
         return given.tolist()
     if isinstance(given, list | tuple):
@@ -60,7 +67,9 @@ def _place(fault: Any) -> str:
     keys = [key + 1 if isinstance(key, int) else key for key in fault["loc"]]
     # pydantic puts the name of each type that it tried among the keys.
     keys = [
-        k for k in keys if k not in ("fixed", "str") and not re.search(r"\[|-float|Spec$", str(k))
+        k
+        for k in keys
+        if k not in ("fixed", "str", "bool") and not re.search(r"\[|-float|Spec$", str(k))
     ]
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
 

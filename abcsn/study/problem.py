@@ -3,30 +3,33 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from abcsn.errors import InputError
 from abcsn.study.diagram import joint_diagram
 from abcsn.study.ensemble import Ensemble
+from abcsn.study.observations import Observations
 from abcsn.study.schema import FEWEST_SUPERNOVAE, Features
-from abcsn.study.surveys import LoadedSurvey
+from abcsn.study.surveys import blamed_on
+from abcsn.summaries.basis import redshift_basis
 from abcsn.summaries.custom import CustomSummary, UserSummary
 from abcsn.summaries.extended import ExtendedSummary
 from abcsn.summaries.hubble import ShapeSummary
 from abcsn.summaries.moments import MomentSummary
 from abcsn.summaries.tripp import TrippSummary
 from abcsn_sim.arrays import Floats, Keys
+from abcsn_sim.device import CPU, Device, Rows
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.levels.distance import HubbleDiagram
 from abcsn_sim.levels.survey import Survey
 from abcsn_sim.sample import Parameters
 
-Simulated = tuple[Floats, Counter[str]]  # data sets, and the count of tries at each stage
+Simulated = tuple[Rows, Counter[str]]  # data sets, and the count of tries at each stage
 Summary = ShapeSummary | MomentSummary | ExtendedSummary | TrippSummary | CustomSummary
 
 _SAME_ZERO_POINT = 1.0  # magnitudes
@@ -35,11 +38,16 @@ _SAME_ZERO_POINT = 1.0  # magnitudes
 @dataclass(frozen=True)
 class Problem(ABC):
     data: Floats  # laid out as one simulated data set
-    summary: Summary
+    ensemble: Ensemble
+    own_summary: UserSummary | None = field(default=None, kw_only=True)
+    device: Device = field(default=CPU, kw_only=True)
 
     @abstractmethod
     def simulate(self, parameters: Parameters, keys: Keys, limits: list[Patience]) -> Simulated:
         """`keys` are [simulation, survey]. A data set that failed holds NaN."""
+
+    @abstractmethod
+    def _usual_summary(self) -> Summary: ...
 
     def limits(self, parameters: Parameters, keys: Keys) -> list[Patience]:
         """The effort that each survey may spend on a simulation of this batch."""
@@ -47,26 +55,25 @@ class Problem(ABC):
 
     def work(self, parameters: Parameters, keys: Keys, limits: list[Patience] | None) -> Any:
         """One task: a batch's limits if there are none yet, or else summaries and counts."""
-        if limits is None:
-            return self.limits(parameters, keys)
-        data, counts = self.simulate(parameters, keys, limits)
-        return self.summarise(data), counts
+        with blamed_on(self.ensemble.origin):
+            if limits is None:
+                return self.limits(parameters, keys)
+            data, counts = self.simulate(parameters, keys, limits)
+        summaries = self.summary(data, self.device)
+        summaries[~np.isfinite(summaries).all(axis=1)] = np.nan
+        return summaries, counts
 
-    def observing(self, data: Floats) -> Self:
-        """The same problem with other data at the same redshifts."""
-        return replace(self, data=data)
+    @cached_property
+    def summary(self) -> Summary:
+        if self.own_summary is None:
+            return self._usual_summary()
+        z = np.concatenate([survey.sample.z for survey in self.ensemble.surveys])
+        return CustomSummary(self.own_summary, z, self.data)
 
     @cached_property
     def observed(self) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.asarray(self.summary(self.data[None])[0])
-
-    def summarise(self, data: Floats) -> Floats:
-        complete = np.isfinite(data.reshape(len(data), -1)[:, : data.shape[-1]]).all(axis=1)
-        summaries = np.full((len(data), len(self.observed)), np.nan)
-        if complete.any():
-            summaries[complete] = self.summary(data if complete.all() else data[complete])
-        return summaries
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,9 @@ class DistanceProblem(Problem):
     def simulate(self, parameters: Parameters, keys: Keys, limits: list[Patience]) -> Simulated:
         return self.diagram.simulate(parameters, keys[:, 0]), Counter()
 
+    def _usual_summary(self) -> Summary:
+        return ShapeSummary.of(self.diagram)
+
 
 @dataclass(frozen=True)
 class NoSupernovae(Problem):
@@ -84,20 +94,22 @@ class NoSupernovae(Problem):
     def simulate(self, parameters: Parameters, keys: Keys, limits: list[Patience]) -> Simulated:
         return np.zeros((len(keys), 1)), Counter()
 
+    def _usual_summary(self) -> Summary:
+        return ShapeSummary(np.zeros(1), np.zeros((1, 0)), [])
+
 
 @dataclass(frozen=True)
 class SurveyProblem(Problem):
-    ensemble: Ensemble
     features: Features
-
-    def observing(self, data: Floats) -> Self:
-        return replace(self, data=data, summary=_summary(self.ensemble, self.features, data))
 
     @cached_property
     def _simulators(self) -> list[Survey]:
         simulators = (survey.simulator for survey in self.ensemble.surveys if survey.simulator)
         fits = self.features != "fluxes"
-        return [replace(s, filters=s.filters._replace(fits=fits)) for s in simulators]
+        return [
+            self.device.survey(replace(s, filters=s.filters._replace(fits=fits)))
+            for s in simulators
+        ]
 
     def limits(self, parameters: Parameters, keys: Keys) -> list[Patience]:
         factor, inputs = self.ensemble.spec.abc.patience, self.ensemble.inputs(parameters)
@@ -114,78 +126,60 @@ class SurveyProblem(Problem):
                 self._simulators, inputs, keys.T, limits, strict=True
             )
         ]
-        catalogue = np.concatenate([result.catalogue for result in results], axis=2)
+        catalogue = self.device.joined([result.catalogue for result in results])
         return catalogue, self.ensemble.counts([result.tally for result in results])
 
+    def _usual_summary(self) -> Summary:
+        features, samples = self.features, {s.name: s.sample for s in self.ensemble.surveys}
+        if features == "tripp":
+            return TrippSummary.of(list(samples.values()))
+        moments = MomentSummary.of(list(samples.values()), self.data)
+        if features == "moments" or (features == "fluxes" and self.ensemble.parameters.gaussian):
+            return moments
+        return ExtendedSummary.of(moments, samples)
 
-def pose(
-    ensemble: Ensemble, features: Features, summary: UserSummary | None, unweighted: bool = False
-) -> Problem:
+
+def pose(ensemble: Ensemble, features: Features, unweighted: bool = False) -> Problem:
     """With `unweighted`, a Hubble diagram need have no errors."""
     surveys, origin = ensemble.surveys, ensemble.origin
     if not surveys:
-        return NoSupernovae(np.zeros(1), ShapeSummary(np.zeros(1), np.zeros((1, 0)), []))
+        return NoSupernovae(np.zeros(1), ensemble)
     for survey in surveys:
         if survey.observations is None:
             raise InputError(f"{origin}: {survey.label}: data: is required for a run")
-    problem = (
-        _distance_problem(surveys, origin, unweighted)
-        if ensemble.spec.level == "distance"
-        else _survey_problem(ensemble, features)
-    )
-    if summary is None:
-        return problem
-    z = np.concatenate([survey.sample.z for survey in surveys])
-    return replace(problem, summary=CustomSummary(summary, z, problem.data))
-
-
-def _survey_problem(ensemble: Ensemble, features: Features) -> Problem:
-    observations = [survey.observations for survey in ensemble.surveys if survey.observations]
+    observations = [survey.observations for survey in surveys if survey.observations]
+    if ensemble.spec.level == "distance":
+        return _distance_problem(ensemble, observations, unweighted)
     data = np.hstack([observed.catalogue(features == "fluxes") for observed in observations])
-    origin = ensemble.origin
     if data.shape[1] < FEWEST_SUPERNOVAE:
         raise InputError(f"{origin}: {data.shape[1]} supernovae; a run needs {FEWEST_SUPERNOVAE}")
-    problem = SurveyProblem(data, _summary(ensemble, features, data), ensemble, features)
-    if not np.isfinite(problem.observed).all() or not np.ptp(data[: layout.VAR_MB], axis=1).all():
+    if not (np.ptp(data[: layout.VAR_MB], axis=1) > 0).all():
         raise InputError(f"{origin}: the data's mB, x1 and c must each vary between supernovae")
-    return problem
+    return SurveyProblem(data, ensemble, features)
 
 
-def _summary(ensemble: Ensemble, features: Features, data: Floats) -> Summary:
-    samples = {survey.name: survey.sample for survey in ensemble.surveys}
-    if features == "tripp":
-        return TrippSummary.of(list(samples.values()))
-    moments = MomentSummary.of(list(samples.values()), data)
-    plain = features == "moments" or (features == "fluxes" and ensemble.parameters.gaussian)
-    return moments if plain else ExtendedSummary.of(moments, samples)
-
-
-def _distance_problem(surveys: Sequence[LoadedSurvey], origin: str, unweighted: bool) -> Problem:
-    diagram = joint_diagram([s.sample for s in surveys], [s.observations for s in surveys])
-    moduli = [survey.observations.data["mu"] for survey in surveys if survey.observations]
+def _distance_problem(
+    ensemble: Ensemble, observations: Sequence[Observations], unweighted: bool
+) -> Problem:
+    samples, origin = [survey.sample for survey in ensemble.surveys], ensemble.origin
+    diagram = joint_diagram(samples, observations)
+    moduli = [observed.data["mu"] for observed in observations]
     offsets = [
-        np.median(mu - survey.sample.distances.modulus(Om=0.3))
-        for survey, mu in zip(surveys, moduli, strict=True)
+        np.median(mu - sample.distances.modulus(Om=0.3))
+        for sample, mu in zip(samples, moduli, strict=True)
     ]
     if np.ptp(offsets) > _SAME_ZERO_POINT:
         raise InputError(
             f"{origin}: the surveys share one magnitude offset, but their zero points differ by "
             f"{np.ptp(offsets):.1f} mag; do not mix distance moduli with apparent magnitudes"
         )
-    try:
-        summary = ShapeSummary.of(
-            replace(diagram, error=diagram.error + 1) if unweighted else diagram
-        )
-    except np.linalg.LinAlgError:
-        files = [
-            str(path) for s in surveys if s.observations for path in s.observations.covariance_paths
-        ]
-        cause = "errors plus covariance are not positive definite"
+    if not (unweighted or diagram.has_sound_errors):
+        files = ", ".join(str(path) for own in observations for path in own.covariance_paths)
         raise InputError(
-            f"{', '.join(files)}: {cause}"
+            f"{files}: errors plus covariance are not positive definite"
             if files
             else f"{origin}: without errors, only --method chi2 can run"
-        ) from None
-    if not summary.names:
+        )
+    if redshift_basis(diagram.sample.z, 2).shape[1] < 2 and not diagram.is_calibrator.any():
         raise InputError(f"{origin}: a Hubble diagram needs at least two different redshifts")
-    return DistanceProblem(np.concatenate(moduli), summary, diagram)
+    return DistanceProblem(np.concatenate(moduli), ensemble, diagram)

@@ -81,7 +81,7 @@ def _data_problems(survey: SurveySpec, level: str) -> Problems:
                 "is for mocks without `data`; to limit the data, use cuts = { z = [low, high] }",
             )
         return
-    for key in sorted(given & {"where", "covariance"}):
+    for key in sorted(given & {"where", "covariance", "drop_invalid"}):
         yield key, "needs `data`"
     if survey.redshift_error == "data":
         yield "redshift_error", "needs `data`"

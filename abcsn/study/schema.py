@@ -5,17 +5,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     FiniteFloat,
+    PlainValidator,
     model_validator,
 )
 
 from abcsn.errors import suggestion
 from abcsn.inference import MOST_SIMULATIONS
 from abcsn.io.table import MOST_ROWS
+from abcsn.study.fields import Count, Limits, Pair, Range, Section, Source, check_source
 from abcsn_sim.kernels.layout import FIRST_PHASE, LAST_PHASE
 from abcsn_sim.rates import RATES
 
@@ -28,50 +28,7 @@ MOST_REDSHIFT_ERROR = 0.15
 _WHOLE_SKY = 41_253  # square degrees
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            raise ValueError(f"expected a table with keys among {', '.join(cls.model_fields)}")
-        for key in given.keys() - cls.model_fields.keys():
-            raise ValueError(f"unknown key '{key}'; {suggestion(str(key), cls.model_fields)}")
-        return given
-
-
-def _pair(given: Any) -> Any:
-    if not isinstance(given, list | tuple) or len(given) != 2:
-        raise ValueError("expected two numbers in brackets")
-    return tuple(given)
-
-
-def _open_ended_pair(given: Any) -> Any:
-    if isinstance(given, dict) and given and given.keys() <= {"min", "max"}:
-        return given.get("min", -math.inf), given.get("max", math.inf)
-    if not isinstance(given, list | tuple):
-        raise ValueError("expected [low, high], or a table with min, max or both")
-    return _pair(given)
-
-
-def _rising(pair: tuple[float, float]) -> tuple[float, float]:
-    if not pair[0] < pair[1]:
-        raise ValueError(f"the low end, {pair[0]:g}, must be below the high end, {pair[1]:g}")
-    return pair
-
-
-def _whole(given: Any) -> Any:
-    return int(given) if isinstance(given, float) and given.is_integer() else given
-
-
-Pair = Annotated[tuple[FiniteFloat, FiniteFloat], BeforeValidator(_pair)]
-Range = Annotated[Pair, AfterValidator(_rising)]
-Limits = Annotated[tuple[float, float], BeforeValidator(_open_ended_pair), AfterValidator(_rising)]
-Count = Annotated[int, BeforeValidator(_whole)]
-
-
-class ParameterSpec(_Section):
+class ParameterSpec(Section):
     fixed: FiniteFloat | None = None
     uniform: Range | None = None
     normal: Pair | None = None
@@ -97,18 +54,18 @@ Positive = Annotated[FiniteFloat, Field(gt=0)]
 Magnitudes = Annotated[FiniteFloat, Field(ge=0, le=0.5)]
 
 
-class ProbitSpec(_Section):
+class ProbitSpec(Section):
     m50: Parameter
     width: Parameter
     band: str | None = None
 
 
-class TriggerSpec(_Section):
+class TriggerSpec(Section):
     file: str
     survey: str
 
 
-class SelectionSpec(_Section):
+class SelectionSpec(Section):
     probit: ProbitSpec | None = None
     table: str | None = None
     shift: Parameter | None = None
@@ -138,7 +95,7 @@ def _selection(given: Any) -> Any:
     return given
 
 
-class Condition(_Section):
+class Condition(Section):
     """A column must hold one of some values, or lie in a range."""
 
     values: list[float | str] | None = None
@@ -160,7 +117,7 @@ def _condition(given: Any) -> Any:
     )
 
 
-class CutsSpec(_Section):
+class CutsSpec(Section):
     z: Limits | None = None
     mB: Limits | None = None
     x1: Limits | None = None
@@ -183,19 +140,23 @@ class CutsSpec(_Section):
         return self.model_dump(exclude_none=True)
 
 
-class PopulationSpec(_Section):
+class PopulationSpec(Section):
     x1: Shape | None = None
     c: Shape | None = None
     x1_range: Limits | None = None
     c_range: Limits | None = None
 
 
-class CadenceSpec(_Section):
-    light_curves: str
+class CadenceSpec(Section):
+    light_curves: Source
     targeted: bool
 
 
-class TrippCovarianceSpec(_Section):
+def _cadence(given: Any) -> Any:
+    return CadenceSpec.model_validate(given) if isinstance(given, dict) else check_source(given)
+
+
+class TrippCovarianceSpec(Section):
     """JLA's six matrices, in the order of a catalogue's errors."""
 
     mag: str
@@ -206,15 +167,16 @@ class TrippCovarianceSpec(_Section):
     stretch_colour: str
 
 
-class SurveySpec(_Section):
+class SurveySpec(Section):
     name: str | None = None
-    data: str | None = None
+    data: Source | None = None
+    drop_invalid: bool = False
     where: dict[str, Annotated[Condition, BeforeValidator(_condition)]] = {}
     covariance: str | TrippCovarianceSpec | None = None
     calibrators: bool = False
     selection: Annotated[SelectionSpec, BeforeValidator(_selection)] | None = None
     cuts: CutsSpec = CutsSpec()
-    cadence: str | CadenceSpec | None = None
+    cadence: Annotated[Any, PlainValidator(_cadence)] = None  # a CadenceSpec or a Source
     bands: str | dict[str, str] = {}
     noise_scale: FiniteFloat = Field(1.0, ge=0.01, le=100)
     error_floor: Magnitudes = 0.0
@@ -232,7 +194,7 @@ class SurveySpec(_Section):
         return self.area is not None or self.years is not None
 
 
-class RateSpec(_Section):
+class RateSpec(Section):
     local: Positive
     exponent: FiniteFloat = Field(0.0, ge=-10, le=10)
     plateau: float = Field(math.inf, gt=0)
@@ -244,14 +206,14 @@ def _rate(given: Any) -> Any:
     return vars(RATES[given.lower()]) if isinstance(given, str) else given
 
 
-class SystematicsSpec(_Section):
+class SystematicsSpec(Section):
     mwebv_scale: FiniteFloat = Field(default=0.0, ge=0, le=0.5)
     mwebv_scatter: FiniteFloat = Field(default=0.0, ge=0, le=0.5)
     zero_point_covariance: str | None = None
     zero_point_bands: list[str] = []
 
 
-class ModelSpec(_Section):
+class ModelSpec(Section):
     source: str
     mag_offset: FiniteFloat | None = Field(None, ge=-2, le=2)
     phase_range: Range | None = None
@@ -271,7 +233,7 @@ class ModelSpec(_Section):
         return self
 
 
-class AbcSpec(_Section):
+class AbcSpec(Section):
     simulations: Count = Field(default=30_000, ge=1, le=MOST_SIMULATIONS)
     patience: FiniteFloat = Field(default=1.0, ge=1, le=10_000)
     features: Features | None = None
@@ -287,7 +249,7 @@ class AbcSpec(_Section):
         return self.model_dump(exclude={"simulations", "patience", "features"}, exclude_none=True)
 
 
-class ProbeSpec(_Section):
+class ProbeSpec(Section):
     kind: Literal["bao", "gaussian", "cmb"]
     data: str | None = None
     quantities: list[str] = []
@@ -297,16 +259,16 @@ class ProbeSpec(_Section):
     covariance: str | list[list[FiniteFloat]] | None = None
 
 
-class Chi2Spec(_Section):
+class Chi2Spec(Section):
     errors: Literal["full", "diagonal", "none"] = "full"
 
 
-class SyntheticSpec(_Section):
+class SyntheticSpec(Section):
     fresh: bool = False
     repeats: Count | None = Field(default=None, ge=10, le=10_000)
 
 
-class SamplingSpec(_Section):
+class SamplingSpec(Section):
     effective_samples: Count | None = Field(default=None, ge=50, le=100_000)
     evaluations: Count = Field(default=3_000_000, ge=1000, le=100_000_000)
 
@@ -315,9 +277,16 @@ def _listed(given: Any) -> Any:
     return [given] if isinstance(given, dict) else given
 
 
-class StudySpec(_Section):
+def _phrase(given: str) -> str:
+    if given.strip().lower() in ("", "false", "no", "off", "none"):
+        raise ValueError("give true, false without quotes, or a secret phrase")
+    return given
+
+
+class StudySpec(Section):
     level: Level
     seed: Count = Field(0, ge=0)
+    blind: bool | Annotated[str, AfterValidator(_phrase)] = False
     parameters: dict[str, Parameter] = {}
     population: PopulationSpec = PopulationSpec()
     scatter: Literal["grey", "G10", "C11", "dust"] = "grey"

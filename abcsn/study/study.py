@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from abcsn.engines.devices import load_device
 from abcsn.engines.pool import open_pool
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path
@@ -16,12 +18,15 @@ from abcsn.inference.driver import ProgressCallback
 from abcsn.inference.options import Options, function_name, one_of, whole_number
 from abcsn.likelihood.term import NUMPY, Term
 from abcsn.posterior import Posterior
+from abcsn.results.hubble import Hubble
 from abcsn.results.store import run_store
 from abcsn.study.abc_run import ENGINES, StudySimulator, check_no_hidden_prior, run_abc
+from abcsn.study.blinding import Blinding
 from abcsn.study.definitions import BY_HOST
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.feasibility import check_surveys
-from abcsn.study.identity import study_identity
+from abcsn.study.hubble import hubble_diagram
+from abcsn.study.identity import file_hash, study_identity
 from abcsn.study.likelihood_run import DEFAULT_SAMPLER, METHODS, SIMULATING, LikelihoodRun
 from abcsn.study.likelihoods import likelihood_of
 from abcsn.study.mocks import Mock, make_mock
@@ -31,6 +36,7 @@ from abcsn.study.problem import pose
 from abcsn.study.rules import check_keys
 from abcsn.study.schema import Features
 from abcsn.study.scope import inferred_by
+from abcsn.study.surveys import data_warnings
 from abcsn.summaries.custom import UserSummary
 from abcsn_sim.arrays import Floats
 from abcsn_sim.levels.catalogue import CatalogueSurvey
@@ -54,20 +60,36 @@ class Study:
         """
         if not isinstance(content, Mapping):
             raise InputError("Study takes a dict; to read a file, use Study.load(path)")
-        self._origin = origin
-        self._spec = parse_study(content, origin)
+        self.content, self.folder, self._origin = plain(content), user_path(folder), origin
+        self._spec = parse_study(self.content, origin)
         check_keys(self._spec, origin)
-        self.content, self.folder = plain(content), user_path(folder)
         self.ensemble = Ensemble.load(self._spec, self.folder, origin)
         self._surveys, self._parameters = self.ensemble.surveys, self.ensemble.parameters
         self._notes = check_surveys(self.ensemble) if check_data else []
-        self.identity = study_identity(self._spec, self._parameters, self.folder)
+        self.identity, self._hashes = study_identity(self._spec, self._parameters, self.folder)
+        sources = (*self.identity["survey"], *self.identity["probe"])
+        data = (source["data"] for source in sources if "data" in source)
+        self._blinding = Blinding.of(self._spec.blind, self._parameters.inferred, data)
 
     @classmethod
     def load(cls, path: PathText) -> Self:
         """Read a study file."""
         file = user_path(path)
-        return cls(read_toml(file), file.parent, str(file))
+        study = cls(read_toml(file), file.parent, str(file))
+        study._hashes = {file.name: file_hash(file)} | study._hashes
+        return study
+
+    def __repr__(self) -> str:
+        surveys = "".join(
+            f"; {s.name}: " + (f"{len(s.sample):,} supernovae" if s.observations else "no data")
+            for s in self._surveys
+        )
+        return f"<Study at the {self._spec.level} level{surveys}; infers {', '.join(self.priors)}>"
+
+    @property
+    def blinded(self) -> tuple[str, ...]:
+        """The parameters that every output shifts."""
+        return tuple(self._blinding.offsets)
 
     @property
     def priors(self) -> dict[str, Any]:
@@ -86,7 +108,7 @@ class Study:
             "level": self._spec.level,
             "priors": {name: priors[name] for name in inferred_by(method, self.ensemble)},
             "fixed": self._parameters.fixed,
-            "notes": self._notes,
+            "notes": self._notes + data_warnings(self._surveys),
         }
 
     def run(
@@ -98,6 +120,7 @@ class Study:
         seed: int | None = None,
         simulations: int | None = None,
         workers: int | None = None,
+        device: str = "cpu",
         scheduler: Any = None,
         engine: str = "native",
         summary: UserSummary | None = None,
@@ -116,6 +139,7 @@ class Study:
             seed: Replaces the study's seed.
             simulations: Replaces the study's budget.
             workers: The number of threads; by default one for each core.
+            device: "cpu", or "cuda" to simulate light curves on a GPU.
             scheduler: A Dask scheduler's address or a `Client`, to simulate on a cluster.
             engine: "native", or "pyabc" for pyabc's `ABCSMC`.
             summary: Your own, from a dict of arrays [data set, supernova] to [data set, k].
@@ -133,6 +157,7 @@ class Study:
         stray["latents"] = latents and (method != "hierarchical" or self._spec.level == "distance")
         if method not in SIMULATING:
             stray |= {"simulations": simulations, "summary": summary, "scheduler": scheduler}
+            stray["device"] = device != "cpu"
         for name in (name for name, given in stray.items() if given):
             raise InputError(
                 f"{name}: is not used by the method {method} at the {self._spec.level} level"
@@ -148,7 +173,7 @@ class Study:
         if engine == "pyabc" or (method == "synthetic" and self._spec.synthetic.fresh):
             identity["simulations"] = budget  # the plan depends on it, so a run cannot grow
         with (
-            self._simulator_for(method, workers, summary, scheduler) as simulator,
+            self._simulator_for(method, workers, summary, scheduler, device) as simulator,
             run_store(out, identity, simulator.counts) as store,
         ):
             if method == "abc":
@@ -157,11 +182,28 @@ class Study:
                 run = LikelihoodRun(simulator, method, sampler or DEFAULT_SAMPLER, seed, progress)
                 posterior = run.run(budget, store)
             check_no_hidden_prior(posterior, self._origin)
+            shown = self._as_shown(posterior)
             if store:
-                posterior = store.finish(posterior, self.describe(method) | {"seed": seed}, truth)
+                about = self.describe(method) | {"seed": seed, "files": self._hashes}
+                hubble = self.hubble_diagram(shown) if self._surveys else None
+                shown = store.finish(shown, about, None if shown.blinded else truth, hubble)
                 if latents or (method == "hierarchical" and store.has_latents):
                     store.write_latents(run.latents(posterior))
-            return posterior
+            return shown
+
+    def _as_shown(self, posterior: Posterior) -> Posterior:
+        warnings = [*posterior.warnings, *data_warnings(self._surveys)]
+        if posterior.converged:
+            warnings += self._parameters.edge_warnings(posterior.summary(), self.blinded)
+        return self._blinding.hide(replace(posterior, warnings=tuple(dict.fromkeys(warnings))))
+
+    def hubble_diagram(self, posterior: Posterior) -> Hubble:
+        """The data against the posterior's mean cosmology, with no correction for selection."""
+        fitted, shown = (
+            dict(zip(own.names, own.samples.mean(axis=0).tolist(), strict=True))
+            for own in (self._blinding.reveal(posterior), posterior)
+        )
+        return hubble_diagram(self.ensemble, fitted, shown)
 
     def latents(self, posterior: Posterior, seed: int | None = None) -> dict[str, np.ndarray]:
         """Each supernova's true z, mB, x1 and c, and its chance of being an outlier."""
@@ -170,9 +212,8 @@ class Study:
             raise InputError("latents: need a hierarchical posterior of this study's mB, x1 and c")
         with self._simulator_for("hierarchical") as simulator:
             seed = self.seed_and_budget(seed, None)[0]
-            return LikelihoodRun(simulator, "hierarchical", DEFAULT_SAMPLER, seed).latents(
-                posterior
-            )
+            run = LikelihoodRun(simulator, "hierarchical", DEFAULT_SAMPLER, seed)
+            return run.latents(self._blinding.reveal(posterior))
 
     @contextmanager
     def simulator(
@@ -182,13 +223,20 @@ class Study:
         features: Features | None = None,
         unweighted: bool = False,
         scheduler: Any = None,
+        device: str = "cpu",
     ) -> Iterator[StudySimulator]:
         """The study as a simulator for `abcsn.smc`, with `observed` and `names`."""
         if not self.priors:
             raise InputError(
                 f"{self._origin}: parameters: all are fixed, so there is nothing to infer"
             )
-        problem = pose(self.ensemble, features or self.features, summary, unweighted)
+        if device == "cuda" and self._spec.level != "light-curve":
+            raise InputError(f'{self._origin}: device: cuda needs level = "light-curve"')
+        problem = replace(
+            pose(self.ensemble, features or self.features, unweighted),
+            own_summary=summary if self._surveys else None,
+            device=load_device(device, is_here=scheduler is None),
+        )
         with open_pool(workers, scheduler) as pool:
             yield StudySimulator(problem, self.ensemble, pool)
 
@@ -198,11 +246,12 @@ class Study:
         workers: int | None = None,
         summary: UserSummary | None = None,
         scheduler: Any = None,
+        device: str = "cpu",
     ) -> AbstractContextManager[StudySimulator]:
         if method in SIMULATING:
-            return self.simulator(workers, summary, scheduler=scheduler)
+            return self.simulator(workers, summary, scheduler=scheduler, device=device)
         unweighted = method != "hierarchical" and self._spec.chi2.errors == "none"
-        return self.simulator(workers, None, "tripp", unweighted)  # fits, and the cheapest summary
+        return self.simulator(workers, None, "moments", unweighted)  # fits, whatever ABC would use
 
     def run_on_mock(
         self,
@@ -211,9 +260,10 @@ class Study:
         workers: int | None = None,
         method: str = "abc",
         sampler: str | None = None,
+        device: str = "cpu",
     ) -> tuple[Floats, Posterior]:
         """Parameters from the prior, and the posterior of a mock made with them."""
-        with self._simulator_for(method, workers) as simulator:
+        with self._simulator_for(method, workers, device=device) as simulator:
             truth, mock = simulator.with_mock_data(rng)
             seed = int(rng.integers(2**62))
             if method == "abc":

@@ -1,6 +1,6 @@
 """Each survey of a study, loaded, checked and ready to simulate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abcsn.errors import InputError
-from abcsn.files import user_path
+from abcsn.errors import InputError, some_of
 from abcsn.io.supernovae import salt_columns
 from abcsn.study.observations import (
     SOUND_FIT,
     Observations,
     covariance_root,
+    data_source,
     read_observations,
     sample_of,
 )
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from abcsn_sim.sources import SaltModel
 
 _USUAL_REDSHIFTS = (0.02, 1.0)
+_SAME_REDSHIFT = 0.001
 
 
 @dataclass(frozen=True)
@@ -103,14 +104,15 @@ def _with_data(
 
 def _fits(spec: SurveySpec, model: "SaltModel", folder: Path) -> "Fits | None":
     """The fits of the survey's data, if those are light curves."""
-    from abcsn.io.light_curves import is_light_curves, read_light_curves
+    from abcsn.io.light_curves import is_light_curves
     from abcsn.study.fitting import fit_light_curves
-    from abcsn.study.instrument import survey_bands
+    from abcsn.study.instrument import load_light_curves, survey_bands
 
     assert spec.data is not None
-    if not is_light_curves(user_path(spec.data, folder)):
+    source = data_source(spec, folder)
+    if not (is_light_curves(source) if isinstance(source, Path) else source.are_light_curves):
         return None
-    curves = read_light_curves(spec.data, folder)
+    curves = load_light_curves(spec.data, folder)
     return fit_light_curves(curves, model, survey_bands(spec, curves.bands, folder))
 
 
@@ -154,3 +156,21 @@ def _check_no_overlap(surveys: list[LoadedSurvey], origin: str) -> None:
                         f"{origin}: {owners[path, line]} and {survey.label} both use "
                         f"{table.place(row)}; split the rows with `where`"
                     )
+
+
+def data_warnings(surveys: Sequence[LoadedSurvey]) -> list[str]:
+    """Rows that were dropped, and supernovae that count twice."""
+    warnings, shared = [], []
+    seen: dict[str, tuple[LoadedSurvey, float]] = {}
+    for survey in surveys:
+        if not (observed := survey.observations):
+            continue
+        warnings += [f"{survey.label}: {warning}" for warning in observed.warnings]
+        if observed.data.has("name") and not observed.covariance_paths:
+            for name, z in zip(observed.data.names, survey.sample.z.tolist(), strict=True):
+                owner, own_z = seen.setdefault(name, (survey, z))
+                # Surveys often number their supernovae, so a name alone proves nothing.
+                shared += [name] * (owner is not survey and abs(z - own_z) < _SAME_REDSHIFT)
+    if shared:
+        warnings.append(f"Supernovae that are in two surveys, and count twice: {some_of(shared)}.")
+    return warnings

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from abcsn.errors import InputError
 from abcsn_sim.arrays import Floats
+from abcsn_sim.device import CPU, Device, Rows
 from abcsn_sim.kernels import layout
 
 UserSummary = Callable[[Mapping[str, Floats]], ArrayLike]
@@ -24,9 +25,18 @@ class CustomSummary:
 
     @cached_property
     def names(self) -> list[str]:
-        return [f"summary {i}" for i in range(self(self.observed[None]).shape[1])]
+        return [f"summary {i}" for i in range(self._of(self.observed[None]).shape[1])]
 
-    def __call__(self, data: Floats) -> Floats:
+    def __call__(self, rows: Rows, device: Device = CPU) -> Floats:
+        """The user's function never sees a data set that failed."""
+        data = device.on_host(rows)
+        complete = np.isfinite(data).reshape(len(data), -1).all(axis=1)
+        summaries = np.full((len(data), len(self.names)), np.nan)
+        if complete.any():
+            summaries[complete] = self._of(data[complete])
+        return summaries
+
+    def _of(self, data: Floats) -> Floats:
         data = data.astype(float)
         columns = {"z": np.broadcast_to(self.z, (len(data), len(self.z)))}
         if data.ndim == 2:

@@ -10,8 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from abcsn.summaries.moments import Detrended, MomentSummary
+from abcsn.summaries.moments import MomentSummary
 from abcsn_sim.arrays import Floats
+from abcsn_sim.device import CPU, Device, Rows
+from abcsn_sim.kernels import summary_terms as passes
 from abcsn_sim.sample import Sample
 
 _FEWEST_IN_A_GROUP = 10
@@ -35,7 +37,7 @@ _OF_ALL = (
 @dataclass(frozen=True)
 class ExtendedSummary:
     moments: MomentSummary
-    groups: Floats  # [supernova, group]: each column's contrast, over the number of supernovae
+    basis: Floats  # [supernova, column]: each group's contrast, then 1 and polynomials in z
     group_names: list[str]
 
     @classmethod
@@ -47,7 +49,9 @@ class ExtendedSummary:
         if moments.regressors.shape[1] > moments.mean_terms:
             groups = {_BY_HOST: moments.regressors[:, -1]} | groups
         contrasts = np.array(list(groups.values()), np.float32).reshape(-1, len(owner)).T
-        return cls(moments, (contrasts - contrasts.mean(axis=0)) / len(owner), list(groups))
+        polynomials = moments.regressors[:, : min(_CORE_TERMS, moments.mean_terms)]
+        basis = np.hstack([contrasts - contrasts.mean(axis=0), polynomials])
+        return cls(moments, basis / np.float32(len(owner)), list(groups))
 
     @property
     def names(self) -> list[str]:
@@ -63,43 +67,24 @@ class ExtendedSummary:
 
     @property
     def _core_terms(self) -> int:
-        return min(_CORE_TERMS, self.moments.mean_terms)
+        return int(self.basis.shape[1]) - len(self.group_names)
 
-    def __call__(self, catalogue: Floats) -> Floats:
-        detrended = self.moments.detrend(catalogue)
-        batch, count = len(catalogue), len(self.groups)
-        of_groups, of_both, of_all, mode = _terms(detrended)
-        by_group = np.stack([term @ self.groups for term in of_groups + of_both], axis=2)
+    def __call__(self, catalogue: Rows, device: Device = CPU) -> Floats:
+        moments, batch, groups = self.moments, len(catalogue), len(self.group_names)
+        detrended = moments.detrend(catalogue, device, with_pulls=True)
+        variances, roots = np.split(detrended.means[:, passes.SQUARES :, 0], 2, axis=1)
+        scales = np.hstack([variances**-0.5, 1 / roots])
+        terms = device.terms(
+            passes.SHAPE, passes.SHAPE_ROWS, detrended.scored, moments.known, scales
+        )
+        means = device.sums(terms, passes.SHAPE_ROWS, self.basis)
+        by_group = means[:, : len(_OF_GROUPS + _OF_BOTH), :groups].swapaxes(1, 2)
         parts = (
-            self.moments.features(detrended),
-            np.stack([term.mean(axis=1) for term in of_both + of_all], axis=1),
-            mode @ self.moments.regressors[:, : self._core_terms] / count,
-            detrended.trends[:, 1:, self.moments.mean_terms :].reshape(batch, -1),
+            moments.features(detrended),
+            means[:, len(_OF_GROUPS) : -1, groups],
+            means[:, -1, groups:],
+            detrended.trends[:, 1:, moments.mean_terms :].reshape(batch, -1),
             # The means by host are among the trends, so the residuals have none.
             by_group.reshape(batch, -1)[:, 3 * self._by_host :],
         )
         return np.hstack(parts)
-
-
-def _terms(detrended: Detrended) -> tuple[list[Floats], list[Floats], list[Floats], Floats]:
-    """Each supernova's part in _OF_GROUPS, _OF_BOTH, _OF_ALL and the mode's trend."""
-    roots = np.sqrt(detrended.weights[:, :3])
-    pulls = detrended.residuals * roots
-    pulls[:, 0] = detrended.scores[:, 0] / roots[:, 0]  # what x1 and c do not explain
-    squares = pulls * pulls
-    variance = squares.mean(axis=2, keepdims=True)
-    pulls /= np.sqrt(variance)
-    squares /= variance
-    # Hermite polynomials under a wide Gaussian; well-measured supernovae say most about shape.
-    window = np.exp(squares * np.float32(-1 / 8))
-    first, second = pulls * window, (squares - np.float32(0.8)) * window
-    window *= roots / roots.mean(axis=2, keepdims=True)
-    third = pulls * (squares - np.float32(2.4)) * window
-    fourth = (squares * (squares - np.float32(4.8)) + np.float32(1.92)) * window
-    fifth = (pulls * fourth - np.float32(3.2) * third)[:, 1:]
-    (mu, x1, c), (mu2, x12, c2) = first.swapaxes(0, 1), second.swapaxes(0, 1)
-    core = np.exp(-squares[:, 0])
-    of_groups = [mu, x1, c, mu2, x12, c2, mu * x1, mu * c]
-    of_both = [third[:, 1], fourth[:, 1], third[:, 2], mu2 * c]
-    of_all = [fifth[:, 0], fourth[:, 2], fifth[:, 1], third[:, 0], fourth[:, 0], core * core]
-    return of_groups, of_both, [*of_all, mu * c2, mu2 * c2, mu2 * x1], pulls[:, 0] * core

@@ -7,6 +7,7 @@ import numpy as np
 
 from abcsn.summaries.basis import redshift_basis
 from abcsn_sim.arrays import Floats
+from abcsn_sim.device import CPU, Device
 from abcsn_sim.levels.distance import HubbleDiagram
 
 _TERMS = 9
@@ -33,5 +34,6 @@ class ShapeSummary:
         projection = diagram.whiten(np.linalg.qr(diagram.whiten(basis))[0], transposed=True)
         return cls(diagram.reference, projection[:, 1:], names[: projection.shape[1] - 1])
 
-    def __call__(self, moduli: Floats) -> Floats:
-        return (moduli - self.reference) @ self.projection
+    def __call__(self, moduli: Floats, device: Device = CPU) -> Floats:
+        with np.errstate(invalid="ignore"):  # for a universe that never reached the data
+            return (moduli - self.reference) @ self.projection

@@ -12,37 +12,31 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from abcsn.summaries.basis import redshift_basis
-from abcsn.summaries.residuals import (
-    PACKED,
-    PAIRS,
-    QUANTITIES,
-    known_variance,
-    reference_magnitude,
-    standardised,
-)
+from abcsn.summaries.residuals import FIRST, QUANTITIES, SECOND, USUAL_SCATTER, known_rows
 from abcsn_sim.arrays import Floats
+from abcsn_sim.device import CPU, Device, Rows
+from abcsn_sim.kernels import summary_terms as passes
+from abcsn_sim.kernels.layout import PACKED, PAIRS
 from abcsn_sim.sample import Sample, split_by_host
 
-_USUAL_SCATTER = np.array([0.1, 1.0, 0.08])
-_FIRST, _SECOND = np.transpose(PAIRS)
 _MEAN_TERMS, _SPREAD_TERMS = 7, 3
 
 
 class Detrended(NamedTuple):
     trends: Floats  # [simulation, quantity, regressor]
-    residuals: Floats  # [simulation, quantity, supernova]
-    weights: Floats  # [simulation, pair, supernova]
-    scores: Floats  # the residuals times the weight matrices
+    weights: Floats  # [simulation, pair, order in z], the weight matrices' means
+    means: Floats  # [simulation, row of the scores, order in z]
+    weighed: Rows
+    scored: Rows
 
 
 @dataclass(frozen=True)
 class MomentSummary:
-    reference: Floats  # the magnitude that the Hubble residual is taken from
-    scatter: Floats  # [pair, supernova], the covariance beside measurement error
+    known: Floats
     regressors: Floats  # [supernova, term]: the redshift basis, then the host step if any
-    products: Floats  # [supernova, term * term]
+    products: Floats  # [supernova, term * term]; the first term is 1
+    spread_basis: Floats  # [supernova, order in z], over the number of supernovae
     mean_terms: int
-    spread_terms: int
 
     @classmethod
     def of(cls, samples: Sequence[Sample], observed: Floats) -> Self:
@@ -54,17 +48,15 @@ class MomentSummary:
             host_step = np.concatenate([sample.host_step for sample in samples])
             regressors = np.column_stack([regressors, host_step])
         regressors = regressors.astype(np.float32)
-        scatter = np.tile(np.diag(_USUAL_SCATTER**2)[_FIRST, _SECOND, None], len(z))
-        scatter[0] += known_variance(samples)
+        spread_terms = min(int(np.clip(len(z) // 60, 1, _SPREAD_TERMS)), mean_terms)
         summary = cls(
-            reference_magnitude(samples),
-            scatter.astype(np.float32),
+            known_rows(samples, regressors),
             regressors,
             (regressors[:, :, None] * regressors[:, None, :]).reshape(len(z), -1),
+            regressors[:, :spread_terms] / np.float32(len(z)),
             mean_terms,
-            min(int(np.clip(len(z) // 60, 1, _SPREAD_TERMS)), mean_terms),
         )
-        return summary._matched_to(observed.astype(np.float32)[None])
+        return summary._matched_to(observed[None])
 
     @property
     def names(self) -> list[str]:
@@ -72,26 +64,25 @@ class MomentSummary:
         names += ["host-mass step"] * (self.regressors.shape[1] - self.mean_terms)
         for a, b in PAIRS:
             moment = f"{QUANTITIES[a]} " + ("scatter" if a == b else f"against {QUANTITIES[b]}")
-            names += [_label(moment, order) for order in range(self.spread_terms)]
+            names += [_label(moment, order) for order in range(self.spread_basis.shape[1])]
         return names
 
-    def __call__(self, catalogue: Floats) -> Floats:
+    def __call__(self, catalogue: Rows, device: Device = CPU) -> Floats:
         """Features [simulation, feature] of catalogue[simulation, column, supernova]."""
-        return self.features(self.detrend(catalogue))
+        return self.features(self.detrend(catalogue, device))
 
     def features(self, detrended: Detrended) -> Floats:
-        trends, _, weights, scores = detrended
-        basis = self.regressors[:, : self.spread_terms] / np.float32(len(self.regressors))
+        trends = detrended.trends
         # Both are [simulation, order, 3, 3], and they agree where the scatter is as assumed.
-        expected = (weights @ basis)[:, PACKED].transpose(0, 3, 1, 2).astype(float)
-        found = np.stack([(scores[:, a] * scores[:, b]) @ basis for a, b in PAIRS], axis=2)
-        standardise = np.linalg.inv(np.linalg.cholesky(expected[:, :1]))
+        expected, found = (packed[:, PACKED].transpose(0, 3, 1, 2) for packed in detrended[1:3])
+        sound = np.isfinite(expected[:, :1]).all(axis=(2, 3), keepdims=True)
+        standardise = np.linalg.inv(np.linalg.cholesky(np.where(sound, expected[:, :1], np.eye(3))))
         expected, found = (
-            (standardise @ moments @ standardise.swapaxes(2, 3))[:, :, _FIRST, _SECOND]
-            for moments in (expected, found[:, :, PACKED])
+            (standardise @ moments @ standardise.swapaxes(2, 3))[:, :, FIRST, SECOND]
+            for moments in (expected, found)
         )
         # Ratios and logarithms are nearly linear in the parameters, with steady noise.
-        spreads = found / found[:, :1, _SECOND] - expected
+        spreads = found / found[:, :1, SECOND] - expected
         spreads[:, 0, :3] = np.log(found[:, 0, :3])
         parts = (
             trends[:, :, : self.mean_terms],
@@ -100,56 +91,36 @@ class MomentSummary:
         )
         return np.hstack([part.reshape(len(trends), -1) for part in parts])
 
-    def detrend(self, catalogue: Floats) -> Detrended:
+    def detrend(self, catalogue: Rows, device: Device, with_pulls: bool = False) -> Detrended:
         """Generalised least squares on the regressors."""
-        values, errors = standardised(catalogue, self.reference)
-        weights = _inverse(errors + self.scatter)
-        batch, (count, terms) = len(values), self.regressors.shape
-        blocks = (weights.reshape(-1, count) @ self.products).reshape(batch, 6, terms, terms)
+        batch, (count, terms) = len(catalogue), self.regressors.shape
+        weighed = device.terms(passes.WEIGH, passes.WEIGH_ROWS, catalogue, self.known)
+        blocks = device.sums(weighed, passes.VALUES, self.products).reshape(batch, -1, terms, terms)
         gram = blocks[:, PACKED].swapaxes(2, 3).reshape(batch, 3 * terms, 3 * terms)
-        projected = _times(weights, values).reshape(-1, count) @ self.regressors
-        ridge = 1 + 1e-6 * np.eye(3 * terms)
-        trends = np.linalg.solve(gram * ridge, projected.reshape(batch, -1, 1)).reshape(
-            batch, 3, terms
-        )
-        values -= (trends.astype(np.float32).reshape(-1, terms) @ self.regressors.T).reshape(
-            values.shape
-        )
-        return Detrended(trends, values, weights, _times(weights, values))
+        projected = blocks[:, passes.WEIGHTED :, 0].reshape(batch, -1, 1)
+        trends = np.linalg.solve(gram * (1 + 1e-6 * np.eye(3 * terms)), projected)[:, :, 0]
+        rows = passes.SCORE_ROWS if with_pulls else passes.SQUARES
+        scored = device.terms(passes.SCORE, rows, weighed, self.known, trends)
+        weights = blocks[:, : passes.WEIGHTED, 0, : self.spread_basis.shape[1]] / count
+        means = device.sums(scored, min(rows, passes.PULLS), self.spread_basis)
+        return Detrended(trends.reshape(batch, 3, terms), weights, means, weighed, scored)
 
     def _matched_to(self, observed: Floats) -> Self:
         """Move the scatter in the weights to the data's own, by Fisher scoring."""
-        summary, unit = self, np.outer(_USUAL_SCATTER, _USUAL_SCATTER)
-        intrinsic = np.diag(_USUAL_SCATTER**2)
+        summary, unit = self, np.outer(USUAL_SCATTER, USUAL_SCATTER)
+        intrinsic = np.diag(USUAL_SCATTER**2)
         for _ in range(4):
-            packed, scores = (part[0].astype(float) for part in summary.detrend(observed)[2:])
-            weights = packed[PACKED]
+            found = summary.detrend(observed, CPU)
+            weights = found.weighed[0, PACKED].astype(float)
             information = np.einsum("acn,bdn->abcd", weights, weights).reshape(9, 9)
-            step = np.linalg.solve(information, (scores @ scores.T - weights.sum(axis=2)).ravel())
+            excess = (found.means - found.weights)[0, PACKED, 0] * len(self.regressors)
+            step = np.linalg.solve(information, excess.ravel())
             sizes, axes = np.linalg.eigh((intrinsic + step.reshape(3, 3)) / unit)
             step = (axes * np.maximum(sizes, 0.1)) @ axes.T * unit - intrinsic
-            intrinsic = intrinsic + step
-            scatter = summary.scatter + step[_FIRST, _SECOND, None]
-            summary = replace(summary, scatter=scatter.astype(np.float32))
+            intrinsic, known = intrinsic + step, summary.known.copy()
+            known[passes.SCATTER : passes.REGRESSORS] += step[FIRST, SECOND, None]
+            summary = replace(summary, known=known)
         return summary
-
-
-def _inverse(packed: Floats) -> Floats:
-    """Of symmetric matrices [simulation, pair, supernova]."""
-    aa, bb, cc, ab, ac, bc = packed.swapaxes(0, 1)
-    diagonal = [bb * cc - bc * bc, aa * cc - ac * ac, aa * bb - ab * ab]
-    adjugate = np.stack(
-        [*diagonal, ac * bc - ab * cc, ab * bc - ac * bb, ab * ac - aa * bc], axis=1
-    )
-    adjugate /= (aa * adjugate[:, 0] + ab * adjugate[:, 3] + ac * adjugate[:, 4])[:, None]
-    return adjugate
-
-
-def _times(packed: Floats, vectors: Floats) -> Floats:
-    a, b, c = vectors.swapaxes(0, 1)
-    return np.stack(
-        [packed[:, i] * a + packed[:, j] * b + packed[:, k] * c for i, j, k in PACKED], axis=1
-    )
 
 
 def _label(moment: str, order: int) -> str:

@@ -6,28 +6,23 @@ from typing import Self
 
 import numpy as np
 
-from abcsn.summaries.residuals import (
-    PAIRS,
-    QUANTITIES,
-    known_variance,
-    reference_magnitude,
-    standardised,
-)
+from abcsn.summaries.residuals import FIRST, QUANTITIES, SECOND, known_rows
 from abcsn_sim.arrays import Floats
+from abcsn_sim.device import CPU, Device, Rows
+from abcsn_sim.kernels.layout import PAIRS
+from abcsn_sim.kernels.summary_terms import TRIPP, TRIPP_ROWS
 from abcsn_sim.sample import Sample, split_by_host
 
 _MOST_BINS, _FEWEST_IN_A_BIN = 12, 15
-_USUAL_SCATTER = 0.1
 
 
 @dataclass(frozen=True)
 class TrippSummary:
     """Each bin's weighted mean residual, then the whole sample's moments, which fix α and β."""
 
-    reference: Floats
-    variance: Floats  # [supernova], beside measurement error
-    members: Floats  # [supernova, bin], one or zero
-    host_step: Floats | None
+    known: Floats
+    basis: Floats  # [supernova, column]: one or zero for each bin; then those times the host step
+    bins: int
     names: list[str]
 
     @classmethod
@@ -41,26 +36,25 @@ class TrippSummary:
         names = [f"Hubble residual, z from {z[rows[0]]:.3f} to {z[rows[-1]]:.3f}" for rows in bins]
         names += ["mean x1", "mean c", *(f"{q} scatter" for q in QUANTITIES)]
         names += [f"{QUANTITIES[a]} against {QUANTITIES[b]}" for a, b in PAIRS[3:]]
-        host_step = None
+        basis = members
         if split_by_host(samples):
-            host_step = np.concatenate([sample.host_step for sample in samples])
+            host_step = np.concatenate([sample.host_step for sample in samples], dtype=np.float32)
+            basis = np.hstack([members, members * host_step[:, None]])
             names.append("host-mass step")
-        variance = known_variance(samples) + _USUAL_SCATTER**2
-        return cls(
-            reference_magnitude(samples), variance.astype(np.float32), members, host_step, names
-        )
+        return cls(known_rows(samples, members[:, :0]), basis, count, names)
 
-    def __call__(self, catalogue: Floats) -> Floats:
-        values, errors = standardised(catalogue, self.reference)
-        weights = 1 / (errors[:, 0] + self.variance)
-        binned = (weights * values[:, 0]) @ self.members / (weights @ self.members)
-        values[:, 0] -= binned @ self.members.T
-        weights /= weights.sum(axis=1, keepdims=True)
-        means = (values * weights[:, None]).sum(axis=2)
-        values -= means[:, :, None]
-        moments = (values * weights[:, None]) @ values.swapaxes(1, 2)
-        parts = [binned, means[:, 1:], np.log(np.diagonal(moments, axis1=1, axis2=2))]
-        parts += [moments[:, a, b, None] / moments[:, b, b, None] for a, b in PAIRS[3:]]
-        if self.host_step is not None:
-            parts.append((weights * values[:, 0]) @ self.host_step[:, None])
-        return np.hstack(parts, dtype=float)
+    def __call__(self, catalogue: Rows, device: Device = CPU) -> Floats:
+        terms = device.terms(TRIPP, TRIPP_ROWS, catalogue, self.known)
+        sums, stepped = np.split(device.sums(terms, TRIPP_ROWS, self.basis), [self.bins], axis=2)
+        weights, totals = sums[:, :1], sums.sum(axis=2)
+        # The residual is taken from its bin's mean, and x1 and c from the whole sample's.
+        binned, means = sums[:, 1:4] / weights, totals[:, 1:4] / totals[:, :1]
+        centres = np.where(np.array([[True], [False], [False]]), binned, means[:, :, None])
+        moments = totals[:, 4:] - (weights * centres[:, FIRST] * binned[:, SECOND]).sum(axis=2)
+        moments /= totals[:, :1]
+        parts = [binned[:, 0], means[:, 1:], np.log(moments[:, :3])]
+        parts.append(moments[:, 3:] / moments[:, SECOND[3:]])
+        if stepped.size:
+            step = (stepped[:, 1] - stepped[:, 0] * binned[:, 0]).sum(axis=1, keepdims=True)
+            parts.append(step / totals[:, :1])
+        return np.hstack(parts)

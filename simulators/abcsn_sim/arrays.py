@@ -24,3 +24,7 @@ def aligned_copy(content: bytes, shape: tuple[int, ...]) -> Floats:
     singles = aligned_singles(*shape)
     singles[...] = np.frombuffer(content, np.float32).reshape(shape)
     return singles
+
+
+def new_keys(rng: np.random.Generator, *shape: int) -> Keys:
+    return rng.integers(2**64, size=shape, dtype=np.uint64)

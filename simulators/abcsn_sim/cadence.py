@@ -49,6 +49,9 @@ class Cadence:
     error_scales: Mapping[str, Floats] = field(default_factory=dict)
     name: str | None = None  # as the survey's own files spell it
     area: float | None = None  # square degrees
+    # What reading its file found.
+    columns_read: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
 
     def index(self, band: str) -> int:
         alike = matching(band, self.bands)
@@ -156,6 +159,15 @@ def _peak_range(entry: CadenceEntry) -> tuple[float, float]:
 
 def longest_entry(visits: Visits) -> int:
     return int((visits.first_row[:, -1] - visits.first_row[:, 0]).max())
+
+
+def most_epochs(visits: Visits, z: float) -> int:
+    """A bound on the visits that one light curve can have, up to this redshift."""
+    days, most = (layout.LAST_PHASE - layout.FIRST_PHASE) * (1 + z) + 1, 1
+    for start, stop in visits.first_row[:, [0, -1]]:
+        time = np.sort(visits.time[start:stop])
+        most = np.max(np.searchsorted(time, time + days) - np.arange(len(time)), initial=most)
+    return int(most)
 
 
 def new_workspace(visits: Visits) -> Workspace:

@@ -1,16 +1,17 @@
 """Distance moduli for ΛCDM, wCDM and w0-wa, flat or curved, without radiation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from abcsn_sim.arrays import Floats
+from abcsn_sim.arrays import Floats, Ints
 
 SPEED_OF_LIGHT = 299_792.458  # km/s
 COSMOLOGY_PARAMETERS = ("Om", "w", "wa", "Ok", "H0")
 _NODES = 96  # enough for closed universes that loiter
+_GRID = 4096  # interpolating on it is good to 1e-7 mag
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,14 @@ class Distances:
     node_scale: Floats  # 1 + z at each node
     quadrature: Floats  # [node, redshift]
     z_helio: Floats
+    # For many redshifts, the quadrature is on a grid: each one's cell, and its two weights.
+    between: tuple[Ints, Floats, Floats] | None = None
 
     @classmethod
     def at(cls, z: Floats, z_helio: Floats | None = None) -> Self:
         """Prepare for cosmological redshifts `z`; `z_helio` sets the (1+z) dimming."""
+        if len(z) > _GRID and np.ptp(z):
+            return cls._interpolated(z, z if z_helio is None else z_helio)
         half_range = np.log1p(np.max(z)) / 2
         nodes = chebyshev.chebpts1(_NODES)
         integrals = chebyshev.chebint(
@@ -36,6 +41,16 @@ class Distances:
         quadrature = chebyshev.chebvander(np.log1p(z) / half_range - 1, _NODES) @ integrals
         scale = np.exp((nodes + 1) * half_range)
         return cls(scale, (quadrature * scale).T.copy(), z if z_helio is None else z_helio)
+
+    @classmethod
+    def _interpolated(cls, z: Floats, z_helio: Floats) -> Self:
+        """The distance over ln(1+z) is nearly straight, even near zero."""
+        log_z = np.log1p(z)
+        grid = np.linspace(log_z.min(), log_z.max(), _GRID)
+        below = np.searchsorted(grid, log_z).clip(1, _GRID - 1) - 1
+        share = (log_z - grid[below]) / (grid[1] - grid[0])
+        weights = (1 - share) * log_z / grid[below], share * log_z / grid[below + 1]
+        return replace(cls.at(np.expm1(grid)), z_helio=z_helio, between=(below, *weights))
 
     def modulus(
         self, Om: Any, w: Any = -1.0, wa: Any = 0.0, Ok: Any = 0.0, H0: Any = 70.0, xp: Any = np
@@ -48,6 +63,9 @@ class Distances:
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             squared = expansion_squared(self.node_scale, Om, w, wa, Ok, xp)
             radial = (1 / xp.sqrt(squared)) @ self.quadrature
+            if self.between:
+                below, lower, upper = self.between
+                radial = xp.take(radial, below, -1) * lower + xp.take(radial, below + 1, -1) * upper
             luminosity = (1 + self.z_helio) * transverse(radial, Ok, xp) * (SPEED_OF_LIGHT / H0)
             return 5 * xp.log10(luminosity) + 25
 

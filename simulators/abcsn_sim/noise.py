@@ -33,6 +33,10 @@ def depth_variance(depth: Floats) -> Floats:
     return np.asarray((10 ** (0.4 * (ZERO_POINT - depth)) / 5) ** 2)
 
 
+def depth_of(sky_variance: Floats) -> Floats:
+    return np.asarray(ZERO_POINT - 2.5 * np.log10(5 * np.sqrt(sky_variance)))
+
+
 def background_variance(
     area: Floats, gain: Floats, sky_noise: Floats, read_noise: Floats, zero_point: Floats
 ) -> Floats:

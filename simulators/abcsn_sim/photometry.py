@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.arrays import Floats, Ints, new_keys
 from abcsn_sim.cadence import longest_entry, new_workspace, workspace_for
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
@@ -39,7 +39,7 @@ def observe_supernovae(
     entries = np.arange(len(visits.mwebv))[np.broadcast_to(entries, count)]
     flux, error = np.full((2, count, longest_entry(visits)), np.nan, np.float32)
     fits = np.full((count if fit else 0, layout.FIT_COLUMNS), np.nan)
-    keys = rng.integers(2**64, size=count, dtype=np.uint64)
+    keys = new_keys(rng, count)
     order = np.argsort(rows[:, 0])  # keeps the tables in cache
     work = new_workspace(visits)
     observe_each(tables, visits, rows, entries, keys, order, work, flux, error, fits)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.arrays import Floats, Ints, new_keys
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
 from abcsn_sim.levels.survey import ONE_TRY_EACH, Survey, list_counts
@@ -76,7 +76,7 @@ class Search:
             if self.survey is None:
                 yield rows, np.full(layout.KEPT + 1, len(block))
                 continue
-            key = rng.integers(2**64, size=1, dtype=np.uint64)
+            key = new_keys(rng, 1)
             result = self.survey.at(block).simulate(self.parameters, key, ONE_TRY_EACH)
             yield rows[:, np.isfinite(result.catalogue[0, layout.MB])], result.tally[0]
 

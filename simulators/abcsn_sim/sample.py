@@ -117,6 +117,14 @@ class Sample:
         per_log_z = magnitude_per_velocity(self.z) * SPEED_OF_LIGHT
         return np.asarray(np.minimum(per_log_z * self.redshift_error, 1) ** 2)
 
+    def systematic_variance(self) -> Floats | float:
+        return 0.0 if self.systematics is None else (self.systematics**2).sum(axis=1)
+
+    def known_variance(self) -> Floats:
+        """Of each magnitude, from usual velocities and lensing, redshift errors and systematics."""
+        sight = self.line_of_sight_variance()
+        return np.asarray(sight + self.redshift_variance() + self.systematic_variance())
+
     def correlated_offsets(self, keys: Keys) -> Floats | float:
         """Systematic magnitude errors, drawn once for each simulated survey."""
         if self.systematics is None:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from abcsn.errors import InputError
-from abcsn.io.light_curves.curves import LightCurveSet, reasons_counted, some_of
+from abcsn.errors import InputError, some_of
+from abcsn.io.light_curves.curves import LightCurveSet, reasons_counted
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.cosmology import SPEED_OF_LIGHT
 
@@ -16,6 +16,7 @@ SURVEY_IDS = {"SDSS": 1, "SNLS": 4, "DES": 10, "PS1MD": 15, "FOUNDATION": 150}
 
 # The Sun's motion against the CMB (Planck 2018): km/s, towards this RA and DEC.
 _DIPOLE_SPEED, _DIPOLE_APEX = 369.82, np.radians([167.942, -6.944])
+MOST_EPOCHS = 50_000
 _LATEST_DATE = 1e7
 _FLUX_RANGE = 1e15  # variances must fit single precision
 _KNOWN_BETWEEN = {
@@ -32,7 +33,18 @@ _KNOWN_BETWEEN = {
 }
 
 
+class NoLightCurveError(InputError):
+    def __init__(self, dropped: tuple[tuple[str, str], ...]) -> None:
+        super().__init__(" ".join(["No light curve can be used.", *reasons_counted(dropped)]))
+        self.dropped = dropped
+
+
 def cleaned(curves: LightCurveSet) -> LightCurveSet:
+    if (epochs := np.diff(curves.first_row)).max(initial=0) > MOST_EPOCHS:
+        raise InputError(
+            f"supernova {curves.name[epochs.argmax()]}: {epochs.max():,} epochs; the limit is "
+            f"{MOST_EPOCHS:,}"
+        )
     curves, without_direction = _with_both_redshifts(_with_plausible_headers(curves))
     sound = _sound_rows(curves)
     has_rows = np.bincount(curves.owner[sound], minlength=len(curves)) > 0
@@ -40,7 +52,7 @@ def cleaned(curves: LightCurveSet) -> LightCurveSet:
     reasons = np.where(has_rows, "it has no redshift between 0 and 10", "it has no usable epochs")
     dropped = tuple(zip(curves.name[~kept].tolist(), reasons[~kept].tolist(), strict=True))
     if not kept.any():
-        raise InputError(" ".join(["No light curve can be used.", *reasons_counted(dropped)]))
+        raise NoLightCurveError(dropped)
     notes = list(curves.notes)
     if not sound.all():
         owners = some_of(curves.name[np.unique(curves.owner[~sound])])

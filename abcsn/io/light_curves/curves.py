@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from abcsn.errors import some_of
 from abcsn_sim.arrays import Bools, Floats, Ints
 from abcsn_sim.cosmology import SPEED_OF_LIGHT
 
@@ -22,8 +23,6 @@ OBJECT_NUMBERS = (
 ROW_TEXTS = ("band", "field")
 ROW_NUMBERS = ("time", "flux", "flux_error", "gain", "zero_point")
 UNNAMED = "NULL"
-
-_NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +57,7 @@ class LightCurveSet:
     files: tuple[Path, ...] = ()
     dropped: tuple[tuple[str, str], ...] = ()  # (name, reason) of each object left out
     notes: tuple[str, ...] = ()
+    columns_read: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.name)
@@ -127,15 +127,9 @@ def joined(parts: list[LightCurveSet]) -> LightCurveSet:
         first_row=np.r_[0, np.cumsum(np.concatenate([np.diff(p.first_row) for p in parts]))],
         own_bands={label: band for part in parts for label, band in part.own_bands.items()},
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        columns_read=tuple(dict.fromkeys(name for part in parts for name in part.columns_read)),
         **columns,
     )
-
-
-def some_of(names: Iterable[object]) -> str:
-    """A count and the first few names, for a note."""
-    listed = list(map(str, names))
-    more = ", ..." if len(listed) > _NAMES_SHOWN else ""
-    return f"{len(listed):,} ({', '.join(listed[:_NAMES_SHOWN])}{more})"
 
 
 def reasons_counted(failures: Iterable[tuple[str, str]]) -> list[str]:

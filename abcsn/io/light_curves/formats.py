@@ -1,6 +1,7 @@
 """The syntax of each kind of light-curve file."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,15 @@ import numpy as np
 from astropy.table import Table
 
 from abcsn.errors import InputError
-from abcsn.files import read_text
+from abcsn.files import lines_of, read_text
 from abcsn.io.fits import open_fits
 from abcsn.io.light_curves.vocabulary import SNANA_COLUMNS, SNCOSMO_COLUMNS, RawCurves
 from abcsn_sim.arrays import Ints
 
-_SNANA_MARK = re.compile(r"^[ \t]*(VARLIST|OBS|SNID):", re.MULTILINE | re.IGNORECASE)
-_TABLE_HEADER = re.compile(r"^[ \t]*[^#@\s].*", re.MULTILINE)
+_SNANA_MARK = re.compile(r"^[ \t]*+(VARLIST|OBS|SNID):", re.MULTILINE | re.IGNORECASE)
+_TABLE_HEADER = re.compile(r"^[ \t]*+[^#@\s].*", re.MULTILINE)
 _KEY = re.compile(r"^([^\s:]+)\s*:|\s([A-Za-z][^\s:]*):(?!\S)")
+_MOST_CHARACTERS = 20_000_000  # of one light curve
 _ENDS = ("END", "END_PHOTOMETRY")
 _USED_IN_FITS = {key for keys in SNANA_COLUMNS.values() for key in keys}
 _Rows = list[tuple[int, list[str]]]
@@ -31,10 +33,11 @@ def holds_light_curve(text: str) -> bool:
 
 
 def read_text_curve(path: Path) -> RawCurves:
-    text = read_text(path)
+    text = read_text(path, _MOST_CHARACTERS)
+    whole_lines = lines_of(text, path)
     if text.startswith("# %ECSV"):
         try:
-            return table_curve(Table.read(text.split("\n"), format="ascii.ecsv"), str(path))
+            return table_curve(Table.read(whole_lines, format="ascii.ecsv"), str(path))
         except (ValueError, TypeError, KeyError) as error:
             raise InputError(f"{path}: not readable as ECSV: {error}") from None
     if not holds_light_curve(text):
@@ -42,7 +45,7 @@ def read_text_curve(path: Path) -> RawCurves:
             f"{path}: not a light curve. SNANA's have VARLIST: and OBS: lines; sncosmo's have the "
             "columns time, band, flux, fluxerr, zp and zpsys"
         )
-    stripped = (line.partition("#")[0].strip() for line in text.split("\n"))
+    stripped = (line.partition("#")[0].strip() for line in whole_lines)
     lines = [(number, line) for number, line in enumerate(stripped, 1) if line]
     return (_snana_curve if _SNANA_MARK.search(text) else _sncosmo_curve)(path, lines)
 
@@ -113,7 +116,7 @@ def _sncosmo_curve(path: Path, lines: list[tuple[int, str]]) -> RawCurves:
 
 def _from_rows(path: Path, header: dict[str, str], names: list[str], rows: _Rows) -> RawCurves:
     names = [name.upper() for name in names]
-    if repeated := {name for name in names if names.count(name) > 1}:
+    if repeated := {name for name, count in Counter(names).items() if count > 1}:
         raise InputError(f"{path}: the column {min(repeated)} is named more than once")
     for number, cells in rows:
         if len(cells) != len(names):

@@ -10,12 +10,13 @@ from typing import Any, TypeAlias
 
 from astropy.table import Table
 
-from abcsn.errors import InputError
-from abcsn.files import PathText, read_text, user_path
+from abcsn.errors import InputError, some_of
+from abcsn.files import PathText, read_lines, read_text, user_path
 from abcsn.io.fits import is_fits
+from abcsn.io.given import astropy_copy, is_table
 from abcsn.io.light_curves import formats
 from abcsn.io.light_curves.cleaning import cleaned
-from abcsn.io.light_curves.curves import LightCurveSet, joined, some_of
+from abcsn.io.light_curves.curves import LightCurveSet, joined
 from abcsn.io.light_curves.vocabulary import interpret
 
 Sources: TypeAlias = PathText | Table | Iterable[PathText | Table]
@@ -28,7 +29,7 @@ def is_light_curves(path: Path) -> bool:
     """Whether `path` stands for light curves, and not for a table of supernovae."""
     if not path.exists():
         return _is_pattern(path)
-    return path.is_dir() or is_list(path) or is_fits(path) or _is_curve_file(path)
+    return path.is_dir() or is_list(path) or _is_curve_file(path)
 
 
 def light_curve_files(path: Path) -> tuple[Path, ...]:
@@ -38,11 +39,12 @@ def light_curve_files(path: Path) -> tuple[Path, ...]:
 
 def read_light_curves(sources: Sources, folder: Path = Path()) -> LightCurveSet:
     """Read files, lists, folders, patterns and astropy tables. Paths are relative to `folder`."""
-    several = isinstance(sources, Iterable) and not isinstance(sources, str | Table)
+    several = isinstance(sources, Iterable) and not (isinstance(sources, str) or is_table(sources))
     given: list[Any] = list(sources) if several else [sources]  # type: ignore[arg-type]
+    given = [astropy_copy(source) if is_table(source) else source for source in given]
     for source in given:
         if not isinstance(source, str | os.PathLike | Table):
-            raise InputError(f"light curves are paths or astropy tables, not {type(source)}")
+            raise InputError(f"light curves are paths or tables, not {type(source)}")
     paths, skipped = _find([user_path(s, folder) for s in given if not isinstance(s, Table)])
     parts, miscounted = [], []
     for path in paths:
@@ -92,7 +94,7 @@ def partner(path: Path, member: str) -> Path:
 
 
 def _lines(path: Path) -> list[str]:
-    lines = (line.partition("#")[0].strip() for line in read_text(path).split("\n"))
+    lines = (line.partition("#")[0].strip() for line in read_lines(path))
     return [line for line in lines if line]
 
 

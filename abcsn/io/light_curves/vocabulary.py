@@ -80,7 +80,7 @@ def interpret(raw: RawCurves, default_name: str) -> LightCurveSet:
         return light_curve_set(raw.counts, **values)
     is_snana = not any(key in raw.columns for key in SNCOSMO_COLUMNS["flux"])
     is_snana |= "FLUXCAL" in raw.columns
-    rows = _row_values(raw, SNANA_COLUMNS if is_snana else SNCOSMO_COLUMNS)
+    rows, used = _row_values(raw, SNANA_COLUMNS if is_snana else SNCOSMO_COLUMNS)
     rows["band"], own_bands = _labels(rows["band"])
     if is_snana:
         rows["time"] = _known(rows["time"])
@@ -95,7 +95,8 @@ def interpret(raw: RawCurves, default_name: str) -> LightCurveSet:
         rows[name] = np.where(rows[name] > 0, rows[name], np.nan)
     covariances = raw.columns.keys() & {"FLUXCOV", "COV", "COVAR", "COVARIANCE", "COVMAT"}
     notes = ("Flux covariances are not used, only the errors.",) * bool(covariances)
-    return replace(light_curve_set(raw.counts, **values, **rows), own_bands=own_bands, notes=notes)
+    curves = light_curve_set(raw.counts, **values, **rows)
+    return replace(curves, own_bands=own_bands, notes=notes, columns_read=tuple(used))
 
 
 def _header_values(raw: RawCurves) -> dict[str, Any]:
@@ -121,8 +122,12 @@ def _sexagesimal(text: str, name: str, origin: str) -> float:
         raise InputError(f"{origin}: {name.upper()} = '{text}' is not an angle") from None
 
 
-def _row_values(raw: RawCurves, vocabulary: Mapping[str, tuple[str, ...]]) -> dict[str, Any]:
+def _row_values(
+    raw: RawCurves, vocabulary: Mapping[str, tuple[str, ...]]
+) -> tuple[dict[str, Any], list[str]]:
+    """The values by our names, and the columns that they came from."""
     values: dict[str, Any] = {}
+    used = []
     for name, keys in vocabulary.items():
         key = next((key for key in keys if key in raw.columns), None)
         if key is None and name not in _OPTIONAL:
@@ -132,13 +137,14 @@ def _row_values(raw: RawCurves, vocabulary: Mapping[str, tuple[str, ...]]) -> di
             )
         if key is not None:
             column = raw.columns[key]
+            used.append(key)
             if name == "band":
                 values[name] = column
             elif name in (*ROW_TEXTS, "zpsys"):
                 values[name] = _texts(column)
             else:
                 values[name] = _numbers(column, key, raw.row_place)
-    return values
+    return values, used
 
 
 def _texts(cells: ArrayLike) -> Texts:

@@ -1,11 +1,10 @@
 """Samplers from other libraries, behind one call."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 import numpy as np
 
-from abcsn.errors import InputError
+from abcsn.errors import require_extra
 from abcsn.inference.options import one_of
 from abcsn.likelihood.samplers.target import Draws, Target
 
@@ -17,8 +16,8 @@ SAMPLERS = tuple(_MODULES)
 
 def check_sampler(name: str) -> None:
     one_of("sampler", name, SAMPLERS)
-    if _MODULES[name] == "compiled" and not (find_spec("jax") and find_spec("blackjax")):
-        raise InputError(f"the sampler '{name}' needs an extra: pip install 'abcsn[hmc]'")
+    if _MODULES[name] == "compiled":
+        require_extra("hmc", f"the sampler '{name}'", "jax", "blackjax")
 
 
 def sample(name: str, target: Target, rng: np.random.Generator) -> Draws:

@@ -62,6 +62,8 @@ class Target:
     most_evaluations: int = 2_000_000
     report: Callable[[float], None] = lambda ess: None
     evaluations: int = 0
+    # Gives what a stopped run found at these points, or else calls the function and keeps that.
+    memory: Callable[[Callable[[Floats], Floats], Floats], Floats] | None = None
 
     @property
     def dimension(self) -> int:
@@ -69,13 +71,16 @@ class Target:
 
     def log_likelihood(self, points: Floats) -> Floats:
         """Minus infinity for a universe that never reaches the data."""
+        self.evaluations += len(points)
+        return self.memory(self._evaluate, points) if self.memory else self._evaluate(points)
+
+    def _evaluate(self, points: Floats) -> Floats:
 
         def part(first: int) -> Floats:
             own = points[first : first + self.rows]
             with np.errstate(all="ignore"):
                 return np.asarray(self.function(own, self.space.parameters(own), NUMPY))
 
-        self.evaluations += len(points)
         firsts = range(0, len(points), self.rows)
         values = np.concatenate(list((self.parallel_map if len(firsts) > 1 else map)(part, firsts)))
         return np.where(np.isfinite(values), values, -np.inf)

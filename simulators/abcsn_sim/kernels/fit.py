@@ -162,7 +162,8 @@ def _add_colour_curvature(
     """Colour mostly rescales a band, so its terms follow from the band's part of the gradient."""
     by_amplitude, by_c = after[0][4] - before[0][4], after[2][4] - before[2][4]
     curvature[1, 2] += per_colour * (after[1][4] - before[1][4])
-    curvature[2, 2] += (spread - per_colour * per_colour) * by_amplitude + 2 * per_colour * by_c
+    twice_by_c = single(2) * by_c
+    curvature[2, 2] += (spread - per_colour * per_colour) * by_amplitude + per_colour * twice_by_c
     curvature[2, 3] += per_colour * (after[3][4] - before[3][4])
 
 

@@ -21,20 +21,20 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """numba's own fails on a damaged file or a full disk, though it could simply compile."""
+class _Forgiving:
+    """Mixed into a cache. numba's own fails on a damaged file or a full disk."""
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
-            return super().load_overload(*arguments)
+            return super().load_overload(*arguments)  # type: ignore[misc]
         except Exception:  # unpickling raises anything
             with suppress(OSError):
-                self.flush()
+                super().flush()  # type: ignore[misc]
             return None
 
     def save_overload(self, *arguments: Any) -> None:
         with suppress(Exception):
-            super().save_overload(*arguments)
+            super().save_overload(*arguments)  # type: ignore[misc]
 
 
 def _source_digest() -> str:
@@ -49,9 +49,13 @@ def inlined(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    return cached(function, numba.njit(nogil=True, **_OPTIONS), FunctionCache)
+
+
+def cached(function: Function, compiler: Callable[[Function], Any], cache: type) -> Function:
     # numba's cache watches only the kernel's own file, not those of the functions it calls.
     function.__qualname__ += "_" + _source_digest()
-    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = compiler(function)
     with suppress(RuntimeError):  # no folder can be written to
-        compiled._cache = _ForgivingCache(function)
+        compiled._cache = type("ForgivingCache", (_Forgiving, cache), {})(function)
     return cast(Function, compiled)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from abcsn_sim.arrays import Bools, Floats, Ints
 
 # Columns of a catalogue[simulation, column, supernova]. The catalogue level has the first nine.
@@ -9,6 +11,10 @@ MB, X1, C, VAR_MB, VAR_X1, VAR_C, COV_MB_X1, COV_MB_C, COV_X1_C = range(9)
 T0, VAR_T0, CHI2, NDOF, MWEBV, SNR1, SNR2, SNR3, EARLIEST, LATEST = range(9, 19)
 TRUE_MB, TRUE_X1, TRUE_C, TRUE_Z, TRUE_T0, TRUE_EBV, TRUE_RV, NON_IA = range(19, 27)
 SALT_COLUMNS, FIT_COLUMNS, ALL_COLUMNS = 9, 19, 27
+
+# A symmetric matrix in (mB, x1, c) is packed as its errors are: by PAIRS, or back again by PACKED.
+PAIRS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
+PACKED = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 
 # Columns of a tally[simulation, stage]: how many tries got as far as each stage. Each cut has one.
 TRIED, HOSTED, SELECTED, OBSERVED, TRIGGERED, FITTED, CONVERGED, MEASURED, FIRST_CUT = range(9)

@@ -51,7 +51,7 @@ def _draw_entry(visits: Visits, sites: Sites, i: int, key: Key) -> int:
 
 
 @inlined
-def _draw_event(
+def draw_event(
     populations: Populations,
     settings: Settings,
     tables: FluxTables,
@@ -79,7 +79,7 @@ def _draw_event(
 
 
 @inlined
-def _last_stage(
+def screen(
     settings: Settings,
     tables: FluxTables,
     visits: Visits,
@@ -90,8 +90,8 @@ def _last_stage(
     key: Key,
     work: Workspace,
 ) -> int:
-    """Follow one supernova through the survey, cheapest test first."""
-    truth, entry, z, mwebv = event
+    """The stage that the cheap tests let a supernova reach: OBSERVED, if it passes them all."""
+    truth, entry, z, _ = event
     if math.isnan(truth.mB):
         return layout.TRIED
     cell, luck = redshift_cell(tables, truth.z), uniform(key, _PROBIT)
@@ -104,8 +104,23 @@ def _last_stage(
     ):
         return layout.HOSTED
     schedule(visits, entry, tables.z_fitted, z, truth.t0, work)
-    if not spans_peak(tables, filters, work):
-        return layout.SELECTED
+    return layout.OBSERVED if spans_peak(tables, filters, work) else layout.SELECTED
+
+
+@inlined
+def follow(
+    settings: Settings,
+    tables: FluxTables,
+    visits: Visits,
+    filters: Filters,
+    event: Event,
+    s: int,
+    key: Key,
+    work: Workspace,
+) -> int:
+    """The stage that a screened supernova reaches, through its light curve, fit and cuts."""
+    truth, entry, z, mwebv = event
+    cell, luck = redshift_cell(tables, truth.z), uniform(key, _PROBIT)
     keys = split(key, _NOISE), split(key, _DETECTION)
     if filters.trigger.epochs and not triggers(
         filters.trigger, tables, cell, visits, entry, truth, keys, work
@@ -160,10 +175,12 @@ def simulate_light_curves(
             attempt = 0
             while may_try(patience, tally, s, attempt):
                 key = split(split(keys[s], i), attempt)
-                event = _draw_event(populations, settings, tables, visits, sites, s, i, key, work)
-                last = _last_stage(
+                event = draw_event(populations, settings, tables, visits, sites, s, i, key, work)
+                last = screen(
                     settings, tables, visits, filters, event, sites.known[i], s, key, work
                 )
+                if last == layout.OBSERVED:
+                    last = follow(settings, tables, visits, filters, event, s, key, work)
                 count_try(tally, s, last)
                 if last == layout.KEPT:
                     non_ia = is_non_ia(populations, s, split(key, _NATURE))
@@ -195,7 +212,7 @@ def replay(
     count = 0
     for i in range(len(sites.z)):
         key = split(split(keys[0], i), attempts[i])
-        truth, entry, z, _ = _draw_event(
+        truth, entry, z, _ = draw_event(
             populations, settings, tables, visits, sites, 0, i, key, work
         )
         schedule(visits, entry, tables.z_covered, z, truth.t0, work)

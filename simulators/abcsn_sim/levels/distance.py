@@ -29,8 +29,7 @@ class HubbleDiagram:
 
     @property
     def variance(self) -> Floats:
-        root = self.sample.systematics
-        return np.asarray(self.error**2 + (0 if root is None else (root**2).sum(axis=1)))
+        return self.error**2 + self.sample.systematic_variance()
 
     @cached_property
     def _factor(self) -> Floats:
@@ -45,6 +44,13 @@ class HubbleDiagram:
         if (np.diag(factor) ** 2 < 1e-12 * np.diag(covariance)).any():
             raise np.linalg.LinAlgError
         return factor
+
+    @property
+    def has_sound_errors(self) -> bool:
+        try:
+            return bool(np.isfinite(self.log_determinant))
+        except np.linalg.LinAlgError:
+            return False
 
     @property
     def log_determinant(self) -> float:

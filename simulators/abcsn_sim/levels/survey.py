@@ -103,7 +103,7 @@ class Survey(ABC):
             np.zeros((len(keys), len(self.sample)), np.int64),
         )
         # A universe that never reached these redshifts starts with its tries used up.
-        impossible = ~np.isfinite(populations.magnitude.sum(axis=1))
+        impossible = never_reached(populations)
         result.tally[impossible, layout.TRIED] = patience.tries
         self._fill(populations, settings, keys, patience, result)
         result.tally[impossible] = 0
@@ -134,6 +134,10 @@ class Survey(ABC):
         stages = {layout.TRIED: "tried", layout.KEPT: "kept"} | self.own_stages
         labels = sorted((stages | self.selection.stages()).items())
         return {label: int(tally[..., stage].sum()) for stage, label in labels}
+
+
+def never_reached(populations: Populations) -> Bools:
+    return np.asarray(~np.isfinite(populations.magnitude.sum(axis=1)))
 
 
 def _patience(pool: Floats) -> Patience:

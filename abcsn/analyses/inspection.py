@@ -1,0 +1,234 @@
+"""`abcsn inspect`: what a file is read as, what is used of it, and what is left out."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from abcsn.errors import InputError, some_of
+from abcsn.files import user_path
+from abcsn.io import bands, covariance
+from abcsn.io.bao import read_bao
+from abcsn.io.detection import read_detection, read_trigger
+from abcsn.io.efficiency import read_efficiency
+from abcsn.io.given import Given, supernova_table
+from abcsn.io.keyed import read_items
+from abcsn.io.kinds import kind_of
+from abcsn.io.light_curves import read_light_curves
+from abcsn.io.light_curves.cleaning import NoLightCurveError
+from abcsn.io.sifting import repeated_names
+from abcsn.io.supernovae import recognise, with_valid_errors
+from abcsn.io.table import SUPERNOVAE
+from abcsn.io.visits import read_cadence
+from abcsn.results.stored import load
+from abcsn.study.study import Study
+from abcsn.study.surveys import blamed_on
+from abcsn.study.usability import Reading, readings
+from abcsn_sim.bands import offset_from_ab
+from abcsn_sim.noise import depth_of
+from abcsn_sim.sources import folder_model
+
+_MOST_LISTED = 30
+
+
+@dataclass(frozen=True)
+class Inspection:
+    kind: str
+    facts: list[str]
+    dropped: list[str] = field(default_factory=list)  # each row or object, with the reason
+
+    def __str__(self) -> str:
+        lines = [f"Read as {self.kind}.", *self.facts, f"Dropped: {len(self.dropped) or 'none'}"]
+        more = ["... (abcsn.inspect(path).dropped has them all)"] * (
+            len(self.dropped) > _MOST_LISTED
+        )
+        return "\n".join(lines + [f"  {line}" for line in self.dropped[:_MOST_LISTED] + more])
+
+    __repr__ = __str__
+
+
+def inspect(source: Any) -> Inspection:
+    """Read a file, folder or table as a study would. Print the result to see it."""
+    if given := Given.of(source):
+        return _light_curves(given.tables) if given.are_light_curves else _supernovae(given)
+    path = user_path(source)
+    with blamed_on(str(path)):
+        return _READERS[kind_of(path)](path)
+
+
+def _span(values: Any) -> str:
+    return f"{np.nanmin(values):.6g} to {np.nanmax(values):.6g}"
+
+
+def _counted(labels: Iterable[str]) -> str:
+    names, counts = np.unique(list(labels), return_counts=True)
+    return ", ".join(f"{name} ({count:,})" for name, count in zip(names, counts, strict=True))
+
+
+def _supernovae(source: Path | Given) -> Inspection:
+    table = supernova_table(source)
+    facts = [f"Rows: {len(table):,}"]
+    dropped: dict[str, None] = {}
+    for level, reading in readings(table, ("distance", "catalogue")).items():
+        heading = "Distance level" if level == "distance" else "Catalogue and light-curve levels"
+        if isinstance(reading, str):
+            facts.append(f"{heading}: not usable: {reading.removeprefix(f'{table.path}: ')}")
+        else:
+            facts += [f"{heading}: {len(reading.data):,} valid rows"]
+            facts += [f"  {line}" for line in _about(reading)]
+            dropped |= dict.fromkeys(reading.faults)
+    if dropped:
+        facts.append("A run refuses invalid rows, unless its survey has drop_invalid = true.")
+    return Inspection(f"supernovae ({recognise(table).format.name})", facts, list(dropped))
+
+
+def _about(reading: Reading) -> list[str]:
+    data, columns = reading.data, reading.columns
+    lines = [
+        quantity + f" from {column}" + (f": {_span(data[quantity])}" if known else "")
+        for quantity, column in columns.items()
+        for known in [quantity != "name" and np.isfinite(data[quantity]).any()]
+    ]
+    used = {column.lower() for column in columns.values()}
+    if others := [name for name in data.table.names if name.lower() not in used]:
+        lines.append(f"Other columns, which `where` and cuts may use: {some_of(others)}")
+    if reading.needs_covariance:
+        lines.append("It needs a covariance file, which is then the whole error.")
+    if "mB" in columns and (mended := with_valid_errors(data)[1]):
+        lines.append(f"Error matrices that are not positive definite, and are mended: {mended}")
+    if repeats := repeated_names(data):
+        lines.append(f"Names that are repeated, and count once for each row: {some_of(repeats)}")
+    return lines
+
+
+def _light_curves(source: Any) -> Inspection:
+    try:
+        curves = read_light_curves(source)
+    except NoLightCurveError as error:
+        return Inspection("light curves", ["None can be used."], [*map(": ".join, error.dropped)])
+    facts = [
+        f"Supernovae: {some_of(curves.name)}",
+        f"Epochs: {len(curves.time):,}, on dates {_span(curves.time)}",
+        f"Columns used: {', '.join(curves.columns_read)}",
+        f"Fluxes at zero point 27.5: {_span(curves.flux)}",
+        f"Bands: {_counted(curves.band.tolist())}",
+        f"Heliocentric redshifts: {_span(curves.z_helio)}",
+        *curves.notes,
+    ]
+    return Inspection("light curves", facts, [*map(": ".join, curves.dropped)])
+
+
+def _cadence(path: Path, kind: str) -> Inspection:
+    cadence = read_cadence(path)
+    time, band, sky = (
+        np.concatenate([getattr(entry, name) for entry in cadence.entries])
+        for name in ("time", "band", "sky_variance")
+    )
+    facts = [f"Entries: {len(cadence.entries):,}", f"Visits: {len(time):,}, on dates {_span(time)}"]
+    facts.append(f"Columns used: {', '.join(cadence.columns_read)}")
+    facts += [
+        f"Band {label}: {own.sum():,} visits, median 5σ depth {np.median(depth_of(sky[own])):.2f}"
+        for index, label in enumerate(cadence.bands)
+        for own in [band == index]
+    ]
+    facts += [f"Area: {cadence.area or 0:g} square degrees"] * bool(cadence.area)
+    facts += ["FLUXERR_COR is applied."] * bool(cadence.error_scales)
+    return Inspection(kind, facts, list(cadence.dropped))
+
+
+def _efficiency(path: Path) -> Inspection:
+    facts = [
+        f"Map {number}: efficiency {_span(table.values)} against "
+        + ", ".join(f"{' '.join([a.quantity, *a.bands])} ({_span(a.grid)})" for a in table.axes)
+        + f"; in the fields {'+'.join(table.fields)}" * bool(table.fields)
+        for number, table in enumerate(read_efficiency(path), 1)
+    ]
+    return Inspection("efficiency maps, for selection.table or selection.host", facts)
+
+
+def _detection(path: Path) -> Inspection:
+    facts = [
+        f"Band {band}: chance {_span(curve.values)} against {curve.against} ({_span(curve.grid)})"
+        for band, curve in read_detection(path).items()
+    ]
+    return Inspection("detection curves, for selection.detection", facts)
+
+
+def _triggers(path: Path) -> Inspection:
+    facts, dropped = [], []
+    for survey in dict.fromkeys(item.key for item in read_items(path) if item.key):
+        try:
+            rule = read_trigger(path, survey)
+            combinations = " or ".join(map("".join, rule.combinations))
+            facts.append(f"{survey}: {rule.epochs} epochs with detections in {combinations}")
+        except InputError as error:
+            dropped.append(str(error))
+    return Inspection("trigger logic, for selection.trigger", facts, dropped)
+
+
+def _band(label: str, band: Any) -> str:
+    return f"Band {label}: mean wavelength {band.wave_eff:.0f} Å, AB{offset_from_ab(band):+.4f}"
+
+
+def _numbers(path: Path) -> Inspection:
+    """Without a header, a file can only be a matrix or a transmission curve."""
+    try:
+        size = covariance.matrix_size(path)
+    except InputError as error:
+        raise InputError(f"{error}; and as a table, {SUPERNOVAE.if_missing}") from None
+    if band := bands.band_if_curve(path):
+        return Inspection("a transmission curve, for bands", [_band(path.name, band)])
+    if not size:
+        raise InputError(f"{path}: not a square matrix; and as a table, {SUPERNOVAE.if_missing}")
+    errors = np.sqrt(np.abs(np.diag(covariance.read_covariance(path, size))))
+    return Inspection(
+        "a covariance", [f"Rows: {size:,}", f"Roots of the diagonal: {_span(errors)}"]
+    )
+
+
+def _bao(path: Path) -> Inspection:
+    rows = zip(*read_bao(path), strict=True)
+    return Inspection("BAO, for a probe", [f"z = {z:g}: {q}/rd = {v:g}" for z, v, q in rows])
+
+
+def _model(folder: Path) -> Inspection:
+    facts = [f"{key}: {value}" for key, value in folder_model(folder).conventions.items()]
+    return Inspection(f"a SALT model, for model.source = {str(folder)!r}", facts)
+
+
+def _study(path: Path) -> Inspection:
+    about = Study.load(path).describe()
+    facts = [*about["notes"], *(f"{name}: {prior}" for name, prior in about["priors"].items())]
+    facts += [f"{name}: fixed at {value:g}" for name, value in about["fixed"].items()]
+    return Inspection(f"a study at the {about['level']} level", facts)
+
+
+def _unused(kind: str, advice: str) -> Callable[[Path], Inspection]:
+    return lambda _: Inspection(kind, [f"abcsn uses nothing in it. {advice}"])
+
+
+_READERS: dict[str, Callable[[Path], Inspection]] = {
+    "supernovae": _supernovae,
+    "light curves": _light_curves,
+    "SIMLIB": lambda path: _cadence(path, "a SIMLIB, for cadence"),
+    "visits": lambda path: _cadence(path, "a table of visits, for cadence"),
+    "efficiency maps": _efficiency,
+    "detection curves": _detection,
+    "trigger logic": _triggers,
+    "kcor": lambda path: Inspection(
+        "a kcor file, for bands", [_band(n, band()) for n, band in bands.kcor_bands(path).items()]
+    ),
+    "numbers": _numbers,
+    "BAO": _bao,
+    "model": _model,
+    "model file": lambda path: _model(path.parent),
+    "study": _study,
+    "run": lambda path: Inspection("a finished run", [str(load(path))]),
+    "error scaling": _unused(
+        "SNANA's map of flux-error scales",
+        "Hosts are not simulated; noise_scale, or a cadence from light curves, can stand in.",
+    ),
+    "SNANA input": _unused("an SNANA input file", "Its settings belong in a study file."),
+}

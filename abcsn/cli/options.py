@@ -1,0 +1,48 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from abcsn.errors import InputError
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file (TOML).")]
+Folder = Annotated[
+    Path, typer.Option("--out", metavar="DIR", help="Results go here; reuse it to resume.")
+]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="Replaces the study's seed.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Threads. Default: every core.")]
+Budget = Annotated[int | None, typer.Option(metavar="N", help="Replaces the study's budget.")]
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="cpu, or cuda to simulate light curves on a GPU.")
+]
+Finished = Annotated[Path, typer.Argument(metavar="DIR", help="A finished run.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Simulate on this Dask cluster.")
+]
+Method = Annotated[
+    str, typer.Option(metavar="NAME", help="abc, synthetic, hierarchical, chi2 or chi2-corrected.")
+]
+Sampler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="ensemble (default), metropolis, gibbs, nested, hmc, smc or anneal."
+    ),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="A parameter's true value; repeatable."),
+]
+
+
+def true_values(settings: list[str] | None) -> dict[str, float]:
+    return dict(map(_setting, settings or []))
+
+
+def _setting(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise InputError(f"--set {text}: expected NAME=NUMBER, such as Om=0.3") from None

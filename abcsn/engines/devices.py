@@ -1,0 +1,22 @@
+"""The CPU or a GPU, by name."""
+
+from abcsn.errors import InputError, require_extra
+from abcsn.inference.options import one_of
+from abcsn_sim.device import CPU, Device
+from abcsn_sim.errors import ModelError
+
+
+def load_device(name: str, is_here: bool) -> Device:
+    """A cluster's GPUs are not here; each worker looks for its own."""
+    one_of("device", name, ("cpu", "cuda"))
+    if name == "cpu":
+        return CPU
+    require_extra("cuda", "device: cuda runs on an NVIDIA GPU, and", "numba_cuda")
+    from abcsn_sim.gpu.device import Gpu, require_gpu
+
+    try:
+        if is_here:
+            require_gpu()
+    except ModelError as error:
+        raise InputError(f"device: cuda: {error}") from None
+    return Gpu()

@@ -1,0 +1,93 @@
+"""Tables that are handed over from Python in place of files."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from abcsn.errors import InputError
+from abcsn.io.fits import is_fits, open_fits
+from abcsn.io.table import TextTable, check_size, read_table
+
+
+def is_table(value: Any) -> bool:
+    """An astropy Table, a DataFrame or a record array."""
+    return hasattr(value, "columns") or bool(getattr(getattr(value, "dtype", None), "names", None))
+
+
+def astropy_copy(value: Any) -> Any:
+    from astropy.table import Table
+
+    try:
+        if not hasattr(value, "attrs"):
+            return Table(value)
+        table = Table.from_pandas(value.rename(columns=str), index=value.index.name is not None)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"the {type(value).__name__} cannot serve as a table: {error}") from None
+    table.meta.update(value.attrs)
+    return table
+
+
+def text_table(table: Any, path: Path) -> TextTable:
+    """An astropy table's cells, as a file would hold them."""
+    columns = {name: column for name, column in table.columns.items() if column.ndim == 1}
+    check_size(path, len(table), len(columns))
+    if not (len(table) and columns):
+        raise InputError(f"{path}: it has no rows")
+    cells = np.empty((len(table), len(columns)), object)
+    for place, column in enumerate(columns.values()):
+        values = np.asarray(getattr(column, "mjd", column))
+        texts = np.strings.strip((values * 1 if values.dtype == bool else values).astype(str))
+        cells[:, place] = np.where(getattr(column, "mask", False), "", texts)
+    rows = np.arange(len(table))
+    return TextTable(path, tuple(columns), cells, rows, rows, len(rows), "", unit="row index")
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """A copy of one table, or of a list of light curves."""
+
+    tables: list[Any] = field(repr=False)
+    are_light_curves: bool
+
+    @classmethod
+    def of(cls, value: Any) -> "Given | None":
+        """None unless `value` is a table, a dict of columns or a list of tables."""
+        columns = value.values() if isinstance(value, Mapping) else ()
+        if is_table(value) or (columns and all(np.ndim(column) == 1 for column in columns)):
+            return cls([astropy_copy(value)], False)
+        if isinstance(value, list | tuple) and value and all(map(is_table, value)):
+            return cls([astropy_copy(table) for table in value], True)
+        return None
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for table in self.tables:
+            cells = text_table(table, Path("table")).cells.tolist() if len(table) else []
+            digest.update(
+                repr((table.colnames, cells, self.are_light_curves and table.meta)).encode()
+            )
+        return digest.hexdigest()
+
+    @property
+    def path(self) -> Path:
+        """What stands for a file's name. Equal tables share it."""
+        return Path(f"table {self.digest[:6]}")
+
+
+def supernova_table(source: Path | Given) -> TextTable:
+    if isinstance(source, Given):
+        if source.are_light_curves:
+            raise InputError('a list of light curves needs level = "light-curve"')
+        return text_table(source.tables[0], source.path)
+    if not is_fits(source):
+        return read_table(source)
+    from astropy.table import Table
+
+    with open_fits(source, "a table of supernovae") as file:
+        return text_table(Table(file[1].data), source)

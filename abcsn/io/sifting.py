@@ -1,0 +1,42 @@
+"""Rows that cannot be used, and supernovae that appear twice."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from abcsn.io.supernovae import Supernovae
+from abcsn.io.table import BadRowsError, TextTable
+
+Result = TypeVar("Result")
+
+
+def sifted(read: Callable[[TextTable], Result], table: TextTable) -> tuple[Result, list[str]]:
+    """`read` the table without the rows that it rejects. Returns the fault of each of those."""
+    faults: dict[int, str] = {}
+    while True:
+        try:
+            return read(table), [faults[row] for row in sorted(faults)]
+        except BadRowsError as error:
+            faults |= error.faults
+            table = table.subset(~np.isin(table.rows, list(error.faults)))
+            if len(faults) > len(table):  # then the fault is the column's, not the rows'
+                raise
+
+
+def reject_copies(table: TextTable) -> None:
+    """A row that was pasted twice would count as a second supernova."""
+    first: dict[tuple[str, ...], int] = {}
+    originals = [first.setdefault(tuple(row), i) for i, row in enumerate(table.cells.tolist())]
+    table.reject(
+        {
+            i: f"the row is a copy of {table.unit} {table.lines[original]}"
+            for i, original in enumerate(originals)
+            if original != i
+        }
+    )
+
+
+def repeated_names(data: Supernovae) -> list[str]:
+    return [name for name, count in Counter(data.names).items() if count > 1]

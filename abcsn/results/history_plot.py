@@ -1,0 +1,21 @@
+"""How ε fell during a run."""
+
+from matplotlib.figure import Figure
+
+from abcsn.posterior import Posterior
+from abcsn.results.style import DARK
+
+
+def history_figure(posterior: Posterior) -> Figure:
+    figure = Figure(figsize=(8, 3), layout="constrained")
+    spent = [population.simulations for population in posterior.populations]
+    panels = {
+        "tolerance ε": posterior.epsilons,
+        "effective sample size": [population.ess for population in posterior.populations],
+    }
+    for axes, (label, values) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        axes.plot(spent, values, "o-", color=DARK)
+        scale = "log" if max(values) > 10 * min(values) > 0 else "linear"
+        axes.set(xlabel="simulations", ylabel=label, yscale=scale)
+        axes.locator_params("x", nbins=5)
+    return figure

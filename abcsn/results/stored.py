@@ -1,0 +1,76 @@
+"""A finished run in the store: its posterior, and what a report needs. JSON and npz only."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+from abcsn.errors import InputError
+from abcsn.files import PathText, user_path
+from abcsn.posterior import Population, Posterior
+from abcsn.results.folder import Folder, opened, read_manifest
+from abcsn.results.hubble import Hubble
+
+_ARRAYS = ("samples", "particles", "weights", "unadjusted_weights", "observed", "predictive")
+_OTHER_JOBS = {
+    "compare": "a comparison; name one method's subfolder",
+    "calibrate": "a calibration; see calibration.json and its plot",
+    "choose": "a model choice; see choice.json",
+    "selection": "a selection study; see selection.json and its plots",
+}
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    posterior: Posterior
+    about: dict[str, Any]  # the seed and versions; for a study also its priors, notes and files
+    truth: dict[str, float] | None
+    hubble: Hubble | None
+
+    def save(self, folder: Folder) -> None:
+        record = dict(vars(self.posterior))
+        arrays = {name: record.pop(name) for name in _ARRAYS}
+        populations = record.pop("populations")
+        for part in fields(Population):
+            arrays[f"population_{part.name}"] = np.array(
+                [getattr(p, part.name) for p in populations]
+            )
+        if self.hubble:
+            arrays |= {f"hubble_{name}": own for name, own in self.hubble._asdict().items()}
+        context = json.dumps({"about": self.about, "truth": self.truth})
+        folder.store("posterior", record=json.dumps(record), context=context, **arrays)
+
+    @classmethod
+    def load(cls, out: PathText) -> Self:
+        root = user_path(out)
+        manifest = read_manifest(root)
+        identity = manifest.get("run", {})
+        if job := _OTHER_JOBS.get(identity.get("job")):
+            raise InputError(f"{root} holds no single run, but {job}")
+        path = Folder(root, identity).stored("posterior")
+        if not path.exists():
+            raise InputError(f"{root}: the run has not finished; run it again to resume")
+        with opened(path) as stored:
+            # Before format 3, the manifest held all that was known of the run.
+            about = {"seed": identity.get("seed"), "versions": {"abcsn": manifest.get("abcsn")}}
+            context: dict[str, Any] = {"about": about, "truth": None}
+            context |= json.loads(stored["context"].item()) if "context" in stored else {}
+            parts = [stored[key] for name in Hubble._fields if (key := f"hubble_{name}") in stored]
+            return cls(_posterior(stored), hubble=Hubble(*parts) if parts else None, **context)
+
+
+def _posterior(stored: Any) -> Posterior:
+    record = json.loads(stored["record"].item())
+    record = {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}
+    columns = [stored[f"population_{part.name}"] for part in fields(Population)]
+    record["populations"] = tuple(
+        Population(int(count), float(epsilon), float(ess), particles, distances)
+        for count, epsilon, ess, particles, distances in zip(*columns, strict=True)
+    )
+    return Posterior(**record, **{name: stored[name] for name in _ARRAYS})
+
+
+def load(folder: PathText) -> Posterior:
+    """The posterior of a finished run."""
+    return StoredRun.load(folder).posterior

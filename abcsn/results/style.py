@@ -1,0 +1,45 @@
+"""What all plots share: colours, labels, and how they are saved."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from abcsn.files import replacing
+from abcsn.notation import symbol_of
+from abcsn.posterior import Posterior
+from abcsn.results.folder import SIGNATURE
+
+DARK, LIGHT, MARK = "#0072B2", "#A6CEE3", "#D55E00"
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = (DARK, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", MARK, "#000000")
+_MARKERS = "os^Dv"
+DOTS_PER_INCH = 110
+
+
+def series(number: int) -> dict[str, str]:
+    """The colour and marker of one of several surveys."""
+    return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}
+
+
+def literal(text: object) -> str:
+    """A user's name as matplotlib shows it unchanged."""
+    return " " + str(text).replace("$", r"\$")
+
+
+def parameter_label(name: str) -> str:
+    symbol, text = symbol_of(name)
+    return f"${symbol}$" * bool(symbol) + literal(text)[1:]
+
+
+def stamp(figure: Figure, posterior: Posterior) -> None:
+    """A plot travels without its warnings, so the gravest go on it."""
+    lines = ["Not converged:\nnot a posterior"] * (not posterior.converged)
+    lines += ["Blinded"] * bool(posterior.blinded)
+    figure.text(0.97, 0.97, "\n".join(lines), color=MARK, fontsize=14, ha="right", va="top")
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """As PNG, and beside that as PDF."""
+    for form, key in {"png": "Software", "pdf": "Creator"}.items():
+        with replacing(path.with_suffix(f".{form}")) as file:
+            figure.savefig(file, format=form, dpi=DOTS_PER_INCH, metadata={key: SIGNATURE})

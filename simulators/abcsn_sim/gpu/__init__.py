@@ -1,0 +1,1 @@
+"""The light-curve level on an NVIDIA GPU, through numba-cuda."""

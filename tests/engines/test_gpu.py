@@ -1,0 +1,113 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numba import cuda, typeof
+
+import abcsn
+from abcsn_sim.cadence import new_workspace
+from abcsn_sim.gpu import device, kernels
+from abcsn_sim.kernels import fit, flux, layout
+
+DEEP = {"name": "deep", "cadence": "des", "zero_point_error": 0.01, "cuts": {"c": [-0.3, 0.05]}}
+DEEP["selection"] = {"probit": {"m50": 22.0, "width": 0.3, "band": "i"}}
+DEEP["selection"] |= {"detection": 5.0, "trigger": "2 g+r+i+z"}
+NEAR = {"name": "near", "cadence": "low-z", "selection": {"probit": {"m50": 18.0, "width": 0.5}}}
+MODEL = {"level": "light-curve", "model": {"source": "builtin"}, "scatter": "G10"}
+MODEL["parameters"] = {"Ok": {"uniform": [-5, 1]}}
+
+
+def small_study():
+    sizes = [DEEP | {"supernovae": 10, "redshifts": [0.2, 0.6]}, NEAR | {"supernovae": 10}]
+    mock = abcsn.Study(MODEL | {"survey": sizes}).simulate({"gamma": 0.05, "Ok": 0})
+    surveys = [s | {"data": mock.columns, "where": {"SURVEY": s["name"]}} for s in (DEEP, NEAR)]
+    return abcsn.Study(MODEL | {"survey": surveys}), mock.truth
+
+
+def compare_devices():
+    """Run by the test below, in a process where numba simulates a GPU."""
+    study, truth = small_study()
+    # The second universe never reaches the data, and the third is too faint to be found.
+    changes = [{}, {"Ok": -5, "Om": 0}, {"M": -10}]
+    values = {n: np.array([change.get(n, v) for change in changes]) for n, v in truth.items()}
+    keys, limits = np.arange(6, dtype=np.uint64).reshape(3, 2), [layout.Patience(400, 40)] * 2
+    results = []
+    for name in ("cpu", "cuda"):
+        with study.simulator(1, features="extended", device=name) as simulator:
+            problem = simulator.problem
+            catalogue, _ = problem.simulate(values, keys, limits)
+            first = {n: v[:1] for n, v in values.items()}
+            found = [problem.device.on_host(catalogue), problem.summary(catalogue, problem.device)]
+            with study.simulator(1, features="tripp", device=name) as tripp:
+                results.append((*found, *tripp.problem.work(first, keys[:1], limits)))
+    cpu, gpu = results
+    assert np.isfinite(cpu[0][0]).all() and cpu[3]["tried"] > cpu[3]["converged"] > 20
+    errors = np.sqrt(cpu[0][0, layout.VAR_MB : layout.COV_MB_X1])
+    assert np.abs((gpu[0] - cpu[0])[0, : layout.VAR_MB] / errors).max() < 0.01
+    np.testing.assert_allclose(gpu[0][0, 3:6], cpu[0][0, 3:6], rtol=1e-3)
+    np.testing.assert_allclose(gpu[1], cpu[1], atol=2e-3)
+    np.testing.assert_allclose(gpu[2], cpu[2], atol=2e-3)
+    assert np.isnan(gpu[1][1:, 0]).all() and gpu[3] == cpu[3]
+
+
+def test_the_simulated_gpu_keeps_the_supernovae_that_the_cpu_keeps():
+    code = "import test_gpu; test_gpu.compare_devices()"
+    done = subprocess.run(
+        [sys.executable, "-W", "ignore", "-c", code],
+        cwd=Path(__file__).parent,
+        env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture
+def ptx(monkeypatch):
+    h100 = SimpleNamespace(compute_capability=(9, 0))
+    monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: h100)
+
+    def compiled(function, *arguments, **options):
+        signature = tuple(map(typeof, arguments))
+        return cuda.compile_ptx(function, signature, cc=(9, 0), **options)[0]
+
+    return compiled
+
+
+def test_every_kernel_compiles_and_the_inner_loops_stay_in_single_precision(ptx):
+    study, truth = small_study()
+    survey, (inputs, _) = study.ensemble.surveys[0].simulator, study.ensemble.inputs_at(truth)
+    keys, rows, counts = np.zeros(1, np.uint64), np.zeros((1, 9, 9), "f4"), np.zeros((1, 2), "i8")
+    batch = survey.populations(inputs, keys), survey.settings(inputs)
+    fixed = survey.tables, survey.visits, survey.sites, survey.filters, layout.Patience(1, 1)
+    whole = ptx(kernels.simulator(4, 128, 64).py_func, *batch, *fixed, keys, rows, counts, counts)
+    assert whole.count(".entry") == 1 and "atom." in whole
+    assert ".entry" in ptx(kernels.copy_into.py_func, rows, rows, 0)
+    assert ".entry" in ptx(kernels.partial_sums.py_func, rows, rows[0], np.zeros((1, 1, 1, 1)))
+    assert ".f64" not in ptx(kernels.fill_terms.py_func, 0, rows, rows[0], rows[0], rows)
+
+    def inner_loops(tables, work, point):
+        cell, single = (3, point[0]), flux.single
+        flux.load_curves(tables, cell, 0, single(point[1]), single(point[2]), work)
+        flux.load_colour_slopes(tables, cell, 0, work)
+        sums, _ = fit._linearise(tables, cell, point, point[3], work)
+        work.curves[0, 0] = sums[0][0] + sums[1][4] + sums[2][2] + sums[3][3] + sums[4][4]
+
+    code = ptx(inner_loops, survey.tables, new_workspace(survey.visits), (np.float32(0),) * 4)
+    assert "fma.rn.f32" in code
+    assert not any(f"{op}.f64" in code for op in ("add", "sub", "mul", "fma.rn", "div.rn"))
+
+
+def test_without_a_gpu_or_light_curves_it_is_an_error(monkeypatch, catalogue, tmp_path):
+    monkeypatch.setattr(device.cuda, "is_available", lambda: False)
+    with pytest.raises(abcsn.InputError, match="device: cuda: no NVIDIA GPU"):
+        small_study()[0].run(device="cuda", out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+    with pytest.raises(abcsn.InputError, match='needs level = "light-curve"'):
+        abcsn.Study(catalogue).run(device="cuda")
+    with pytest.raises(abcsn.InputError, match="device: is not used by the method chi2"):
+        abcsn.Study(catalogue).run("chi2", device="cuda")
