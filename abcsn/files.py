@@ -22,19 +22,23 @@ def user_path(text: PathText, folder: Path = Path()) -> Path:
 
 def read_text(path: Path, most: int = MOST_CHARACTERS) -> str:
     """The text of a UTF-8 file, gzipped if its name ends in .gz."""
+    if len(text := read_start(path, most + 1)) > most:
+        raise InputError(f"{path}: larger than the limit of {most // 10**6} MB of text")
+    return text
+
+
+def read_start(path: Path, characters: int = 300_000) -> str:
+    """By default, enough to tell what kind of file it is."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
-            text: str = file.read(most + 1)
+            return str(file.read(characters))
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text ({error.reason}); save it as UTF-8") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(
             f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}"
         ) from None
-    if len(text) > most:
-        raise InputError(f"{path}: larger than the limit of {most // 10**6} MB of text")
-    return text
 
 
 def read_lines(path: Path, most: int = MOST_LINES) -> list[str]:

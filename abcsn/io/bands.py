@@ -126,7 +126,8 @@ def _text_band(path: Path) -> Any:
         raise InputError(f"{path}: no lines of wavelength and transmission")
     waves, curve = np.array(sorted(set(points))).T
     unit = next((unit for limit, unit in _UNITS if waves[curve.argmax()] < limit), 1.0)
-    return curve_band(waves * unit, curve, path.name)
+    with np.errstate(over="ignore"):  # such a wavelength is then refused
+        return curve_band(waves * unit, curve, path.name)
 
 
 def band_if_curve(path: Path) -> Any:

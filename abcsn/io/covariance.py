@@ -15,6 +15,7 @@ MOST_COVARIANCE_ROWS = 4000
 _TO_SPACES = str.maketrans(',;"−', "   -")
 _TITLE = re.compile(r"(?:[ \t]*+(?!nan|inf)(?:[^\W\d].*+)?\n){1,20}", re.IGNORECASE)
 _SPACE, _WORD = re.compile(r"\s"), re.compile(r"\S+")
+_HUGE = 1e100  # its square must be finite too
 _MOST_BYTES = 8 * MOST_COVARIANCE_ROWS**2
 _BLOCK = 1_000_000  # characters that are split at once
 _ROUNDING = 1e-3  # released matrices are printed with few digits
@@ -41,8 +42,8 @@ def read_covariance(path: Path, size: int, is_symmetric: bool = True) -> Floats:
 
 
 def symmetric(matrix: Floats, path: Path | str) -> Floats:
-    if not np.isfinite(matrix).all():
-        row, column = np.argwhere(~np.isfinite(matrix))[0] + 1
+    if not (finite := np.abs(matrix) < _HUGE).all():
+        row, column = np.argwhere(~finite)[0] + 1
         raise InputError(f"{path}: row {row}, column {column} is not finite")
     # Each element is judged on its own scale, or one large variance would hide every fault.
     scale = np.sqrt(np.abs(np.diag(matrix)))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from abcsn.errors import InputError
-from abcsn.files import read_text, write_text
+from abcsn.files import read_start, write_text
 from abcsn.io.table import TextTable
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
@@ -87,7 +87,7 @@ def check_replaceable(path: Path, kind: str) -> None:
 
 def begins_with(path: Path, signature: str) -> bool:
     try:
-        return read_text(path).startswith(signature)
+        return read_start(path).startswith(signature)
     except InputError:
         return False
 

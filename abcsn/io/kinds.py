@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from abcsn.files import read_text
+from abcsn.files import read_start
 from abcsn.io.fits import is_fits, open_fits
 from abcsn.io.light_curves import is_light_curves
 from abcsn.io.table import SUPERNOVAE, find_header, numbered_lines
@@ -32,7 +32,7 @@ def kind_of(path: Path) -> str:
         kind := {".toml": "study", ".npz": "numbers"}.get(path.suffix.lower())
     ):
         return kind
-    if path.is_file() and not is_fits(path) and is_simlib(read_text(path)):
+    if path.is_file() and not is_fits(path) and is_simlib(read_start(path)):
         return "SIMLIB"
     if is_light_curves(path):
         return "light curves"
@@ -47,13 +47,13 @@ def _is_model(folder: Path) -> bool:
 
 
 def _kind_of_text(path: Path) -> str:
-    text = read_text(path)
+    text = read_start(path)
     for kind, key in _BY_KEY.items():
         if re.search(rf"^[ \t]*+{key}", text, re.IGNORECASE | re.MULTILINE):
             return kind
     if _BAO.search(text):
         return "BAO"
-    start = numbered_lines(text[:100_000].split("\n"))
+    start = numbered_lines(text.split("\n"))
     for kind, header in {"supernovae": SUPERNOVAE, "visits": VISITS}.items():
         if find_header(start, header) is not None:
             return kind

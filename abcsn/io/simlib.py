@@ -17,6 +17,7 @@ from abcsn_sim.cadence import Cadence, CadenceEntry
 _FWHM_PER_SIGMA = 2.3548
 _PSF_UNITS = ("PIXEL_SIGMA", "ARCSEC_FWHM", "NEA_PIXEL", "NEA_ARCSECSQ")
 _SKY_UNITS = ("ADU_PER_SQPIXEL", "ADU_PER_SQARCSEC")
+_MOST_VARIANCE = 1e30  # within single precision
 _NO_SATURATION = 1e9  # SNANA's value for "never"
 _WHOLE_SKY = 12.6  # steradians, rounded up as people write it
 _EXPOSURES = re.compile(r"[^*]*(?:\*([1-9][0-9]{0,8})(?:\(.*)?)?")
@@ -55,7 +56,7 @@ def read_simlib(path: Path) -> Cadence:
     entries, dropped = [], []
     for block in map(_checked, blocks):
         if block.rows:
-            entries.append(_entry(block, bands))
+            entries.append(_sound_entry(block, bands))
         else:
             dropped.append(str(block.keys["LIBID"].error("this LIBID has no visits")))
     psf = "NEA" if header.unit("PSF_UNIT", _PSF_UNITS).startswith("NEA") else "PSF1 PSF2 RATIO"
@@ -136,6 +137,16 @@ def _columns(rows: list[Item], wanted: list[int]) -> Floats:
         pass
     # One at a time, the row at fault names itself.
     return np.array([[row.number(i) for i in wanted] for row in rows]).T
+
+
+def _sound_entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:
+    with np.errstate(all="ignore"):
+        entry = _entry(block, bands)
+        sizes = entry.sky_variance, entry.flux_per_electron, entry.template_error**2, entry.time
+    sound = (np.abs(sizes) < _MOST_VARIANCE).all(axis=0) & (entry.sky_variance > 0)
+    if not sound.all():
+        raise block.rows[int(sound.argmin())].error("these values give no finite, positive noise")
+    return entry
 
 
 def _entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:

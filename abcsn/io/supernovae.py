@@ -29,11 +29,13 @@ _ALLOWED = {
     "mB": (0.0, 40.0),
     "x1": (-50.0, 50.0),
     "c": (-5.0, 5.0),
-    "x0": (0.0, np.inf),
+    "x0": (1e-20, 1e5),
     "z_err": (-1e-300, 10.0),
     "mwebv": (-1e-9, 3.0),
     "host_log_mass": (0.0, 20.0),
-} | dict.fromkeys(ERRORS, (0.0, 1e4))
+} | dict.fromkeys(ERRORS, (1e-12, 1e4))
+_ALLOWED |= dict.fromkeys((*COVARIANCES, "cov_x1_x0", "cov_c_x0"), (-1e8, 1e8))
+_ALLOWED["mu_err"] = (-1e-300, 1e8)
 _MAY_BE_UNKNOWN = ("mwebv", "host_log_mass")
 
 
@@ -45,7 +47,7 @@ class Format:
     columns: dict[str, tuple[str, ...]]
 
     def column(self, table: TextTable, quantity: str) -> str | None:
-        return next((name for name in self.columns.get(quantity, ()) if name in table), None)
+        return table.first_of(self.columns.get(quantity, ()))
 
 
 _HELIOCENTRIC = ("zhel", "z_hel", "zhelio", "z_helio")
@@ -146,7 +148,7 @@ class Supernovae:
             )
         optional = quantity in _MAY_BE_UNKNOWN
         values = table.numbers(column, blanks=True)
-        least = -1e-300 if quantity in ("mu_err", "t0_err", "fitprob") else -np.inf
+        least = -1e-300 if quantity in ("t0_err", "fitprob") else -np.inf
         low, high = _ALLOWED.get(quantity, (least, np.inf))
         missing = np.isnan(values) | (np.isin(values, MISSING_CODES) & ("phase" not in quantity))
         if optional:

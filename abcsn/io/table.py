@@ -68,6 +68,10 @@ class TextTable:
     def __contains__(self, name: str) -> bool:
         return name.lower() in map(str.lower, self.names)
 
+    def first_of(self, names: Sequence[str]) -> str | None:
+        """The first of these columns that the table has, as the table spells it."""
+        return next((own for n in names for own in self.names if own.lower() == n.lower()), None)
+
     def subset(self, keep: Bools) -> "TextTable":
         return replace(self, cells=self.cells[keep], lines=self.lines[keep], rows=self.rows[keep])
 
@@ -127,8 +131,9 @@ def check_size(path: Path, rows: int, columns: int) -> None:
 
 def read_table(path: Path, kind: Header = SUPERNOVAE) -> TextTable:
     lines = numbered_lines(read_lines(path, 2 * MOST_ROWS))
-    longest = max((line for _, line in lines[len(lines) // 2 :]), key=len, default="")
-    check_size(path, len(lines) - 1, len(re.findall(r"[^\s,;]+", longest.partition("#")[0])))
+    # Cells take far more memory than their text, so some lines stand for all before any is split.
+    widths = [len(re.split(r"[,;]\s*|\s+", line)) for _, line in lines[:: 1 + len(lines) // 500]]
+    check_size(path, len(lines) - 1, sum(widths) // max(len(widths), 1))
     keyed = [i for i, (_, line) in enumerate(lines) if line.lstrip()[:9].upper() == "VARNAMES:"]
     start = keyed[0] if keyed else find_header(lines, kind)
     if start is None:

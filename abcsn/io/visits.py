@@ -7,7 +7,7 @@ import numpy as np
 from astropy.coordinates import angular_separation
 
 from abcsn.errors import InputError
-from abcsn.files import read_text
+from abcsn.files import read_start
 from abcsn.io.simlib import read_simlib
 from abcsn.io.table import Header, TextTable, read_table
 from abcsn_sim import noise
@@ -42,14 +42,14 @@ def read_cadence(path: Path) -> Cadence:
     """A SIMLIB or a table of visits, told apart by their content."""
     return (
         read_simlib(path)
-        if is_simlib(read_text(path))
+        if is_simlib(read_start(path))
         else visits_cadence(read_table(path, VISITS))
     )
 
 
 def visits_cadence(table: TextTable) -> Cadence:
     """One entry for each field, or one in all."""
-    time_name, band_name = _name(table, _TIME), _name(table, _BAND)
+    time_name, band_name = table.first_of(_TIME), table.first_of(_BAND)
     if not time_name or not band_name:
         raise InputError(f"{table.path}: {VISITS.if_missing}")
     time = _within(table, time_name, -1e7, 1e7)
@@ -57,7 +57,7 @@ def visits_cadence(table: TextTable) -> Cadence:
     band, bands = _labels(table, band_name)
     sky_variance, flux_per_electron = _noise(table)
     mwebv = _within(table, "mwebv", 0, 100) if "mwebv" in table else np.zeros(len(table))
-    field_name = _name(table, _FIELD)
+    field_name = table.first_of(_FIELD)
     field, fields = _labels(table, field_name) if field_name else (np.zeros_like(band), ())
     _check_pointings(table, field)
     by_field = np.split(np.argsort(field, kind="stable"), np.cumsum(np.bincount(field))[:-1])
@@ -73,12 +73,8 @@ def visits_cadence(table: TextTable) -> Cadence:
         for i, rows in enumerate(by_field)
     )
     kinds = _TIME, _BAND, _DEPTH, _ZERO_POINT, ("skynoise",), ("gain",), _FIELD, ("mwebv",)
-    used = tuple(name for kind in kinds if (name := _name(table, kind)))
+    used = tuple(name for kind in kinds if (name := table.first_of(kind)))
     return Cadence(bands, tuple(entries), columns_read=used)
-
-
-def _name(table: TextTable, names: tuple[str, ...]) -> str | None:
-    return next((own for name in names for own in table.names if own.lower() == name), None)
 
 
 def _within(table: TextTable, name: str, low: float, high: float) -> Floats:
@@ -104,7 +100,7 @@ def _noise(table: TextTable) -> tuple[Floats, Floats]:
         for row, system in enumerate(table.text("zpsys")):
             if system.lower() != "ab":
                 table.refuse(row, "zpsys", "is not supported; give AB zero points")
-    depth_name, zero_point_name = _name(table, _DEPTH), _name(table, _ZERO_POINT)
+    depth_name, zero_point_name = table.first_of(_DEPTH), table.first_of(_ZERO_POINT)
     ones = np.ones(len(table))
     gain = _within(table, "gain", 1e-6, 1e12) if "gain" in table else ones
     if zero_point_name:
@@ -125,7 +121,7 @@ def _noise(table: TextTable) -> tuple[Floats, Floats]:
 
 def _check_pointings(table: TextTable, field: Ints) -> None:
     """A log of the whole sky must not pass for one very well observed place."""
-    ra_name, dec_name = _name(table, _RA), _name(table, _DEC)
+    ra_name, dec_name = table.first_of(_RA), table.first_of(_DEC)
     if not ra_name or not dec_name:
         return
     try:

@@ -11,6 +11,7 @@ from abcsn_sim.errors import ModelError
 
 _SPECLITE_PREFIX = "speclite:"
 _LEAK_LEVEL = 0.01  # measured curves leak far outside the band, and past the models' range
+_HUGE = 1e30
 _AB_FLUX_DENSITY = 3631e-23  # erg/s/cm²/Hz
 
 
@@ -46,7 +47,8 @@ def _speclite_band(name: str) -> Any:
 
 def curve_band(wave: Floats, transmission: Floats, name: str) -> Any:
     """A band from its photon transmission against ångströms, without padding or faint leaks."""
-    if not (np.isfinite([wave, transmission]).all() and len(wave) > 1 and transmission.max() > 0):
+    finite = (np.abs([wave, transmission]) < _HUGE).all()
+    if not (finite and len(wave) > 1 and transmission.max() > 1 / _HUGE):
         raise ModelError(f"band '{name}' needs two or more finite points, and some transmission")
     if wave[0] <= 0 or (np.diff(wave) <= 0).any():
         raise ModelError(f"the wavelengths of band '{name}' must be positive, and never repeat")

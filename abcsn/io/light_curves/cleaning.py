@@ -16,7 +16,6 @@ SURVEY_IDS = {"SDSS": 1, "SNLS": 4, "DES": 10, "PS1MD": 15, "FOUNDATION": 150}
 
 # The Sun's motion against the CMB (Planck 2018): km/s, towards this RA and DEC.
 _DIPOLE_SPEED, _DIPOLE_APEX = 369.82, np.radians([167.942, -6.944])
-MOST_EPOCHS = 50_000
 _LATEST_DATE = 1e7
 _FLUX_RANGE = 1e15  # variances must fit single precision
 _KNOWN_BETWEEN = {
@@ -40,11 +39,6 @@ class NoLightCurveError(InputError):
 
 
 def cleaned(curves: LightCurveSet) -> LightCurveSet:
-    if (epochs := np.diff(curves.first_row)).max(initial=0) > MOST_EPOCHS:
-        raise InputError(
-            f"supernova {curves.name[epochs.argmax()]}: {epochs.max():,} epochs; the limit is "
-            f"{MOST_EPOCHS:,}"
-        )
     curves, without_direction = _with_both_redshifts(_with_plausible_headers(curves))
     sound = _sound_rows(curves)
     has_rows = np.bincount(curves.owner[sound], minlength=len(curves)) > 0

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from astropy.table import Table
 
 from abcsn.errors import InputError, some_of
-from abcsn.files import PathText, read_lines, read_text, user_path
+from abcsn.files import PathText, read_lines, read_start, user_path
 from abcsn.io.fits import is_fits
 from abcsn.io.given import astropy_copy, is_table
 from abcsn.io.light_curves import formats
@@ -112,7 +112,7 @@ def _is_curve_file(path: Path) -> bool:
     if is_fits(path):
         return bool(_PAIR_MEMBER.search(path.name))
     try:
-        return formats.holds_light_curve(read_text(path))
+        return formats.holds_light_curve(read_start(path))
     except InputError:
         return False
 

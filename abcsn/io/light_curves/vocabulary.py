@@ -54,6 +54,7 @@ SNCOSMO_COLUMNS = {
     "zp": ("ZP", "ZPT", "ZEROPOINT", "ZERO_POINT", "ZEROPT"),
     "zpsys": ("ZPSYS", "ZPMAGSYS", "MAGSYS"),
 }
+MOST_EPOCHS = 50_000
 _OPTIONAL = ("field", "gain", "zero_point")
 _NO_NUMBER = ("", "NULL", "NONE", "UNKNOWN", "--")
 _LARGEST_ZERO_POINT = 100.0
@@ -75,6 +76,8 @@ class RawCurves:
 
 def interpret(raw: RawCurves, default_name: str) -> LightCurveSet:
     """Missing codes become NaN; nothing is dropped yet."""
+    if (epochs := np.max(np.asarray(raw.counts), initial=0)) > MOST_EPOCHS:
+        raise InputError(f"{raw.origin}: {epochs:,} epochs; a light curve may have {MOST_EPOCHS:,}")
     values = {"name": default_name} | _header_values(raw)
     if not np.sum(np.asarray(raw.counts)):
         return light_curve_set(raw.counts, **values)
@@ -118,7 +121,7 @@ def _sexagesimal(text: str, name: str, origin: str) -> float:
 
     try:
         return float(Angle(text, "hourangle" if name == "ra" else "deg").degree)
-    except ValueError:
+    except (ValueError, OverflowError):
         raise InputError(f"{origin}: {name.upper()} = '{text}' is not an angle") from None
 
 

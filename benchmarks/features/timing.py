@@ -1,0 +1,39 @@
+"""Time one job in each way, and print its row."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+HEADING = (
+    "| Job | Python, s | Command, s | Peer | Its time, s | Over Python's |\n" + "|---" * 6 + "|"
+)
+
+
+def seconds(job):
+    """The best of three for a short job; one run of a longer one."""
+    times = []
+    while len(times) < 3 and sum(times) < 1.5:
+        shutil.rmtree("out", ignore_errors=True)
+        Path("out").mkdir()
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def python_seconds(*arguments):
+    command = [sys.executable, *arguments]
+    return seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+
+
+def row(label, python=None, command=None, peer=None):
+    """`peer` is a name and a function that gives its seconds for the same job."""
+    ours = seconds(python) if python else None
+    typed = python_seconds("-m", "abcsn", *shlex.split(command)) if command else None
+    name, theirs = (peer[0], peer[1]()) if peer else ("", None)
+    numbers = ours, typed, theirs, theirs and theirs / (ours or typed)
+    cells = ["" if v is None else f"{float(f'{v:.2g}'):,g}" for v in numbers]
+    print("|", " | ".join([label, *cells[:2], name, *cells[2:]]), "|", flush=True)

@@ -1,0 +1,60 @@
+import re
+
+import pytest
+from astropy.table import Table
+
+import abcsn
+
+ROWS = "name z mu mu_err\n" + "".join(f"sn{i} 0.{i} {38 + i} 0.1\n" for i in range(1, 8))
+NOT_DATA = re.compile(r"readme|licen[sc]e|\.md$|\.IGNORE$", re.IGNORECASE)
+
+
+def test_every_public_file_opens_as_what_it_is(data):
+    paths = [p for p in data.rglob("*") if p.is_file() and not NOT_DATA.search(p.name)]
+    found = {
+        path.name: abcsn.inspect(path)
+        for path in paths
+        if path.relative_to(data).parts[0] not in ("sncosmo", "models_snana")
+    }
+    assert len(found) > 500
+    for name, words in {
+        "DES-SN5YR_HD.csv": ["1,829 valid rows", "mu_err from MUERR_FINAL"],
+        "Pantheon+SH0ES.dat": ["(Pantheon+)", "needs a covariance", "mended: 15", "repeated"],
+        "jla_lcparams.txt": ["not standardised", "c from color", "740 valid rows"],
+        "sys_DS17f.txt": ["a covariance", "Rows: 40"],
+        "desi_gaussian_bao_ALL_GCcomb_mean.txt": ["BAO", "z = 0.295: DV/rd"],
+        "SDSS.SIMLIB.gz": ["SIMLIB", "Entries: 203"],
+        "SEARCHEFF_zHOST_DIFFIMG.DAT": ["efficiency maps", "against z"],
+        "SEARCHEFF_PIPELINE_DES.DAT": ["detection curves", "Band g"],
+        "SEARCHEFF_PIPELINE_LOGIC.DAT": ["SDSS: 3 epochs with detections in gr or ri or gi"],
+        "DES3YR_DES_COMBINED_TEXT.LIST": ["Supernovae: 248", "FLUXCALERR", "Dropped: 3"],
+        "DES-SN5YR_Foundation_PHOT.FITS.gz": ["Supernovae: 185"],
+        "kcor_DES_3yr_v6_1.fits": ["kcor"],
+        "DECam_g.dat": ["transmission curve"],
+        "DES3YR_SIM_ERRORFUDGES.DAT": ["uses nothing"],
+    }.items():
+        assert all(word in str(found[name]) for word in words), found[name]
+    assert "mag_offset: 0.27" in str(abcsn.inspect(data / "models_snana/SALT2.B22"))
+
+
+def test_each_invalid_row_is_listed_with_its_reason(write):
+    bad = "a -0.1 38 0.1\nb 0.2 -999 0.1\nc 0.2 nan 0.1\nd 0.2 40 0\ne 0.2 40 N/A\nsn1 0.1 39 0.1\n"
+    found = abcsn.inspect(write("sn.txt", ROWS + bad + "sn2 0.2 40.1 0.1\n"))
+    assert [line.partition("sn.txt, ")[2] for line in found.dropped] == [
+        "line 9: z = '-0.1' is not between 0 and 10",
+        "line 10: mu = '-999' is a missing value",
+        "line 11: mu = 'nan' is a missing value",
+        "line 12: the error is zero, and no covariance is given",
+        "line 13: mu_err = 'N/A' is a missing value",
+        "line 14: the row is a copy of line 2",
+    ]
+    assert "8 valid rows" in str(found) and "each row: 1 (sn2)" in str(found)
+
+
+def test_tables_visits_and_files_that_are_none_of_these(write):
+    assert "7 valid rows" in str(abcsn.inspect(Table.read(ROWS, format="ascii")))
+    visits = write("visits.csv", "mjd,filter,m5\n60000,g,24\n60001,g,24\n")
+    assert "Band g: 2 visits, median 5σ depth 24.00" in str(abcsn.inspect(visits))
+    for text in ("0.1 38\n0.2 40\n0.3 41\n", "Dear reader,\n1 of these is no table.\n", ""):
+        with pytest.raises(abcsn.InputError, match=r"other\.txt.*no header names a redshift"):
+            abcsn.inspect(write("other.txt", text))
