@@ -1,4 +1,7 @@
-"""`abcsn inspect`: what a file is read as, what is used of it, and what is left out."""
+"""`abcsn inspect`: what a file is read as, what is used of it, and what is left out.
+
+sncosmo and the simulators take seconds to import, so only the kinds that need them do.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -9,8 +12,8 @@ import numpy as np
 
 from abcsn.errors import InputError, some_of
 from abcsn.files import user_path
-from abcsn.io import bands, covariance
 from abcsn.io.bao import read_bao
+from abcsn.io.covariance import read_covariance
 from abcsn.io.detection import read_detection, read_trigger
 from abcsn.io.efficiency import read_efficiency
 from abcsn.io.given import Given, supernova_table
@@ -23,12 +26,9 @@ from abcsn.io.supernovae import recognise, with_valid_errors
 from abcsn.io.table import SUPERNOVAE
 from abcsn.io.visits import read_cadence
 from abcsn.results.stored import load
-from abcsn.study.study import Study
-from abcsn.study.surveys import blamed_on
+from abcsn.study.blame import blamed_on
 from abcsn.study.usability import Reading, readings
-from abcsn_sim.bands import offset_from_ab
 from abcsn_sim.noise import depth_of
-from abcsn_sim.sources import folder_model
 
 _MOST_LISTED = 30
 
@@ -169,23 +169,30 @@ def _triggers(path: Path) -> Inspection:
 
 
 def _band(label: str, band: Any) -> str:
-    return f"Band {label}: mean wavelength {band.wave_eff:.0f} Å, AB{offset_from_ab(band):+.4f}"
+    from abcsn_sim.bands import describe_band
+
+    return f"Band {label}: {describe_band(band)}"
 
 
 def _numbers(path: Path) -> Inspection:
     """Without a header, a file can only be a matrix or a transmission curve."""
     try:
-        size = covariance.matrix_size(path)
+        errors = np.sqrt(np.abs(np.diag(read_covariance(path))))
     except InputError as error:
+        from abcsn.io.bands import band_if_curve
+
+        if band := band_if_curve(path):
+            return Inspection("a transmission curve, for bands", [_band(path.name, band)])
         raise InputError(f"{error}; and as a table, {SUPERNOVAE.if_missing}") from None
-    if band := bands.band_if_curve(path):
-        return Inspection("a transmission curve, for bands", [_band(path.name, band)])
-    if not size:
-        raise InputError(f"{path}: not a square matrix; and as a table, {SUPERNOVAE.if_missing}")
-    errors = np.sqrt(np.abs(np.diag(covariance.read_covariance(path, size))))
-    return Inspection(
-        "a covariance", [f"Rows: {size:,}", f"Roots of the diagonal: {_span(errors)}"]
-    )
+    facts = [f"Rows: {len(errors):,}", f"Roots of the diagonal: {_span(errors)}"]
+    return Inspection("a covariance", facts)
+
+
+def _kcor(path: Path) -> Inspection:
+    from abcsn.io.bands import kcor_bands
+
+    facts = [_band(name, band()) for name, band in kcor_bands(path).items()]
+    return Inspection("a kcor file, for bands", facts)
 
 
 def _bao(path: Path) -> Inspection:
@@ -194,11 +201,15 @@ def _bao(path: Path) -> Inspection:
 
 
 def _model(folder: Path) -> Inspection:
+    from abcsn_sim.sources import folder_model
+
     facts = [f"{key}: {value}" for key, value in folder_model(folder).conventions.items()]
     return Inspection(f"a SALT model, for model.source = {str(folder)!r}", facts)
 
 
 def _study(path: Path) -> Inspection:
+    from abcsn.study.study import Study
+
     about = Study.load(path).describe()
     facts = [*about["notes"], *(f"{name}: {prior}" for name, prior in about["priors"].items())]
     facts += [f"{name}: fixed at {value:g}" for name, value in about["fixed"].items()]
@@ -217,9 +228,7 @@ _READERS: dict[str, Callable[[Path], Inspection]] = {
     "efficiency maps": _efficiency,
     "detection curves": _detection,
     "trigger logic": _triggers,
-    "kcor": lambda path: Inspection(
-        "a kcor file, for bands", [_band(n, band()) for n, band in bands.kcor_bands(path).items()]
-    ),
+    "kcor": _kcor,
     "numbers": _numbers,
     "BAO": _bao,
     "model": _model,

@@ -17,9 +17,10 @@ from abcsn.io.fitres import Columns, as_cell, as_table, joined_columns
 from abcsn.io.supernovae import recognise, salt_columns, with_salt_fits
 from abcsn.results.folder import claimed
 from abcsn.study.bias import BINS, DRAWS, SurveyBias, corrected_distances, measure_bias
+from abcsn.study.blame import blamed_on
 from abcsn.study.mocks import exposure, search_for
 from abcsn.study.study import Study
-from abcsn.study.surveys import LoadedSurvey, blamed_on
+from abcsn.study.surveys import LoadedSurvey
 from abcsn_sim.arrays import Floats
 from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS, Distances
 from abcsn_sim.sample import Parameters, Sample

@@ -14,7 +14,7 @@ from abcsn.errors import InputError
 from abcsn.files import PathText, require_new, user_path, write_text
 from abcsn.inference.options import one_of
 from abcsn.io import supernovae as formats
-from abcsn.io.covariance import matrix_size
+from abcsn.io.covariance import read_covariance
 from abcsn.io.given import supernova_table
 from abcsn.io.kinds import kind_of
 from abcsn.io.light_curves import read_light_curves
@@ -94,10 +94,10 @@ def _matrices_beside(path: Path, size: int) -> list[Path]:
     found = []
     for other in sorted(path.parent.iterdir()):
         try:
-            if _MATRIX_NAME.search(other.name) and other != path and matrix_size(other) == size:
+            if _MATRIX_NAME.search(other.name) and len(read_covariance(other, size)):
                 found.append(other)
         except InputError:
-            continue  # not a matrix
+            continue  # not a matrix of this size
     return found
 
 

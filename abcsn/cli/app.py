@@ -1,5 +1,6 @@
 """The `abcsn` command. Heavy libraries are imported inside the commands."""
 
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -42,6 +43,8 @@ def main() -> None:
     # Results hold ε and σ, which a console in a legacy encoding cannot print.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports make a million lasting objects, and sweeping them took a fifth of a short command.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="abcsn")
     except InputError as error:
@@ -50,3 +53,5 @@ def main() -> None:
     except MemoryError:
         typer.echo("error: out of memory; use fewer --workers, or a smaller input", err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()

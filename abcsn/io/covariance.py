@@ -12,7 +12,6 @@ from abcsn.files import read_text
 from abcsn_sim.arrays import Floats
 
 MOST_COVARIANCE_ROWS = 4000
-_TO_SPACES = str.maketrans(',;"−', "   -")
 _TITLE = re.compile(r"(?:[ \t]*+(?!nan|inf)(?:[^\W\d].*+)?\n){1,20}", re.IGNORECASE)
 _SPACE, _WORD = re.compile(r"\s"), re.compile(r"\S+")
 _HUGE = 1e100  # its square must be finite too
@@ -21,24 +20,24 @@ _BLOCK = 1_000_000  # characters that are split at once
 _ROUNDING = 1e-3  # released matrices are printed with few digits
 
 
-def read_covariance(path: Path, size: int, is_symmetric: bool = True) -> Floats:
+def read_covariance(path: Path, size: int | None = None, is_symmetric: bool = True) -> Floats:
     """The matrix for a data file of `size` rows, or else the symmetric part of it."""
-    if size > MOST_COVARIANCE_ROWS:
+    if size and size > MOST_COVARIANCE_ROWS:
         raise InputError(
             f"{path}: a covariance may have {MOST_COVARIANCE_ROWS:,} rows, not {size:,}"
         )
     if is_whole_error(path):
         return _inverse_of_packed(path, size)
-    values = read_numbers(path)
-    if len(values) == size**2 + 1 and values[0] == size:
+    values = _numbers(path)
+    rows = size or max(math.isqrt(len(values)), 1)
+    if len(values) == rows**2 + 1 and values[0] == rows:
         values = values[1:]
-    if len(values) != size**2:
-        raise InputError(
-            f"{path}: {len(values):,} numbers, but {size:,} rows of data need "
-            f"{size**2:,}, which may follow the number {size}"
-        )
-    matrix = values.reshape(size, size)
-    return symmetric(matrix if is_symmetric else (matrix + matrix.T) / 2, path)
+    if len(values) != rows**2:
+        needed = f"{rows:,} rows of data need {rows**2:,}, which may follow the number {rows}"
+        cause = f"but {needed}" if size else "which make no square matrix"
+        raise InputError(f"{path}: {len(values):,} numbers, {cause}")
+    matrix = values.reshape(rows, rows)
+    return symmetric(matrix if is_symmetric else matrix / 2 + matrix.T / 2, path)
 
 
 def symmetric(matrix: Floats, path: Path | str) -> Floats:
@@ -60,7 +59,7 @@ def is_whole_error(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
-def _packed(path: Path) -> tuple[Floats, Floats]:
+def _inverse_of_packed(path: Path, size: int | None) -> Floats:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             if sum(member.file_size for member in stored.zip.infolist()) > _MOST_BYTES:
@@ -68,13 +67,7 @@ def _packed(path: Path) -> tuple[Floats, Floats]:
             stated, packed = (np.ravel(stored[name]).astype(float) for name in stored.files[:2])
     except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: expected an npz of N and an upper triangle ({error})") from None
-    if len(stated) != 1 or not np.isfinite(stated).all():
-        raise InputError(f"{path}: expected an npz of N and an upper triangle")
-    return stated, packed
-
-
-def _inverse_of_packed(path: Path, size: int) -> Floats:
-    stated, packed = _packed(path)
+    size = size or math.isqrt(2 * len(packed)) or 1
     if stated.tolist() != [size] or len(packed) != size * (size + 1) // 2:
         raise InputError(
             f"{path}: {len(packed):,} numbers, but {size:,} rows of data need the number "
@@ -94,9 +87,11 @@ def positive_factor(matrix: Floats, path: Path | str) -> Floats:
         raise InputError(f"{path}: the matrix is not positive definite") from None
 
 
-def read_numbers(path: Path) -> Floats:
+def _numbers(path: Path) -> Floats:
     """Every number in the file. A title may come first, on lines that begin with a letter."""
-    text = re.sub(r"#.*", "", read_text(path)).translate(_TO_SPACES)
+    text = re.sub(r"#.*", "", read_text(path)).replace("−", "-")
+    for separator in ',;"':
+        text = text.replace(separator, " ")
     title = _TITLE.match(text)
     start, parts, count = title.end() if title else 0, [np.empty(0)], 0
     while start < len(text):
@@ -120,16 +115,6 @@ def _is_number(word: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def matrix_size(path: Path) -> int | None:
-    """The rows of the matrix that a file holds, if it holds one."""
-    if is_whole_error(path):
-        return int(_packed(path)[0][0])
-    values = read_numbers(path)
-    size = math.isqrt(len(values))
-    whole = len(values) == size**2 or (len(values) == size**2 + 1 and values[0] == size)
-    return size if whole and size else None
 
 
 def square_root(matrix: Floats, path: Path) -> Floats:

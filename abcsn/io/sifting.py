@@ -25,8 +25,10 @@ def sifted(read: Callable[[TextTable], Result], table: TextTable) -> tuple[Resul
                 raise
 
 
-def reject_copies(table: TextTable) -> None:
+def reject_copies(data: Supernovae) -> None:
     """A row that was pasted twice would count as a second supernova."""
+    _, groups, sizes = np.unique(data["z"], return_inverse=True, return_counts=True)
+    table = data.table.subset(sizes[groups] > 1)
     first: dict[tuple[str, ...], int] = {}
     originals = [first.setdefault(tuple(row), i) for i, row in enumerate(table.cells.tolist())]
     table.reject(

@@ -143,7 +143,7 @@ def _sound_entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:
     with np.errstate(all="ignore"):
         entry = _entry(block, bands)
         sizes = entry.sky_variance, entry.flux_per_electron, entry.template_error**2, entry.time
-    sound = (np.abs(sizes) < _MOST_VARIANCE).all(axis=0) & (entry.sky_variance > 0)
+    sound = (np.abs(np.array(sizes)) < _MOST_VARIANCE).all(axis=0) & (entry.sky_variance > 0)
     if not sound.all():
         raise block.rows[int(sound.argmin())].error("these values give no finite, positive noise")
     return entry

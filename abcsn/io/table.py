@@ -165,7 +165,7 @@ def read_table(path: Path, kind: Header = SUPERNOVAE) -> TextTable:
 def _fitres_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]]]:
     rows: list[tuple[int, list[str]]] = []
     for number, line in lines:
-        key, *cells = _TRAILING_COMMENT.sub("", line).split() or ["#"]
+        key, *cells = _uncommented(line).split() or ["#"]
         if key.upper() == "SN:" or (not rows and cells):
             rows.append((number, cells))
         elif not rows or (key.upper() == "VARNAMES:" and cells != rows[0][1]):
@@ -194,12 +194,16 @@ def find_header(lines: _NumberedLines, kind: Header) -> int | None:
     return found
 
 
+def _uncommented(line: str) -> str:
+    return _TRAILING_COMMENT.sub("", line) if "#" in line else line
+
+
 def _is_comment(line: str) -> bool:
     return line.lstrip(' \t"').startswith("#")
 
 
 def _plain_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]]]:
-    header = _TRAILING_COMMENT.sub("", lines[0][1].lstrip("# "))
+    header = _uncommented(lines[0][1].lstrip("# "))
     separator = next((mark for mark in ";," if mark in header), None)
     # With tabs alone, a name may hold spaces and a cell may be empty.
     tabbed = "\t" in header and "\t\t" not in header.strip()
@@ -217,7 +221,7 @@ def _plain_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]]
 
 
 def _data(lines: _NumberedLines) -> _NumberedLines:
-    return [(n, _TRAILING_COMMENT.sub("", line)) for n, line in lines[1:] if not _is_comment(line)]
+    return [(n, _uncommented(line)) for n, line in lines[1:] if not _is_comment(line)]
 
 
 def _split(path: Path, number: int, line: str, separator: str | None) -> list[str]:
@@ -230,4 +234,4 @@ def _split(path: Path, number: int, line: str, separator: str | None) -> list[st
             cells = next(csv.reader([text], delimiter=separator or " ", skipinitialspace=True))
         except csv.Error as error:
             raise InputError(f"{path}, line {number}: {error}") from None
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-from astropy.coordinates import angular_separation
 
 from abcsn.errors import InputError
 from abcsn.files import read_start
@@ -128,6 +127,8 @@ def _check_pointings(table: TextTable, field: Ints) -> None:
         ra, dec = np.radians([_within(table, name, -360, 360) for name in (ra_name, dec_name)])
     except InputError:
         return  # sexagesimal or missing, and not otherwise needed
+    from astropy.coordinates import angular_separation
+
     first = np.unique(field, return_index=True)[1][field]
     far = angular_separation(ra, dec, ra[first], dec[first]) > np.radians(_WIDEST_FIELD)
     if far.any():

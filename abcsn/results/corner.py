@@ -100,10 +100,9 @@ def draw_contours(
 def label_axes(axes: Axes, x_name: str | None, y_name: str | None) -> None:
     for axis, name in ((axes.xaxis, x_name), (axes.yaxis, y_name)):
         if name is None:
-            axis.set_ticks([])
+            axis.set_visible(False)  # ticks are most of the cost of drawing
         else:
             axis.set_major_locator(MaxNLocator(4, prune="both"))
             axis.set_major_formatter("{x:g}")
             axis.set_label_text(parameter_label(name), fontsize=13)
-    axes.tick_params(labelsize=8)
-    axes.tick_params("x", labelrotation=45)
+            axis.set_tick_params(labelsize=8, labelrotation=45 * (axis is axes.xaxis))

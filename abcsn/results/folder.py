@@ -17,7 +17,7 @@ from abcsn.files import PathText, replacing, user_path, write_text
 
 FORMAT_VERSION = 3  # 2 and 3 only add to the posterior's file, and have defaults for all they add
 SIGNATURE = "Written by abcsn"
-STORE = "store"
+STORE, PAGE = "store", "report.html"
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Folder:
 
     def write_json(self, name: str, content: Any) -> None:
         self.commit()
-        write_text(self.path / name, json.dumps(content, indent=2, default=str) + "\n")
+        write_text(self.path / name, as_json(content, indent=2) + "\n")
 
     def commit(self) -> None:
         """Give the folder to this job. One that fails before this leaves it free."""
@@ -91,6 +91,13 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def as_json(content: Any, indent: int | None = None) -> str:
+    """NumPy's numbers and booleans are written as Python's."""
+    return json.dumps(
+        content, indent=indent, default=lambda v: v.item() if isinstance(v, np.generic) else str(v)
+    )
 
 
 def is_ours(path: Path) -> bool:

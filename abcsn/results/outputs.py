@@ -7,9 +7,8 @@ import numpy as np
 
 from abcsn.files import replacing
 from abcsn.results.corner import corner_figure
-from abcsn.results.folder import Folder, is_ours
+from abcsn.results.folder import PAGE, Folder, is_ours
 from abcsn.results.predictive import predictive_figure
-from abcsn.results.report_page import PAGE, write_report
 from abcsn.results.store import OUTPUTS
 from abcsn.results.stored import StoredRun
 from abcsn.results.style import save_figure
@@ -56,4 +55,6 @@ def write_outputs(folder: Folder, run: StoredRun) -> None:
     if len(posterior.observed):
         save_figure(predictive_figure(posterior), predictive)
     if is_ours(folder.path / PAGE):  # or it would go on showing the old result
+        from abcsn.results.report_page import write_report
+
         write_report(folder.path, run)

@@ -9,7 +9,7 @@ import numpy as np
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path
 from abcsn.posterior import Population, Posterior
-from abcsn.results.folder import Folder, opened, read_manifest
+from abcsn.results.folder import Folder, as_json, opened, read_manifest
 from abcsn.results.hubble import Hubble
 
 _ARRAYS = ("samples", "particles", "weights", "unadjusted_weights", "observed", "predictive")
@@ -38,8 +38,8 @@ class StoredRun:
             )
         if self.hubble:
             arrays |= {f"hubble_{name}": own for name, own in self.hubble._asdict().items()}
-        context = json.dumps({"about": self.about, "truth": self.truth})
-        folder.store("posterior", record=json.dumps(record), context=context, **arrays)
+        context = as_json({"about": self.about, "truth": self.truth})
+        folder.store("posterior", record=as_json(record), context=context, **arrays)
 
     @classmethod
     def load(cls, out: PathText) -> Self:

@@ -9,10 +9,11 @@ from typing import Self
 import numpy as np
 
 from abcsn.likelihood.probes import Probe
+from abcsn.study.blame import blamed_on
 from abcsn.study.parameters import ParameterSet
 from abcsn.study.probes import load_probe
 from abcsn.study.schema import StudySpec
-from abcsn.study.surveys import LoadedSurvey, blamed_on, load_surveys
+from abcsn.study.surveys import LoadedSurvey, load_surveys
 from abcsn.study.systematics import Systematics
 from abcsn_sim.arrays import Ints, Keys
 from abcsn_sim.levels.light_curve import LightCurveSurvey

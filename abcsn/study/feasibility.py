@@ -9,8 +9,9 @@ from scipy.special import ndtr
 
 from abcsn.errors import InputError
 from abcsn.io.supernovae import Supernovae
+from abcsn.study.blame import blamed_on
 from abcsn.study.ensemble import Ensemble
-from abcsn.study.surveys import LoadedSurvey, blamed_on
+from abcsn.study.surveys import LoadedSurvey
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout

@@ -20,7 +20,7 @@ from abcsn.study.instrument import load_model
 from abcsn.study.parsing import explain, plain
 from abcsn.study.schema import ModelSpec
 from abcsn_sim.arrays import Bools, Floats
-from abcsn_sim.bands import offset_from_ab
+from abcsn_sim.bands import describe_band
 from abcsn_sim.errors import ModelError
 from abcsn_sim.fitting import fit_blindly, flux_features, sorted_epochs
 from abcsn_sim.kernels import layout
@@ -142,10 +142,7 @@ def _known(curves: LightCurveSet) -> Columns:
 def _band_notes(
     curves: LightCurveSet, bands: Mapping[str, Any], epochs: Epochs, z_fitted: Floats
 ) -> list[str]:
-    described = [
-        f"{label} = {band.name} ({band.wave_eff:.0f} Å, AB{offset_from_ab(band):+.4f})"
-        for label, band in bands.items()
-    ]
+    described = [f"{label} = {band.name} ({describe_band(band)})" for label, band in bands.items()]
     described += [f"{label} = none" for label in curves.bands if label not in bands]
     notes = [f"Bands: {', '.join(described)}."]
     z, observed = curves.z_helio[:, None], np.diff(epochs.first_row) > 0

@@ -103,7 +103,7 @@ class LikelihoodRun:
             samples=target.space.parameters(points),
             seconds=0.0,
             stop_reason=draws.stop_reason,
-            converged=draws.converged,
+            converged=bool(draws.converged),
             warnings=draws.warnings,
             method=self.method,
             sampler=self.sampler,

@@ -17,10 +17,11 @@ from abcsn.likelihood.term import Backend, Term, Values, strongest
 from abcsn.likelihood.tripp import tripp_term
 from abcsn.study.abc_run import StudySimulator
 from abcsn.study.bias import BINS, DRAWS, corrected_distances, measure_bias
+from abcsn.study.blame import blamed_on
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.problem import DistanceProblem
 from abcsn.study.scope import inferred_by, knows_M
-from abcsn.study.surveys import LoadedSurvey, blamed_on
+from abcsn.study.surveys import LoadedSurvey
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
 from abcsn_sim.levels.distance import HubbleDiagram

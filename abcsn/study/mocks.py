@@ -14,10 +14,11 @@ from abcsn.files import PathText, user_path
 from abcsn.io.fitres import Columns, as_cell, fitres_columns, joined_columns, write_fitres
 from abcsn.io.supernovae import COVARIANCE_ROW, FITRES
 from abcsn.io.table import MOST_ROWS
+from abcsn.study.blame import blamed_on
 from abcsn.study.definitions import BY_HOST
 from abcsn.study.diagram import joint_diagram
 from abcsn.study.ensemble import Ensemble
-from abcsn.study.surveys import LoadedSurvey, blamed_on
+from abcsn.study.surveys import LoadedSurvey
 from abcsn_sim.arrays import Ints, Keys, new_keys
 from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey, Photometry
@@ -148,9 +149,10 @@ def simulate_once(
     simulator: Survey, parameters: Parameters, patience: float, rng: np.random.Generator
 ) -> tuple[Keys, Simulated]:
     keys = new_keys(rng, PILOTS)
-    pilots = {name: np.repeat(value, PILOTS, axis=0) for name, value in parameters.items()}
-    limit = simulator.patience_for(pilots, keys, patience)
-    result = simulator.simulate(parameters, keys[:1], limit, in_full=True)
+    simulate = partial(simulator.simulate, parameters, keys[:1], in_full=True)
+    if not (result := simulate(simulator.least_patience(patience))).complete[0]:
+        pilots = {name: np.repeat(value, PILOTS, axis=0) for name, value in parameters.items()}
+        result = simulate(simulator.patience_for(pilots, keys, patience))
     if not result.complete[0]:
         counts = list_counts(simulator.describe(result.tally))
         raise ModelError(f"selection and cuts keep too little at these parameters: {counts}")

@@ -197,8 +197,8 @@ def read_rows(
             passes = (low <= data[quantity]) & (data[quantity] <= high)
             data = data.subset(passes | np.isfinite(data.values.get("anchor", np.nan)))
             counts.append(f"{len(data):,} after cuts.{quantity}")
-    if not covariances:
-        reject_copies(data.table)
+    if len(data) and not covariances:
+        reject_copies(data)
     wanted = [*formats.OPTIONAL[level], *["z_err"] * (spec.redshift_error == "data")]
     return data.including(**{q: data[q] for q in wanted if data.has(q)}), counts
 

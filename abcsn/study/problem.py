@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from abcsn.errors import InputError
+from abcsn.study.blame import blamed_on
 from abcsn.study.diagram import joint_diagram
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.observations import Observations
 from abcsn.study.schema import FEWEST_SUPERNOVAE, Features
-from abcsn.study.surveys import blamed_on
 from abcsn.summaries.basis import redshift_basis
 from abcsn.summaries.custom import CustomSummary, UserSummary
 from abcsn.summaries.extended import ExtendedSummary

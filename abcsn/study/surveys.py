@@ -1,7 +1,6 @@
 """Each survey of a study, loaded, checked and ready to simulate."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ import numpy as np
 
 from abcsn.errors import InputError, some_of
 from abcsn.io.supernovae import salt_columns
+from abcsn.study.blame import blamed_on
 from abcsn.study.observations import (
     SOUND_FIT,
     Observations,
@@ -49,15 +49,6 @@ class LoadedSurvey:
     simulator: Survey | None = None  # above the distance level
     notes: list[str] = field(default_factory=list)
     model: "SaltModel | None" = None  # at the light-curve level
-
-
-@contextmanager
-def blamed_on(place: str) -> Iterator[None]:
-    """Say where in the study a request that the physics refuses was made."""
-    try:
-        yield
-    except ModelError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def load_surveys(spec: StudySpec, folder: Path, origin: str) -> list[LoadedSurvey]:

@@ -55,7 +55,7 @@ def light_curves(count, cadence, form):
 
 def simlib(entries):
     rows = "".join(
-        f"S: {60000 + i} {i} {'griz'[i % 4]} 1 4 90 1.9 0 0 31 0.01\n" for i in range(200)
+        f"S: {60000 + i} {i} {'griz'[i % 4]} 1 4 90 1.9 0 0 31 0.01 99\n" for i in range(200)
     )
     blocks = (f"LIBID: {i}\nNOBS: 200\n{rows}END_LIBID: {i}\n" for i in range(entries))
     Path(name := f"{entries}.simlib").write_text("SURVEY: X\nBEGIN LIBGEN\n" + "".join(blocks))

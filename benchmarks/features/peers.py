@@ -40,12 +40,16 @@ def skysurvey_mock(cadence, count, part=500):
     """Light curves alone: it does not fit them."""
     if not find_spec("skysurvey"):
         return None
+    import geopandas
+    import shapely
     import skysurvey
 
     visits, model = _survey(cadence)
     visits.rename_column("time", "mjd")
-    survey = skysurvey.GridSurvey.from_pointings(visits.to_pandas().assign(fieldid=0))
-    survey.radec_to_fieldid = lambda places, **_: places[[]].assign(fieldid=0).rename_axis("index")
+    whole_sky = geopandas.GeoDataFrame({"fieldid": [0]}, geometry=[shapely.box(0, -90, 360, 90)])
+    survey = skysurvey.GridSurvey(
+        visits.to_pandas().assign(fieldid=0), whole_sky.set_index("fieldid")
+    )
     part, start = min(part, count), time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
         targets = skysurvey.SNeIa.from_draw(

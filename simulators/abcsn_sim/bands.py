@@ -27,6 +27,10 @@ def offset_from_ab(band: Any) -> float:
     return band.offset if isinstance(band, OffsetBand) else 0.0
 
 
+def describe_band(band: Any) -> str:
+    return f"{band.wave_eff:.0f} Å, AB{offset_from_ab(band):+.4f}"
+
+
 def load_band(name: str) -> Any:
     """An `sncosmo.Bandpass` from its sncosmo name, or from "speclite:" and its speclite name."""
     try:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import sncosmo
 from numpy.typing import ArrayLike
 
 from abcsn.errors import InputError
@@ -165,7 +164,7 @@ def _labels(cells: ArrayLike) -> tuple[Texts, dict[str, Any]]:
     names = {
         band: band.name or f"{band.wave_eff:.1f}A"
         for band in set(column)
-        if isinstance(band, sncosmo.Bandpass)
+        if hasattr(band, "wave_eff")
     }
     labels = _texts([str(names.get(cell, cell)) for cell in column])
     return labels, {label: band for band, label in names.items()}
@@ -194,6 +193,8 @@ def _to_ab(raw: RawCurves, labels: Texts, systems: Texts, own_bands: Mapping[str
     shifts = np.zeros(len(labels))
     for label, system in set(zip(labels.tolist(), systems.tolist(), strict=True)):
         if system.lower() != "ab":
+            import sncosmo  # slow to import, and most files do without it
+
             rows = (labels == label) & (systems == system)
             try:
                 band = sncosmo.get_bandpass(own_bands.get(label, label))

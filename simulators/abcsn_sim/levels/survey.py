@@ -109,6 +109,9 @@ class Survey(ABC):
         result.tally[impossible] = 0
         return result
 
+    def least_patience(self, factor: float) -> Patience:
+        return _patience(np.full(2, (10_000 + _HEADROOM * len(self.sample)) * factor))
+
     def patience_for(self, parameters: Parameters, keys: Keys, factor: float = 1.0) -> Patience:
         """Many times the effort that the easier simulations of this batch need.
 
@@ -118,7 +121,7 @@ class Survey(ABC):
         pilots = {name: values[:PILOTS] for name, values in parameters.items()}
         keys = keys[:PILOTS]
         rank = _PILOTS_TO_FINISH - 1
-        least = np.full(2, (10_000 + _HEADROOM * len(self.sample)) * factor)
+        least = np.array(self.least_patience(factor)[:2])
         if len(keys) < PILOTS:  # too few to judge by
             return _patience(least * np.minimum(_HEADROOM, _MOST_GROWTH))
         for growth in (1, 30, 1000):
