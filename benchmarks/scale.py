@@ -1,17 +1,24 @@
 """How a run scales with threads, Dask workers and supernovae, and how long it takes to start."""
 
 import argparse
+import pickle
 import resource
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock as patching
 
 import numpy as np
 
 import abcsn
+from abcsn.study.problem import Problem
+from abcsn_sim.device import CPU
+from abcsn_sim.levels.survey import PILOTS
 from benchmarks.speed import STUDY, microseconds_each
+
+SECONDS_A_TASK, BYTES_A_SECOND = 1e-3, 1e8  # assumed of the scheduler and the network
 
 
 def light_curve_study(folder, count):
@@ -30,7 +37,7 @@ def cores(folder):
 
     def seconds(**where):
         study.run(simulations=200, **where)
-        return study.run(simulations=8000, **where).seconds
+        return study.run(**where).seconds
 
     one = seconds(workers=1)
     print(f"one thread {one:.1f} s; two threads {one / seconds(workers=2):.2f}×", flush=True)
@@ -57,6 +64,39 @@ def size(folder):
         )
 
 
+def predict(folder):
+    """Efficiency on many Dask workers, from what one thread spends outside the simulations."""
+    count, budget, spent, sent = 200, 30_000, [0.0], [0]
+    study, work = light_curve_study(folder, count)[0], Problem.work
+
+    def timed(problem, *task):
+        start = time.perf_counter()
+        result = work(problem, *task)
+        spent[0] += time.perf_counter() - start
+        sent[0] += len(pickle.dumps(task)) + len(pickle.dumps(result))
+        return result
+
+    with patching.patch.object(Problem, "work", timed):
+        posterior = study.run(simulations=budget, workers=1)
+    serial, each = posterior.seconds - spent[0], spent[0] / budget / count
+    sizes = np.diff([0, *(population.simulations for population in posterior.populations)])
+    print(
+        f"serial {serial:.1f} s; {each * 1e6:.1f} µs a supernova; "
+        f"{sent[0] / budget:.0f} bytes a simulation"
+    )
+    for supernovae in (1000, 100_000):
+        step, alone = CPU.task_size(supernovae), serial + budget * supernovae * each
+        row = [f"serial share {serial / alone:.2%}"]
+        for workers in (64, 1024):
+            tasks = np.ceil(sizes / step)
+            simulating = np.ceil(tasks / workers) * step * supernovae * each
+            traffic = tasks * SECONDS_A_TASK + sizes * sent[0] / budget / BYTES_A_SECOND
+            # Each generation also waits for its pilots, and for its last round of tasks.
+            total = serial + (PILOTS * supernovae * each + np.maximum(simulating, traffic)).sum()
+            row.append(f"{workers} cores {alone / total:.0f}× ({alone / total / workers:.0%})")
+        print(f"{supernovae:,} supernovae: {'; '.join(row)}")
+
+
 def start(folder):
     light_curve_study(folder, 1000)
     first = "import abcsn; s = abcsn.Study.load('study.toml'); s.run(simulations=1)"
@@ -77,7 +117,7 @@ def start(folder):
 
 
 def main():
-    checks = {"cores": cores, "size": size, "start": start}
+    checks = {"cores": cores, "predict": predict, "size": size, "start": start}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="+", choices=checks)
     for name in parser.parse_args().checks:

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -14,6 +15,7 @@ settings.load_profile("quick")
 # Tests run side by side, and so do the commands that they start.
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 threadpool_limits(1)
+gc.set_threshold(100_000)  # as the command does
 
 DATA = Path(os.environ["ABCSN_TEST_DATA"]).resolve() if os.environ.get("ABCSN_TEST_DATA") else None
 if DATA:
@@ -22,7 +24,7 @@ if DATA:
 
 @pytest.fixture(scope="session")
 def data():
-    """The folder of public data, laid out as in examples/README.md."""
+    """The folder of public data, laid out as in docs/public-data.md."""
     if DATA is None:
         pytest.skip("ABCSN_TEST_DATA does not name a folder of public data")
     assert (DATA / "hubble").is_dir(), f"{DATA} does not hold the public data"

@@ -35,7 +35,7 @@ class Cluster:
     address: str
 
     def share(
-        self, function: Callable[..., Any]
+        self, function: Callable[..., Any], most_together: int
     ) -> Callable[[Sequence[tuple[Any, ...]]], Iterator[Any]]:
         packed, key = io.BytesIO(), f"abcsn-{uuid.uuid4().hex}"
         _Pickler(packed).dump(function)
@@ -47,11 +47,12 @@ class Cluster:
         def spread(tasks: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
             with self._explained():
                 # Dask would look inside a tuple for tasks of its own.
-                arguments = [pickle.dumps(task) for task in tasks]
+                threads = sum(self.client.nthreads().values()) if most_together > 1 else 1
+                arguments = list(map(pickle.dumps, _grouped(tasks, threads, most_together)))
                 named = {"shared": shared, "name": key, "release": _release()}
                 futures = self.client.map(_call, arguments, pure=False, **named)[::-1]
                 while futures:
-                    yield futures.pop().result()
+                    yield from futures.pop().result()
 
         return spread
 
@@ -70,6 +71,15 @@ class Cluster:
                 f"{self.address}: the scheduler was lost. Finished work is in the output folder; "
                 "run again to resume"
             ) from None
+
+
+def _grouped(tasks: Sequence[Any], threads: int, most: int) -> Iterator[Sequence[Any]]:
+    """Large groups spare the scheduler, and small ones at the end leave no worker waiting."""
+    done = 0
+    while done < len(tasks):
+        size = int(np.clip((len(tasks) - done) // (2 * max(threads, 1)), 1, most))
+        yield tasks[done : done + size]
+        done += size
 
 
 @contextmanager
@@ -116,4 +126,4 @@ def _call(arguments: bytes, shared: bytes, name: str, release: str) -> Any:
             for old in list(_opened)[:-_MOST_OPENED]:
                 del _opened[old]
         function = _opened[name]
-    return function(*pickle.loads(arguments))
+    return [function(*task) for task in pickle.loads(arguments)]

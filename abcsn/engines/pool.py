@@ -15,12 +15,15 @@ Spread = Callable[[Sequence[tuple[Any, ...]]], Iterator[Any]]
 @dataclass(frozen=True)
 class Pool:
     map: Map  # over this machine's threads
-    cluster: Callable[[Callable[..., Any]], Spread] | None = None
+    cluster: Callable[[Callable[..., Any], int], Spread] | None = None
 
-    def share(self, function: Callable[..., Any]) -> Spread:
-        """On a cluster, `function` and all that it holds go to each worker once."""
+    def share(self, function: Callable[..., Any], most_together: int = 1) -> Spread:
+        """On a cluster, `function` and all that it holds go to each worker once.
+
+        Short tasks may travel there up to `most_together` at a time.
+        """
         if self.cluster:
-            return self.cluster(function)
+            return self.cluster(function, most_together)
         return lambda tasks: (self.map if len(tasks) > 1 else map)(lambda a: function(*a), tasks)
 
 

@@ -27,6 +27,7 @@ from abcsn_sim.sample import Parameters
 
 ENGINES = ("native", "pyabc")
 
+_TASKS_TOGETHER = 16
 TOLERATED_FAILURE = 0.01
 _MOCK_BATCH, _MOCK_BATCHES = 8, 100
 
@@ -57,7 +58,7 @@ class StudySimulator:
 
     @cached_property
     def _spread(self) -> Spread:
-        return self.pool.share(self.problem.work)
+        return self.pool.share(self.problem.work, _TASKS_TOGETHER)
 
     def __call__(self, theta: Floats, rng: np.random.Generator) -> Floats:
         return next(self.each([(theta, rng)]))

@@ -41,6 +41,7 @@ def diagram(tmp_path):
 
 
 def test_evidence_aic_and_bic_pick_the_true_cosmology(diagram, tmp_path):
+    diagram = abcsn.Study(diagram.content | {"sampling": {"effective_samples": 500}}, tmp_path)
     result = abcsn.weigh_models(diagram, out=tmp_path / "out")
     table = result.columns
     assert table["model"].tolist() == ["LCDM", "wCDM", "w0wa"]

@@ -1,11 +1,14 @@
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
+
+from abcsn.cli.app import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 STUDY = """level = "catalogue"
@@ -16,17 +19,17 @@ selection = { probit = { m50 = 24.0, width = 0.25 } }
 
 
 @pytest.fixture
-def abcsn(tmp_path):
+def abcsn(tmp_path, monkeypatch, capsys):
+    """The command's own entry point. A process for each call would spend most of it on imports."""
+    monkeypatch.chdir(tmp_path)
+
     def call(*arguments, status=0):
-        done = subprocess.run(
-            [sys.executable, "-m", "abcsn", *map(str, arguments)],
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == status, done.stderr
-        assert "Traceback" not in done.stderr
-        return done.stdout + done.stderr
+        monkeypatch.setattr(sys, "argv", ["abcsn", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed.out + printed.err
 
     return call
 
@@ -58,6 +61,10 @@ def test_simulate_then_run(abcsn, write, tmp_path):
     [
         ("run none.toml --out run", "none.toml: cannot be read"),
         ("run mock.toml --out run --method magic", "method: 'magic' is unknown"),
+        ("init --out mock.toml", "exists; it was left as it is"),
+        ("inspect none.csv", "none.csv: cannot be read"),
+        ("report .", "holds no readable run"),
+        ("export .", "give --arviz"),
         ("simulate mock.toml --out m --set Om", "expected NAME=NUMBER"),
         ("simulate mock.toml --out m --set om=0.3", "did you mean 'Om'"),
         ("simulate mock.toml --out mock.toml", "not an abcsn mock"),
@@ -71,7 +78,8 @@ def test_bad_input_exits_2_and_writes_nothing(abcsn, write, tmp_path, arguments,
 
 def test_demo_prints_the_truth_beside_the_posterior(abcsn, write, tmp_path):
     write("simulators.py", "raise RuntimeError('the user has a module of this name')")
-    printed = abcsn("demo", "--simulations", 4000)
+    command = [sys.executable, "-m", "abcsn", "demo", "--simulations", "4000"]
+    printed = subprocess.check_output(command, text=True)
     rows = [line.split() for line in printed.splitlines() if line.strip().endswith("σ")]
     assert "truth" in printed and len(rows) == 10
     assert max(abs(float(row[-1][:-1])) for row in rows) < 4
@@ -119,19 +127,24 @@ def test_example_script():
     assert (mean, width) == (pytest.approx(1, abs=0.6), pytest.approx(2, abs=0.45))
 
 
-def test_a_killed_run_resumes_to_the_same_samples(abcsn, write, tmp_path):
+def test_an_interrupted_and_then_killed_run_resumes_to_the_same_samples(abcsn, write, tmp_path):
     write("mock.toml", STUDY)
     abcsn("simulate", "mock.toml", "--out", "m.fitres")
     write("study.toml", STUDY + 'data = "m.fitres"\n[abc]\nsimulations = 6000')
     command = [sys.executable, "-m", "abcsn", "run", "study.toml", "--out", "killed"]
-    with subprocess.Popen(
-        command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
-        while (
-            process.poll() is None and not (tmp_path / "killed/store/generation-002.npz").exists()
-        ):
-            time.sleep(0.005)
-        process.kill()
+    for stop, generation in [(signal.SIGINT, "001"), (signal.SIGKILL, "004")]:
+        with subprocess.Popen(
+            command,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            stored = tmp_path / f"killed/store/generation-{generation}.npz"
+            while process.poll() is None and not stored.exists():
+                time.sleep(0.005)
+            process.send_signal(stop)
+            said = process.stderr.read().decode()
+        assert "Traceback" not in said and ("work is kept" in said) == (stop == signal.SIGINT)
     assert not (tmp_path / "killed/samples.csv").exists()
     abcsn("run", "study.toml", "--out", "killed", "--workers", 2)
     abcsn("run", "study.toml", "--out", "whole", "--workers", 1)

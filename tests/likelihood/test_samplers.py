@@ -89,7 +89,7 @@ def test_samples_follow_the_seed_and_not_the_workers(catalogue):
 
 def test_a_missing_extra_gives_the_command(catalogue, monkeypatch):
     monkeypatch.setattr("abcsn.errors.find_spec", lambda name: None)
-    with pytest.raises(abcsn.InputError, match=r"pip install 'abcsn\[hmc\]'"):
+    with pytest.raises(abcsn.InputError, match=r'pip install "\.\[hmc\]"'):
         abcsn.Study(catalogue).run("chi2", sampler="hmc")
 
 

@@ -31,3 +31,12 @@ def test_a_bouncing_universe_is_nan_and_spares_its_batch():
     np.testing.assert_allclose(
         moduli[1], FlatLambdaCDM(70, 0.3).distmod(Z).value, atol=1e-5, rtol=0
     )
+
+
+def test_a_large_sample_is_interpolated_to_a_tenth_of_a_micromagnitude(rng):
+    z = np.exp(rng.uniform(np.log(0.001), np.log(3), 20_000))
+    moduli = Distances.at(z, z + 0.001).modulus(Om=np.array([0.3, 0.8]), w=-0.8, Ok=0.1)
+    for found, Om in zip(moduli[:, :200], (0.3, 0.8), strict=True):
+        expected = w0waCDM(70, Om, 0.9 - Om, w0=-0.8).distmod(z[:200]).value
+        expected += 5 * np.log10((1.001 + z[:200]) / (1 + z[:200]))
+        np.testing.assert_allclose(found, expected, atol=1e-7, rtol=0)

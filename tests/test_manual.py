@@ -1,0 +1,107 @@
+"""Run the manual's commands and snippets, with budgets cut down."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+import typer.main
+from scipy import stats
+
+import abcsn
+from abcsn.analyses import calibration, choice
+from abcsn.cli.app import app
+from abcsn.inference import options
+from abcsn.likelihood.samplers import sample
+from abcsn.study import likelihood_run
+from abcsn.study.schema import StudySpec, SurveySpec
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(
+    r'(<!-- not run: .+? -->\n)?^```(sh|python|toml)(?: title="(.+?)")?\n((?s:.*?))^```',
+    re.MULTILINE,
+)
+PAGES = [
+    p
+    for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    if BLOCK.search(p.read_text())
+]
+COMMANDS = typer.main.get_command(app)
+STUDY = """level = "catalogue"
+parameters = { alpha = 0.14, beta = 3.1, sigma_int = 0.1, x1_mean = 0, x1_sigma = 1, c_mean = 0, \
+c_sigma = 0.08 }
+[[survey]]
+name = "deep"
+selection = { probit = { m50 = 24.0, width = 0.25 } }
+"""
+
+
+@pytest.fixture
+def small_budgets(monkeypatch):
+    check, most = options.whole_number, {"simulations": 400, "mocks": 2}
+
+    def capped(name, value, low, high):
+        return min(check(name, value, low, high), most.get(name, high))
+
+    for module in (options, calibration, choice):
+        monkeypatch.setattr(module, "whole_number", capped)
+    monkeypatch.setattr(likelihood_run, "sample", few_samples)
+
+
+def few_samples(name, target, rng):
+    target.wanted = 200
+    return sample(name, target, rng)
+
+
+def assumed_by_reference_pages(data, folder):
+    """The files and names that a page uses without making them. Tutorials make their own."""
+    mock = abcsn.Study(tomllib.loads(STUDY + "supernovae = 60")).simulate()
+    mock.write(folder / "deep.fitres")
+    for name in ("study", "lcdm", "wcdm"):
+        text = STUDY.replace("alpha", 'w = "free", alpha') if name == "wcdm" else STUDY
+        (folder / f"{name}.toml").write_text(text + 'data = "deep.fitres"')
+    for name in ("Foundation_DR1", "kcor_PS1_none.fits"):
+        (folder / name).symlink_to(data / "lightcurves/foundation_dr1" / name)
+    names = {"abcsn": abcsn, "study": abcsn.Study.load(folder / "study.toml"), "observed": [0.5]}
+    names |= dict.fromkeys(("simulate", "other"), lambda theta, rng: rng.normal(theta))
+    return names | {"prior": {"a": stats.norm()}, "other_prior": {"a": stats.norm(0, 3)}}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_page(page, data, tmp_path, monkeypatch, small_budgets):
+    monkeypatch.chdir(tmp_path)
+    Path("data").symlink_to(data)
+    stands_alone = page.parent.name == "tutorials" or page.name in ("README.md", "index.md")
+    names = {} if stands_alone else assumed_by_reference_pages(data, tmp_path)
+    for only_parsed, language, title, text in BLOCK.findall(page.read_text()):
+        if title:
+            Path(title).write_text(text)
+        elif language == "toml":
+            content = tomllib.loads(text)
+            if content.keys() <= StudySpec.model_fields.keys():
+                StudySpec.model_validate({"level": "catalogue"} | content)
+            else:
+                SurveySpec.model_validate(content)
+        elif language == "python":
+            code = compile(text, str(page), "exec")
+            exec("" if only_parsed else code, names)
+        else:
+            for line in text.splitlines():
+                program, *words = shlex.split(line.removeprefix("./run "), comments=True)
+                assert program == "abcsn" or only_parsed, f"{line} would not be run"
+                if not only_parsed:
+                    assert not COMMANDS.main(words, standalone_mode=False)
+                elif program == "abcsn":
+                    COMMANDS.commands[words[0]].make_context(words[0], words[1:])
+
+
+def test_every_command_option_key_and_name_is_in_the_manual():
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    wanted = [f"abcsn {name}" for name in COMMANDS.commands] + [
+        f"::: abcsn.{n}" for n in dir(abcsn)
+    ]
+    for command in COMMANDS.commands.values():
+        wanted += [flag for option in command.params for flag in option.opts if flag[0] == "-"]
+    wanted += [*StudySpec.model_fields, *SurveySpec.model_fields]
+    assert [word for word in wanted if word not in manual] == []
