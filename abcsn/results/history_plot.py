@@ -15,7 +15,7 @@ def history_figure(posterior: Posterior) -> Figure:
     }
     for axes, (label, values) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         axes.plot(spent, values, "o-", color=DARK)
-        scale = "log" if max(values) > 10 * min(values) > 0 else "linear"
+        scale = "log" if max(values) > 100 * min(values) > 0 else "linear"
         axes.set(xlabel="simulations", ylabel=label, yscale=scale)
         axes.locator_params("x", nbins=5)
     return figure

@@ -32,6 +32,6 @@ def hubble_figure(hubble: Hubble, binned: Mapping[str, Hubble], reference: str) 
         below.errorbar(*points.binned(), linestyle="", markersize=4, label=label, **series(number))
     below.axhline(0, color="0.7", linewidth=0.8, zorder=0)
     below.set(xlabel="redshift $z$", ylabel="binned residual (mag)")
-    for axes in (above, below):
-        axes.legend(frameon=False)
+    above.legend(frameon=False, loc="upper left")
+    below.legend(loc="lower left", fontsize="small")
     return figure

@@ -29,8 +29,9 @@ def _bar() -> Iterator[Callable[[int, int, str, bool], None]]:
     def show(done: int, total: int, status: str, milestone: bool) -> None:
         bar.update(task, completed=done, total=total, description=status)
         if milestone and not live:
+            left = bar.tasks[0].time_remaining
             console.print(
-                f"{done:,}/{total:,}  {status}  {bar.tasks[0].time_remaining or 0:.0f} s left"
+                f"{done:,}/{total:,}  {status}" + (f"  {left:.0f} s left" if left else "")
             )
 
     with bar:
