@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from abcsn.analyses.inspection import inspect as inspect
     from abcsn.analyses.selection import selection_study as selection_study
     from abcsn.analyses.starter import init as init
-    from abcsn.engines.pyabc_bridge import to_pyabc as to_pyabc
+    from abcsn.engines.pyabc_export import to_pyabc as to_pyabc
     from abcsn.errors import InputError as InputError
     from abcsn.inference.prior import Prior as Prior
     from abcsn.posterior import Posterior as Posterior
@@ -53,7 +53,7 @@ _HOMES = {
     "to_arviz": "results.exports",
     "to_getdist": "results.exports",
     "to_latex": "results.exports",
-    "to_pyabc": "engines.pyabc_bridge",
+    "to_pyabc": "engines.pyabc_export",
     "weigh_models": "analyses.evidence",
 }
 __all__ = list(_HOMES)

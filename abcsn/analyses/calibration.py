@@ -20,7 +20,7 @@ from abcsn.posterior import Floats, Posterior
 from abcsn.results.folder import Folder, claimed
 from abcsn.results.journal import kept
 from abcsn.study.generic import draw_mock, prior_identity, smc
-from abcsn.study.likelihood_run import METHODS, SIMULATING
+from abcsn.study.scope import METHODS, SIMULATING
 from abcsn.study.study import Study
 
 OUTPUTS = ("calibration.json", "calibration.png")

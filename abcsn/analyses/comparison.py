@@ -12,7 +12,7 @@ from abcsn.inference.options import one_of
 from abcsn.posterior import Posterior
 from abcsn.results.columns import write_csv
 from abcsn.results.folder import claimed
-from abcsn.study.likelihood_run import METHODS, SIMULATING
+from abcsn.study.scope import METHODS, SIMULATING
 from abcsn.study.study import Study
 
 OUTPUTS = ("compare.csv", "compare.png")

@@ -183,7 +183,10 @@ def _numbers(path: Path) -> Inspection:
 
         if band := band_if_curve(path):
             return Inspection("a transmission curve, for bands", [_band(path.name, band)])
-        raise InputError(f"{error}; and as a table, {SUPERNOVAE.if_missing}") from None
+        cause = str(error).removeprefix(str(path)).lstrip(",: ")
+        raise InputError(
+            f"{path}: {SUPERNOVAE.if_missing}. Nor is it a covariance: {cause}"
+        ) from None
     facts = [f"Rows: {len(errors):,}", f"Roots of the diagonal: {_span(errors)}"]
     return Inspection("a covariance", facts)
 

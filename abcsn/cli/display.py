@@ -20,7 +20,7 @@ from abcsn.results.table import (
     run_facts,
     tries_for_each_kept,
 )
-from abcsn.study.mocks import Mock
+from abcsn.study.mock_files import Mock
 from abcsn.study.study import Study
 from abcsn_sim.levels.survey import list_counts
 

@@ -1,19 +1,16 @@
-"""pyabc both ways: run a problem on its `ABCSMC`, and export a run to its `History`."""
+"""Run a problem on pyabc's `ABCSMC`."""
 
 import logging
 import math
 import os
-import tempfile
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from abcsn.errors import InputError, require_extra
-from abcsn.files import PathText, replacing, require_new, user_path
 from abcsn.inference.algorithm import Task, population_of
 from abcsn.inference.driver import (
     FAILURES_TO_GIVE_UP,
@@ -29,7 +26,6 @@ from abcsn.inference.verdict import conclude
 from abcsn.posterior import Floats, Population, Posterior
 
 _STORED_TOGETHER = 1000
-_EXPORTED_DRAWS = 2000
 _REGRESSION_AT = 0.4  # of the budget, as Schälte & Hasenauer (2023) advise
 
 
@@ -189,46 +185,3 @@ def _distance(pyabc: Any, settings: Settings, budget: int) -> Any:
         summaries = pyabc.sumstat.PredictorSumstat(predictor, fit_ixs=when)
     kind = pyabc.AdaptivePNormDistance if distance == "adaptive" else pyabc.PNormDistance
     return kind(p=2, sumstat=summaries)
-
-
-def to_pyabc(posterior: Posterior, path: PathText) -> Any:
-    """Write a run as a new pyabc database, and return its `History`.
-
-    Each generation becomes a population of equally weighted draws.
-    """
-    pyabc, target = import_pyabc(), user_path(path).resolve()
-    require_new(target)
-    if not posterior.populations:
-        raise InputError("the run finished no generation of ABC, so there is nothing to export")
-    with tempfile.TemporaryDirectory() as scratch:
-        draft = Path(scratch, "history.db")
-        _fill(pyabc, pyabc.History(f"sqlite:///{draft}"), posterior)
-        with replacing(target) as file:
-            file.write(draft.read_bytes())
-    return pyabc.History(f"sqlite:///{target}", create=False)
-
-
-def _fill(pyabc: Any, history: Any, posterior: Posterior) -> None:
-    observed = dict(zip(posterior.summary_names, posterior.observed.tolist(), strict=True))
-    history.store_initial_data(None, {}, observed, {}, ["abcsn"], "{}", "{}", "{}")
-    done = 0
-    for t, population in enumerate(posterior.populations):
-        last = population is posterior.populations[-1]
-        draws = posterior.draw(_EXPORTED_DRAWS) if last else population.particles
-        distances = np.resize(population.distances, len(draws)).tolist()
-        particles = [
-            pyabc.population.Particle(
-                0,
-                pyabc.Parameter(dict(zip(posterior.names, row, strict=True))),
-                1 / len(draws),
-                {},
-                distance,
-            )
-            for row, distance in zip(draws.tolist(), distances, strict=True)
-        ]
-        spent = posterior.n_simulations if last else population.simulations
-        history.append_population(
-            t, population.epsilon, pyabc.population.Population(particles), spent - done, ["abcsn"]
-        )
-        done = spent
-    history.done()

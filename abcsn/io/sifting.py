@@ -10,6 +10,7 @@ from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import BadRowsError, TextTable
 
 Result = TypeVar("Result")
+_TOTALS = ("total", "sum", "mean", "average", "median")
 
 
 def sifted(read: Callable[[TextTable], Result], table: TextTable) -> tuple[Result, list[str]]:
@@ -38,6 +39,13 @@ def reject_copies(data: Supernovae) -> None:
             if original != i
         }
     )
+
+
+def reject_totals(data: Supernovae) -> None:
+    """A spreadsheet's row of means would pass for a supernova."""
+    if column := data.format.column(data.table, "name"):
+        names = np.strings.lower(data.table.text(column).astype(str))
+        data.table.require(~np.isin(names, _TOTALS), column, "is not a supernova")
 
 
 def repeated_names(data: Supernovae) -> list[str]:

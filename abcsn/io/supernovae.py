@@ -1,18 +1,24 @@
-"""Supernova tables in each release's conventions, brought to one set of names."""
+"""A table of supernovae, read and checked as each level needs it."""
 
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 
 import numpy as np
 
 from abcsn.errors import InputError
+from abcsn.io.releases import (
+    COVARIANCES,
+    ERRORS,
+    FITRES,
+    LCPARAM,
+    PANTHEON_PLUS,
+    PLAIN,
+    SALT_VALUES,
+    Format,
+)
 from abcsn.io.table import TextTable
 from abcsn_sim.arrays import Bools, Floats
 
-ERRORS = ("mB_err", "x1_err", "c_err")
-COVARIANCES = ("cov_mB_x1", "cov_mB_c", "cov_x1_c")
 COVARIANCE_ROW = "COV_ROW"  # in a mock, "row/size" of its place in the original covariance
-SALT_VALUES = ("mB", "x1", "c", *ERRORS)
 
 MISSING_CODES = (-9.0, -99.0, -999.0)
 OPTIONAL = {  # what each level reads if it is there
@@ -37,61 +43,6 @@ _ALLOWED = {
 _ALLOWED |= dict.fromkeys((*COVARIANCES, "cov_x1_x0", "cov_c_x0"), (-1e8, 1e8))
 _ALLOWED["mu_err"] = (-1e-300, 1e8)
 _MAY_BE_UNKNOWN = ("mwebv", "host_log_mass")
-
-
-@dataclass(frozen=True)
-class Format:
-    """The file's columns for each quantity, best first."""
-
-    name: str
-    columns: dict[str, tuple[str, ...]]
-
-    def column(self, table: TextTable, quantity: str) -> str | None:
-        return table.first_of(self.columns.get(quantity, ()))
-
-
-_HELIOCENTRIC = ("zhel", "z_hel", "zhelio", "z_helio")
-_SHARED = {
-    "z": ("zHD", "z_HD", "z", "zcmb", "z_cmb", *_HELIOCENTRIC),
-    "z_helio": _HELIOCENTRIC,
-    "mwebv": ("MWEBV",),
-    "host_log_mass": ("HOST_LOGMASS", "host_log_mass", "logmass"),
-    "fitprob": ("FITPROB",),
-    "t0_err": ("t0_err", "PKMJDERR"),
-    "is_calibrator": ("IS_CALIBRATOR",),
-    "cepheid_mu": ("CEPH_DIST",),
-    "ndof": ("NDOF",),
-    "first_phase": ("TrestMIN",),
-    "last_phase": ("TrestMAX",),
-    "z_err": ("z_err", "zCMBERR", "zHELERR"),
-    "name": ("CID", "name"),
-    **{f"snr{rank}": (f"SNRMAX{rank}",) for rank in (1, 2, 3)},
-} | {name: (name,) for name in ("mu", "mu_err", *SALT_VALUES)}
-_SHARED |= {
-    f"cov_{a}_{b}": (f"cov_{a}_{b}", f"cov_{b}_{a}") for a, b in combinations(SALT_VALUES[:3], 2)
-}
-_SNANA = {
-    "mu_err": ("MUERR_FINAL", "MUERR"),
-    "mB_err": ("mBERR",),
-    "x1_err": ("x1ERR",),
-    "c_err": ("cERR",),
-} | {name: (name,) for name in ("x0", "cov_x1_x0", "cov_c_x0")}
-_COSMOMC = {
-    "mu": ("mb",),
-    "mu_err": ("dmb",),
-    "mB_err": ("dmb",),
-    "x1_err": ("dx1",),
-    "c": ("color",),
-    "c_err": ("dcolor",),
-    "cov_mB_x1": ("cov_m_s",),
-    "cov_mB_c": ("cov_m_c",),
-    "cov_x1_c": ("cov_s_c",),
-    "host_log_mass": ("3rdvar",),
-}
-PLAIN = Format("plain table", _SHARED)
-FITRES = Format("FITRES", _SHARED | _SNANA)
-PANTHEON_PLUS = Format("Pantheon+", FITRES.columns | {"mu": ("m_b_corr",), "mu_err": ()})
-LCPARAM = Format("lcparam", _SHARED | _COSMOMC)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ SUPERNOVAE = Header(
 
 @dataclass(frozen=True)
 class TextTable:
-    """Cells as text. Column names are matched without regard to case."""
+    """Cells as text. Column names are matched without regard to case, and a space as a "_"."""
 
     path: Path
     names: tuple[str, ...]
@@ -66,17 +66,17 @@ class TextTable:
         return len(self.cells)
 
     def __contains__(self, name: str) -> bool:
-        return name.lower() in map(str.lower, self.names)
+        return self.first_of([name]) is not None
 
     def first_of(self, names: Sequence[str]) -> str | None:
         """The first of these columns that the table has, as the table spells it."""
-        return next((own for n in names for own in self.names if own.lower() == n.lower()), None)
+        return next((own for n in names for own in self.names if _key(own) == _key(n)), None)
 
     def subset(self, keep: Bools) -> "TextTable":
         return replace(self, cells=self.cells[keep], lines=self.lines[keep], rows=self.rows[keep])
 
     def text(self, name: str) -> np.ndarray:
-        found = [i for i, own in enumerate(self.names) if own.lower() == name.lower()]
+        found = [i for i, own in enumerate(self.names) if _key(own) == _key(name)]
         if len(found) > 1:
             raise InputError(f"{self.path}: the column '{name}' appears {len(found)} times")
         if not found:
@@ -119,6 +119,10 @@ class TextTable:
             raise BadRowsError(
                 {int(self.rows[i]): f"{self.place(i)}: {cause}" for i, cause in causes.items()}
             )
+
+
+def _key(name: str) -> str:
+    return name.lower().replace(" ", "_")
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:

@@ -28,10 +28,8 @@ from abcsn.study.likelihoods import (
     latent_columns,
     likelihood_of,
 )
-from abcsn.study.scope import inferred_by, unused_by
+from abcsn.study.scope import METHODS, inferred_by, unused_by
 
-METHODS = ("abc", "synthetic", "hierarchical", "chi2", "chi2-corrected")
-SIMULATING = ("abc", "synthetic")  # these have a budget of simulations
 DEFAULT_SAMPLER = "ensemble"
 
 _STREAM = 2**31 + 2  # beside those of mocks and selection studies

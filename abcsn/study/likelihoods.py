@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
+from abcsn.errors import InputError
 from abcsn.likelihood.calibrated import calibrate_probit
 from abcsn.likelihood.components import Population
 from abcsn.likelihood.hierarchical import QUANTITIES, Hierarchical
@@ -24,8 +25,10 @@ from abcsn.study.scope import inferred_by, knows_M
 from abcsn.study.surveys import LoadedSurvey
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
+from abcsn_sim.levels.catalogue import CatalogueSurvey
 from abcsn_sim.levels.distance import HubbleDiagram
 from abcsn_sim.levels.light_curve import LightCurveSurvey
+from abcsn_sim.population import is_gaussian
 from abcsn_sim.sample import Sample
 
 _ELEMENTS_IN_A_CALL = 20_000  # which keeps the arrays in cache
@@ -97,6 +100,22 @@ def likelihood_of(method: str, simulator: StudySimulator, rng: np.random.Generat
     diagram, moduli = _corrected_diagram(simulator, assumed, rng)
     M = assumed["M"] if knows_M(ensemble) else None
     return Likelihood(simulator, names, [hubble_term(diagram, moduli, errors, M)])
+
+
+def check_exact(ensemble: Ensemble, values: Values) -> None:
+    """Refuse a study whose hierarchical likelihood is only an approximation."""
+    for survey, own in zip(ensemble.surveys, ensemble.inputs(values), strict=True):
+        simulator = survey.simulator
+        if not (
+            isinstance(simulator, CatalogueSurvey)
+            and not (survey.spec.covariance or simulator.selection.cuts)
+            and is_gaussian(survey.sample, own, simulator.bounds)
+        ):
+            raise InputError(
+                f"{ensemble.origin}: {survey.label}: the exact likelihood needs catalogue-level "
+                "data and Gaussian populations, with exact redshifts, no covariance and no "
+                "cuts on mB, x1 or c"
+            )
 
 
 def _calibrated(simulator: StudySimulator, rng: np.random.Generator) -> Likelihood:

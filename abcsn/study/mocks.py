@@ -1,8 +1,8 @@
-"""One simulated data set from a study, as FITRES columns and light curves."""
+"""Simulate one data set from a study."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.files import PathText, user_path
-from abcsn.io.fitres import Columns, as_cell, fitres_columns, joined_columns, write_fitres
-from abcsn.io.supernovae import COVARIANCE_ROW, FITRES
+from abcsn.io.fitres import Columns, fitres_columns, joined_columns
+from abcsn.io.releases import FITRES
+from abcsn.io.supernovae import COVARIANCE_ROW
 from abcsn.io.table import MOST_ROWS
 from abcsn.study.blame import blamed_on
 from abcsn.study.definitions import BY_HOST
 from abcsn.study.diagram import joint_diagram
 from abcsn.study.ensemble import Ensemble
+from abcsn.study.mock_files import Mock
 from abcsn.study.surveys import LoadedSurvey
 from abcsn_sim.arrays import Ints, Keys, new_keys
 from abcsn_sim.errors import ModelError
@@ -42,54 +43,6 @@ _CARRIED_CUTS = (
     "last_phase",
     "mwebv",
 )
-
-CurveMaker = Callable[[], tuple["LightCurveSet", Columns]]
-
-
-@dataclass(frozen=True)
-class Mock:
-    """A simulated catalogue. `astropy.table.Table(mock.columns)` makes it a table."""
-
-    columns: Columns
-    truth: dict[str, float]
-    conventions: dict[str, float]  # that a run on the mock must share
-    based_on: tuple[Path, ...]  # the study's data files
-    counts: dict[str, int]  # of the supernovae that reached each stage
-    curve_makers: Mapping[str, CurveMaker] = field(repr=False)  # by survey
-
-    def __len__(self) -> int:
-        return len(self.columns["CID"])
-
-    def write(self, path: PathText) -> None:
-        """Write FITRES. An earlier mock is replaced; any other file is refused."""
-        self._spare_data(user_path(path))
-        write_fitres(user_path(path), self.columns, self.truth | self.conventions)
-
-    def write_light_curves(self, folder: PathText, form: str = "text") -> list[Path]:
-        """Write SNANA "text" or "fits", each of several surveys in a subfolder of its name.
-
-        Returns the LIST files. Light curves of an earlier mock are replaced; no other file is.
-        """
-        if not self.curve_makers:
-            raise InputError('light curves need level = "light-curve"')
-        from abcsn.io.light_curves import write_light_curves
-
-        places = [user_path(folder)]
-        if len(self.curve_makers) > 1:
-            places = [
-                places[0] / as_cell(n.replace("/", " ").strip(".")) for n in self.curve_makers
-            ]
-        for place in places:
-            self._spare_data(place)
-        made = (make() for make in self.curve_makers.values())
-        return [
-            write_light_curves(c, p, form, extra)
-            for p, (c, extra) in zip(places, made, strict=True)
-        ]
-
-    def _spare_data(self, path: Path) -> None:
-        if path.resolve() in self.based_on:
-            raise InputError(f"{path} is the study's own data; write the mock somewhere else")
 
 
 def make_mock(ensemble: Ensemble, truth: dict[str, float], seed: int) -> Mock:

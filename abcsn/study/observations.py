@@ -15,7 +15,8 @@ from abcsn.io import supernovae as formats
 from abcsn.io.covariance import is_whole_error, read_covariance, square_root
 from abcsn.io.fitres import as_cell, as_table
 from abcsn.io.given import Given, supernova_table
-from abcsn.io.sifting import reject_copies, repeated_names, sifted
+from abcsn.io.releases import COVARIANCES, PANTHEON_PLUS
+from abcsn.io.sifting import reject_copies, reject_totals, repeated_names, sifted
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import BadRowsError, TextTable
 from abcsn.likelihood.tripp import tripp_factors
@@ -154,7 +155,7 @@ def read_observations(
             f"The data have no column for {', '.join(lacking)}, so they are taken to have passed "
             "those cuts."
         )
-    if level != "distance" and not any(data[q].any() for q in formats.COVARIANCES):
+    if level != "distance" and not any(data[q].any() for q in COVARIANCES):
         notes.append("The errors of mB, x1 and c are taken as uncorrelated.")
     if level != "distance":
         data, mended = formats.with_valid_errors(data)
@@ -185,6 +186,7 @@ def read_rows(
 ) -> tuple[Supernovae, list[str]]:
     """Every column that a run needs, for the rows that pass the cuts; the count after each."""
     data, level, counts = formats.recognise(table), study.level, []
+    reject_totals(data)
     if len(data) and level == "distance":
         errors_optional = bool(covariances) or study.chi2.errors == "none"
         data = formats.with_distances(data, errors_optional, any(map(is_whole_error, covariances)))
@@ -245,7 +247,7 @@ def _matches(table: TextTable, column: str, condition: Condition) -> Bools:
 
 
 def _check_uncorrected(data: Supernovae, spec: SurveySpec, level: str) -> None:
-    if data.format is formats.PANTHEON_PLUS and spec.covariance:
+    if data.format is PANTHEON_PLUS and spec.covariance:
         raise InputError(
             f"{data.table.path}: Pantheon+'s covariance holds the statistical errors, which this "
             'level simulates; remove it, or use level = "distance"'

@@ -1,13 +1,30 @@
 """Which parts of a study each method infers, and which it leaves unused."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from abcsn.errors import InputError
 from abcsn.likelihood.hierarchical import QUANTITIES
 from abcsn.study.definitions import HELD, SHARED
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.parameters import base_name
 
+METHODS = ("abc", "synthetic", "hierarchical", "chi2", "chi2-corrected")
+SIMULATING = ("abc", "synthetic")  # these have a budget of simulations
 _TRIPP = {*SHARED, *HELD, "M", "alpha", "beta", "gamma", "sigma_int"}
+
+
+def check_arguments(
+    method: str, level: str, arguments: Mapping[str, object], abc_options: Mapping[str, object]
+) -> None:
+    """Refuse an argument of a run that is given, but would do nothing."""
+    used = {"engine", *abc_options} if method == "abc" else {"sampler"}
+    if method in SIMULATING:
+        used |= {"simulations", "summary", "scheduler", "device"}
+    if method == "hierarchical" and level != "distance":
+        used.add("latents")
+    for name, given in {**arguments, **abc_options}.items():
+        if given and name not in used:
+            raise InputError(f"{name}: is not used by the method {method} at the {level} level")
 
 
 def knows_M(ensemble: Ensemble) -> bool:

@@ -27,20 +27,19 @@ from abcsn.study.ensemble import Ensemble
 from abcsn.study.feasibility import check_surveys
 from abcsn.study.hubble import hubble_diagram
 from abcsn.study.identity import file_hash, study_identity
-from abcsn.study.likelihood_run import DEFAULT_SAMPLER, METHODS, SIMULATING, LikelihoodRun
-from abcsn.study.likelihoods import likelihood_of
-from abcsn.study.mocks import Mock, make_mock
+from abcsn.study.likelihood_run import DEFAULT_SAMPLER, LikelihoodRun
+from abcsn.study.likelihoods import check_exact, likelihood_of
+from abcsn.study.mock_files import Mock
+from abcsn.study.mocks import make_mock
 from abcsn.study.parameters import base_name
 from abcsn.study.parsing import parse_study, plain, read_toml
 from abcsn.study.problem import pose
 from abcsn.study.rules import check_keys
 from abcsn.study.schema import Features
-from abcsn.study.scope import inferred_by
+from abcsn.study.scope import METHODS, SIMULATING, check_arguments, inferred_by
 from abcsn.study.surveys import data_warnings
 from abcsn.summaries.custom import UserSummary
 from abcsn_sim.arrays import Floats
-from abcsn_sim.levels.catalogue import CatalogueSurvey
-from abcsn_sim.population import is_gaussian
 
 
 class Study:
@@ -151,17 +150,15 @@ class Study:
         one_of("method", method, METHODS)
         one_of("engine", engine, ENGINES)
         seed, budget = self.seed_and_budget(seed, simulations)
-        stray: dict[str, Any] = (
-            {"sampler": sampler} if method == "abc" else {"engine": engine != "native", **options}
+        given: dict[str, Any] = {
+            "simulations": simulations,
+            "summary": summary,
+            "scheduler": scheduler,
+        }
+        given |= {"device": device != "cpu", "engine": engine != "native"}
+        check_arguments(
+            method, self._spec.level, given | {"sampler": sampler, "latents": latents}, options
         )
-        stray["latents"] = latents and (method != "hierarchical" or self._spec.level == "distance")
-        if method not in SIMULATING:
-            stray |= {"simulations": simulations, "summary": summary, "scheduler": scheduler}
-            stray["device"] = device != "cpu"
-        for name in (name for name, given in stray.items() if given):
-            raise InputError(
-                f"{name}: is not used by the method {method} at the {self._spec.level} level"
-            )
         if latents and out is None:
             raise InputError(
                 "latents: need a folder `out`; to get them as arrays, call study.latents"
@@ -293,18 +290,7 @@ class Study:
         if points.shape[1:] != (len(self._parameters.inferred),):
             raise InputError(f"theta must have one column for each of {', '.join(self.priors)}")
         values = self._parameters.expand(points)
-        for survey, own in zip(self._surveys, self.ensemble.inputs(values), strict=True):
-            simulator = survey.simulator
-            if not (
-                isinstance(simulator, CatalogueSurvey)
-                and not (survey.spec.covariance or simulator.selection.cuts)
-                and is_gaussian(survey.sample, own, simulator.bounds)
-            ):
-                raise InputError(
-                    f"{self._origin}: {survey.label}: the exact likelihood needs catalogue-level "
-                    "data and Gaussian populations, with exact redshifts, no covariance and no "
-                    "cuts on mB, x1 or c"
-                )
+        check_exact(self.ensemble, values)
         with np.errstate(all="ignore"):
             total = sum(term.log_likelihood(values, NUMPY) for term in self._exact_terms)
         return np.where(np.isnan(total), -np.inf, total)

@@ -31,7 +31,7 @@ def readings(table: TextTable, levels: tuple[Level, ...]) -> dict[Level, Reading
     """By level, how the table is read or why it cannot be. At least one of them can."""
     found = {level: _reading(table, level) for level in levels}
     if all(isinstance(own, str) for own in found.values()):
-        refusals = [f"{own} (at the {level} level)" for level, own in found.items()]
+        refusals = list(dict.fromkeys(map(str, found.values())))
         # One that only points to the other level says nothing more.
         telling = [text for text in refusals if "use level =" not in text]
         raise InputError("\n".join(telling or refusals))

@@ -39,7 +39,7 @@ def test_every_public_file_opens_as_what_it_is(data):
 
 def test_each_invalid_row_is_listed_with_its_reason(write):
     bad = "a -0.1 38 0.1\nb 0.2 -999 0.1\nc 0.2 nan 0.1\nd 0.2 40 0\ne 0.2 40 N/A\nsn1 0.1 39 0.1\n"
-    found = abcsn.inspect(write("sn.txt", ROWS + bad + "sn2 0.2 40.1 0.1\n"))
+    found = abcsn.inspect(write("sn.txt", ROWS + bad + "sn2 0.2 40.1 0.1\nMean 0.3 41 0.1\n"))
     assert [line.partition("sn.txt, ")[2] for line in found.dropped] == [
         "line 9: z = '-0.1' is not between 0 and 10",
         "line 10: mu = '-999' is a missing value",
@@ -47,6 +47,7 @@ def test_each_invalid_row_is_listed_with_its_reason(write):
         "line 12: the error is zero, and no covariance is given",
         "line 13: mu_err = 'N/A' is a missing value",
         "line 14: the row is a copy of line 2",
+        "line 16: name = 'Mean' is not a supernova",
     ]
     assert "8 valid rows" in str(found) and "each row: 1 (sn2)" in str(found)
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from abcsn import InputError
 from abcsn.io import supernovae
 from abcsn.io.covariance import read_covariance, square_root
+from abcsn.io.releases import COVARIANCES
 from abcsn.io.table import read_table
 
 CLEAN = "z mu mu_err\n0.1 38.3 0.15\n0.5 42.3 0.2\n"
@@ -33,6 +34,7 @@ def salt(path):
         CLEAN.replace(" ", "\t").replace("\n", "\t\n"),
         CLEAN.replace(" ", ",").replace("\n", ",\n"),
         CLEAN.upper(),
+        CLEAN.replace(" ", ",").replace("mu_err", "Mu Err"),
         "# " + CLEAN,
         "My z and mu, version 1.2\n\n" + CLEAN,
         "# z against mu\n" + CLEAN + "# z mu end\n\n",
@@ -181,7 +183,7 @@ def test_other_spellings_of_optional_columns_are_read_or_refused(write):
     row = "0.1 19 0.1 0 1 0 0.1 0.05 0.005 0.01 0.2\n"
     header = "z_cmb mB mB_err x1 x1_err c c_err cov_x1_mB cov_c_mB cov_c_x1 z_helio\n"
     data = salt(write("data.txt", header + row))
-    assert [data[q][0] for q in ("z", *supernovae.COVARIANCES, "z_helio")] == [
+    assert [data[q][0] for q in ("z", *COVARIANCES, "z_helio")] == [
         0.1,
         0.05,
         0.005,

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
@@ -120,3 +121,12 @@ def test_two_runs_cannot_share_a_folder_at_once(content, tmp_path):
 
     with pytest.raises(abcsn.InputError, match="in use by another run"):
         abcsn.Study(content).run(out=tmp_path / "run", progress=start_another)
+
+
+def test_format_3_still_opens_and_every_format_gives_a_report(tmp_path):
+    posterior = abcsn.load(Path(__file__).parent / "format-3")
+    assert (posterior.blinded, posterior.ranges) == (("Om",), {})
+    for number in (1, 2, 3):
+        folder = shutil.copytree(Path(__file__).parent / f"format-{number}", tmp_path / str(number))
+        page = abcsn.report(folder).read_text()
+        assert f"abcsn 0.{number}.0" in page and ("Hubble diagram" in page) == (number == 3)
