@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from abcsn.loading import uncollected
+
 if TYPE_CHECKING:
     from abcsn.analyses.calibration import calibrate as calibrate
     from abcsn.analyses.choice import choose_model as choose_model
@@ -62,7 +64,8 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'abcsn' has no attribute '{name}'")
-    return getattr(import_module(f"abcsn.{_HOMES[name]}"), name)
+    with uncollected():
+        return getattr(import_module(f"abcsn.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

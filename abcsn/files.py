@@ -17,6 +17,8 @@ MOST_CHARACTERS, MOST_LINES, LONGEST_LINE = 300_000_000, 3_000_000, 100_000
 
 def user_path(text: PathText, folder: Path = Path()) -> Path:
     """A path as the user typed it, relative to `folder`."""
+    if not isinstance(text, str | os.PathLike):
+        raise InputError(f"expected the name of a file or folder, not a {type(text).__name__}")
     return folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on an unknown user)
 
 

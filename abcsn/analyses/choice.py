@@ -22,7 +22,7 @@ from abcsn.posterior import Floats, Posterior
 from abcsn.results.folder import Folder, claimed
 from abcsn.results.journal import Generations, kept
 from abcsn.study.abc_run import TOLERATED_FAILURE
-from abcsn.study.generic import draw_mock
+from abcsn.study.generic import draw_mock, prior_identity
 from abcsn.study.schema import Features
 from abcsn.study.study import Study
 
@@ -64,7 +64,8 @@ def choose_model(
         mocks: Data sets drawn from each model's prior for the confusion matrix. Each is analysed
             under every model, with at most 4,000 simulations.
         workers: Threads for studies.
-        out: A folder for choice.json.
+        out: A folder for choice.json, from which it resumes. After changing a simulator's
+            code, use a new one.
         progress: Called with the number of data sets done and their total.
     """
     if len(models) < 2:
@@ -88,6 +89,7 @@ def choose_model(
             "mocks": mocks,
             "models": names,
             "studies": studies,
+            "priors": [prior_identity(prior) for _, prior in prepared],
             "observed": data.tolist(),
             "seed": seed,
         }

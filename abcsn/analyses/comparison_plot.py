@@ -81,9 +81,14 @@ def _contours(
 
 
 def _hubble_diagram(axes: Axes, study: Study, posteriors: Mapping[str, Posterior]) -> None:
-    """Supernovae fix no offset, so the data and every curve agree over the nearest quarter."""
+    """Supernovae fix no offset, so the data and every curve agree on average.
+
+    Where selection is still in the data, that average is over the nearest quarter.
+    """
     hubble = study.hubble_diagram(next(iter(posteriors.values())))
     z, weights, nearest = hubble.z, hubble.error**-2, nearest_quarter(hubble.z)
+    if study.ensemble.spec.level == "distance":
+        nearest = np.arange(len(z))
     grid = np.linspace(z.min(), z.max(), 200)
     curves, held = {}, study.truth()
     for method, posterior in posteriors.items():
@@ -104,7 +109,5 @@ def _hubble_diagram(axes: Axes, study: Study, posteriors: Mapping[str, Posterior
         )
         axes.plot(grid, middle, color=_COLOURS[method], linestyle=_LINES[method])
         axes.fill_between(grid, low, high, color=_COLOURS[method], alpha=0.12, linewidth=0)
-    axes.set(
-        xlabel="redshift $z$",
-        ylabel=f"μ − μ({next(iter(curves))}), mag; points are the data as given",
-    )
+    axes.set(xlabel="redshift $z$", ylabel=f"μ − μ({next(iter(curves))}) (mag)")
+    axes.set_title("The data as given, and each method's 68% band", fontsize=10)

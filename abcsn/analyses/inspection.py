@@ -21,7 +21,7 @@ from abcsn.io.keyed import read_items
 from abcsn.io.kinds import kind_of
 from abcsn.io.light_curves import read_light_curves
 from abcsn.io.light_curves.cleaning import NoLightCurveError
-from abcsn.io.sifting import repeated_names
+from abcsn.io.sifting import repeats
 from abcsn.io.supernovae import recognise, with_valid_errors
 from abcsn.io.table import SUPERNOVAE
 from abcsn.io.visits import read_cadence
@@ -81,6 +81,7 @@ def _supernovae(source: Path | Given) -> Inspection:
             dropped |= dict.fromkeys(reading.faults)
     if dropped:
         facts.append("A run refuses invalid rows, unless its survey has drop_invalid = true.")
+    dropped |= dict.fromkeys(f"{table.path}, line {n}: it begins with #" for n in table.commented)
     return Inspection(f"supernovae ({recognise(table).format.name})", facts, list(dropped))
 
 
@@ -98,8 +99,10 @@ def _about(reading: Reading) -> list[str]:
         lines.append("It needs a covariance file, which is then the whole error.")
     if "mB" in columns and (mended := with_valid_errors(data)[1]):
         lines.append(f"Error matrices that are not positive definite, and are mended: {mended}")
-    if repeats := repeated_names(data):
-        lines.append(f"Names that are repeated, and count once for each row: {some_of(repeats)}")
+    if repeated := repeats(data):
+        lines.append(
+            f"Supernovae that are repeated, and count once for each row: {some_of(repeated)}"
+        )
     return lines
 
 

@@ -97,7 +97,6 @@ def selection_study(
         check_sweep(study, setting, tried, values)
     variants = [swept(study, setting, value) for value in tried] if setting else []
     identity = study.identity | {"job": "selection", "seed": seed, "truth": truth, "sizes": sizes}
-    identity["blinded"] = bool(study.blinded)
     identity["sweep"] = [setting, [variant.identity for variant in variants]]
     with claimed(out, identity, OUTPUTS) as folder, thread_map(workers) as parallel_map:
         effects = []

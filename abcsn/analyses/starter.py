@@ -14,11 +14,11 @@ from abcsn.errors import InputError
 from abcsn.files import PathText, require_new, user_path, write_text
 from abcsn.inference.options import one_of
 from abcsn.io import supernovae as formats
-from abcsn.io.covariance import read_covariance
+from abcsn.io.covariance import is_whole_error, read_covariance
 from abcsn.io.given import supernova_table
 from abcsn.io.kinds import kind_of
 from abcsn.io.light_curves import read_light_curves
-from abcsn.io.sifting import repeated_names
+from abcsn.io.sifting import repeats
 from abcsn.study.fields import OPEN_CHOICE
 from abcsn.study.schema import Level
 from abcsn.study.usability import Reading, readings
@@ -76,13 +76,19 @@ def _facts(path: Path, level: str | None, folder: Path) -> dict[str, Any]:
         "count": len(data),
         "z": (data["z"].min(), data["z"].max()),
         "invalid": len(reading.faults),
-        "repeats": len(repeated_names(data)),
+        "repeats": len(repeats(data)),
         "needs_covariance": reading.needs_covariance,
         "corrected": formats.is_raw_lcparam(data),
         "surveys": sorted(set(table.text("IDSURVEY")))[:30] if "IDSURVEY" in table else [],
     }
     if chosen == "distance":
-        facts["matrices"] = [_named(p, folder) for p in _matrices_beside(path, len(table))]
+        diagonals = _matrices_beside(path, len(table))
+        facts["matrices"] = [_named(other, folder) for other in diagonals]
+        # A matrix that is large enough to hold the table's errors may well do so.
+        facts["may_hold_errors"] = not reading.needs_covariance and any(
+            (own[data.table.rows] > 0.9 * data["mu_err"] ** 2).all() and not is_whole_error(other)
+            for other, own in diagonals.items()
+        )
     cuts = [f"z = {{ min = {_LEAST_Z} }}"] * bool(data["z"].min() < _LEAST_Z)
     for name, limit in _USUAL_CUTS.items() if chosen != "distance" else ():
         # Cuts that the table's makers applied shape the sample, so simulations need them too.
@@ -90,12 +96,13 @@ def _facts(path: Path, level: str | None, folder: Path) -> dict[str, Any]:
     return facts | {"cuts": cuts}
 
 
-def _matrices_beside(path: Path, size: int) -> list[Path]:
-    found = []
+def _matrices_beside(path: Path, size: int) -> dict[Path, np.ndarray]:
+    """The diagonal of each."""
+    found = {}
     for other in sorted(path.parent.iterdir()):
         try:
-            if _MATRIX_NAME.search(other.name) and len(read_covariance(other, size)):
-                found.append(other)
+            if _MATRIX_NAME.search(other.name):
+                found[other] = np.diag(read_covariance(other, size))
         except InputError:
             continue  # not a matrix of this size
     return found

@@ -47,7 +47,9 @@ def show_study(study: Study, method: str = "abc") -> None:
 def show_mock(mock: Mock, paths: Sequence[Path]) -> None:
     console.print(_listed(mock.truth))
     for survey, counts in counts_by_survey(mock.counts).items():
-        console.print(f"Of the {survey}supernovae: {list_counts(counts)}.")
+        # A Gaussian catalogue is drawn from what selection keeps, so none of its tries is lost.
+        if counts["kept"] < counts["tried"]:
+            console.print(f"Of the {survey}supernovae: {list_counts(counts)}.")
     console.print(f"Wrote {len(mock):,} supernovae to {', '.join(map(str, paths))}.")
 
 

@@ -80,6 +80,10 @@ def as_table(columns: Columns, path: Path) -> TextTable:
     return TextTable(path, tuple(columns), cells, rows + 1, rows, len(rows), "", columns["CID"])
 
 
+def is_mock(table: TextTable) -> bool:
+    return table.preamble.startswith(_SIGNATURES["mock"]) or "SIM_mB" in table
+
+
 def check_replaceable(path: Path, kind: str) -> None:
     if path.exists() and not begins_with(path, _SIGNATURES[kind]):
         raise InputError(f"{path} exists and is not an abcsn {kind}; it was left as it is")

@@ -32,19 +32,29 @@ def astropy_copy(value: Any) -> Any:
     return table
 
 
+def _texts(column: Any) -> np.ndarray | None:
+    try:
+        values = np.asarray(getattr(column, "mjd", column))
+        if values.dtype.kind == "S":
+            values = np.strings.decode(values, errors="replace")
+        texts = np.strings.strip((values * 1 if values.dtype == bool else values).astype(str))
+    except (ValueError, TypeError):
+        return None
+    return np.where(getattr(column, "mask", False), "", texts) if texts.ndim == 1 else None
+
+
 def text_table(table: Any, path: Path) -> TextTable:
     """An astropy table's cells, as a file would hold them."""
-    columns = {name: column for name, column in table.columns.items() if column.ndim == 1}
-    check_size(path, len(table), len(columns))
+    check_size(path, len(table), len(table.columns))
+    # Coordinates, lists and the like could not be in a file's cell, and no study reads them.
+    columns = {
+        name: texts for name, own in table.columns.items() if (texts := _texts(own)) is not None
+    }
     if not (len(table) and columns):
         raise InputError(f"{path}: it has no rows")
-    cells = np.empty((len(table), len(columns)), object)
-    for place, column in enumerate(columns.values()):
-        values = np.asarray(getattr(column, "mjd", column))
-        texts = np.strings.strip((values * 1 if values.dtype == bool else values).astype(str))
-        cells[:, place] = np.where(getattr(column, "mask", False), "", texts)
+    cells = np.array(list(columns.values()), object).T
     rows = np.arange(len(table))
-    return TextTable(path, tuple(columns), cells, rows, rows, len(rows), "", unit="row index")
+    return TextTable(path, tuple(columns), cells, rows, rows, len(rows), "", unit="position")
 
 
 @dataclass(frozen=True, eq=False)

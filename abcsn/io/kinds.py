@@ -12,7 +12,7 @@ from abcsn.io.visits import VISITS, is_simlib
 # By a key that begins a line, in the order in which they are tried.
 _BY_KEY = {
     "efficiency maps": r"(SPECEFF|HOSTEFF):",
-    "detection curves": r"(SNR|ABS\(SNR\)|MAG):",
+    "detection curves": r"(SNR|ABS\(SNR\)|MAG):[ \t]*+[-.\d]",
     "error scaling": r"VARNAMES:.*ERRSCALE",
     "supernovae": r"VARNAMES:",
     "SNANA input": r"(SIMLIB_FILE|GENVERSION|GENMODEL):",

@@ -23,7 +23,7 @@ class Format:
 
 _HELIOCENTRIC = ("zhel", "z_hel", "zhelio", "z_helio")
 _SHARED = {
-    "z": ("zHD", "z_HD", "z", "zcmb", "z_cmb", *_HELIOCENTRIC),
+    "z": ("zHD", "z_HD", "z", "redshift", "zcmb", "z_cmb", *_HELIOCENTRIC),
     "z_helio": _HELIOCENTRIC,
     "mwebv": ("MWEBV",),
     "host_log_mass": ("HOST_LOGMASS", "host_log_mass", "logmass"),

@@ -26,19 +26,15 @@ def sifted(read: Callable[[TextTable], Result], table: TextTable) -> tuple[Resul
                 raise
 
 
-def reject_copies(data: Supernovae) -> None:
-    """A row that was pasted twice would count as a second supernova."""
+def copied_rows(data: Supernovae) -> dict[int, str]:
+    """Each row that equals an earlier one in every cell, with a message."""
     _, groups, sizes = np.unique(data["z"], return_inverse=True, return_counts=True)
-    table = data.table.subset(sizes[groups] > 1)
+    table, copies = data.table, {}
     first: dict[tuple[str, ...], int] = {}
-    originals = [first.setdefault(tuple(row), i) for i, row in enumerate(table.cells.tolist())]
-    table.reject(
-        {
-            i: f"the row is a copy of {table.unit} {table.lines[original]}"
-            for i, original in enumerate(originals)
-            if original != i
-        }
-    )
+    for row in np.flatnonzero(sizes[groups] > 1).tolist():
+        if (original := first.setdefault(tuple(table.cells[row]), row)) != row:
+            copies[row] = f"the row is a copy of {table.unit} {table.lines[original]}"
+    return copies
 
 
 def reject_totals(data: Supernovae) -> None:
@@ -48,5 +44,8 @@ def reject_totals(data: Supernovae) -> None:
         data.table.require(~np.isin(names, _TOTALS), column, "is not a supernova")
 
 
-def repeated_names(data: Supernovae) -> list[str]:
-    return [name for name, count in Counter(data.names).items() if count > 1]
+def repeats(data: Supernovae) -> list[str]:
+    """Names that are on several rows. Without names, equal rows, which may be so by chance."""
+    if data.has("name"):
+        return [name for name, count in Counter(data.names).items() if count > 1 and name]
+    return [f"{data.table.unit} {data.table.lines[row]}" for row in copied_rows(data)]

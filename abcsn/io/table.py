@@ -15,9 +15,11 @@ from abcsn.files import read_lines
 from abcsn_sim.arrays import Bools, Floats, Ints
 
 MOST_ROWS, MOST_CELLS = 500_000, 25_000_000
-_NO_VALUE = {"", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "--"}
+_NO_VALUE = {"", "na", "n/a", "<na>", "null", "none", "-", "--"}
 
-_TRAILING_COMMENT = re.compile(r"\s#[^\"]*$")
+_ERROR_CODES = r"(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
+_SPREADSHEET_ERROR = re.compile(f"#{_ERROR_CODES}")
+_TRAILING_COMMENT = re.compile(rf"\s#(?!{_ERROR_CODES})[^\"]*$")
 _NumberedLines = list[tuple[int, str]]
 
 
@@ -40,7 +42,7 @@ class Header:
 
 SUPERNOVAE = Header(
     (
-        {"z", "zcmb", "zhd", "zhel", "z_cmb", "z_hd", "z_hel", "zhelio", "z_helio"},
+        {"z", "redshift", "zcmb", "zhd", "zhel", "z_cmb", "z_hd", "z_hel", "zhelio", "z_helio"},
         {"mu", "mb", "m_b_corr"},
     ),
     "no header names a redshift and a magnitude. Use the columns 'z mu mu_err' or "
@@ -61,6 +63,7 @@ class TextTable:
     preamble: str
     row_names: np.ndarray | None = None  # by row in the file, where rows are not its lines
     unit: str = "line"  # that `lines` count in
+    commented: tuple[int, ...] = ()  # lines that begin with "#", but look like rows
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -87,14 +90,15 @@ class TextTable:
         """A column as numbers. With `blanks`, cells that hold no value are NaN and not refused."""
         with suppress(ValueError):
             return self.text(name).astype(float)
-        values = np.empty(len(self))
+        values, faults = np.empty(len(self)), {}
         for row, cell in enumerate(self.text(name)):
             try:
-                blank = blanks and cell.lower() in _NO_VALUE
+                blank = blanks and (cell.lower() in _NO_VALUE or _SPREADSHEET_ERROR.match(cell))
                 values[row] = np.nan if blank else float(cell.replace("−", "-"))
             except ValueError:
                 hint = " (write decimals with a point)" if "," in cell else ""
-                self.refuse(row, name, f"is not a number{hint}")
+                faults[row] = f"{name} = '{cell}' is not a number{hint}"
+        self.reject(faults)
         return values
 
     def place(self, row: int) -> str:
@@ -163,6 +167,9 @@ def read_table(path: Path, kind: Header = SUPERNOVAE) -> TextTable:
         rows=np.arange(len(body)),
         rows_in_file=len(body),
         preamble="\n".join(line for _, line in lines[:start]),
+        commented=tuple(
+            n for n, line in lines[start + 1 :] if "#" in line and _is_row(line, names)
+        ),
     )
 
 
@@ -198,12 +205,18 @@ def find_header(lines: _NumberedLines, kind: Header) -> int | None:
     return found
 
 
+def _is_row(comment: str, names: Sequence[str]) -> bool:
+    numbers = re.findall(r"(?<![^\s,;\"#])-?\.?\d", comment) if _is_comment(comment) else []
+    return len(numbers) > max(len(names) / 2, 1)
+
+
 def _uncommented(line: str) -> str:
     return _TRAILING_COMMENT.sub("", line) if "#" in line else line
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip(' \t"').startswith("#")
+    text = line.lstrip(' \t"')
+    return text.startswith("#") and not _SPREADSHEET_ERROR.match(text)
 
 
 def _plain_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]]]:

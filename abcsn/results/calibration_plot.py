@@ -39,6 +39,7 @@ def calibration_figure(ranks: Floats, statistics: Mapping[str, Mapping[str, floa
         values, errors = ([statistics[name][k] for name in names] for k in (key, f"{key}_error"))
         axes.errorbar(values, np.arange(len(names)), xerr=errors, fmt="o", color=DARK)
         axes.set_xlabel(label)
+        axes.locator_params("x", nbins=3)
         if ideal is not None:
             axes.axvline(ideal, color=MARK)
     panels[0].set_yticks(np.arange(len(names)), list(map(parameter_label, names)))

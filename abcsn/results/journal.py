@@ -4,8 +4,7 @@ import hashlib
 import json
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -64,10 +63,12 @@ class Evaluations:
         self._folder, self._files, self._saved_at = folder, 0, time.monotonic()
         self._known: dict[int, Floats] = {}
         self._new: dict[int, Floats] = {}
+        self.earlier_seconds = 0.0
         while (path := folder.stored(self._next_name)).exists():
             with opened(path) as stored:
                 values = np.split(stored["values"], stored["ends"][:-1])
                 self._known |= zip(stored["keys"].tolist(), values, strict=True)
+                self.earlier_seconds += float(stored["seconds"])
             self._files += 1
 
     def __call__(self, evaluate: Callable[[Floats], Floats], points: Floats) -> Floats:
@@ -83,23 +84,13 @@ class Evaluations:
         if self._new:
             keys, values = np.array(list(self._new), np.uint64), list(self._new.values())
             ends = np.cumsum(list(map(len, values)))
-            self._folder.store(self._next_name, keys=keys, ends=ends, values=np.hstack(values))
+            arrays = {"keys": keys, "ends": ends, "values": np.hstack(values)}
+            self._folder.store(self._next_name, seconds=time.monotonic() - self._saved_at, **arrays)
             self._new, self._files, self._saved_at = {}, self._files + 1, time.monotonic()
 
     @property
     def _next_name(self) -> str:
         return f"evaluations-{self._files:03}"
-
-
-@contextmanager
-def kept_evaluations(folder: Folder) -> Iterator[Evaluations]:
-    evaluations = Evaluations(folder)
-    try:
-        yield evaluations
-    except KeyboardInterrupt:
-        evaluations.save()
-        raise
-    evaluations.save()
 
 
 def kept(folder: Folder | None, name: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from abcsn.results.history_plot import history_figure
 from abcsn.results.hubble_plot import hubble_figure
 from abcsn.results.predictive import predictive_figure
 from abcsn.results.stored import StoredRun
-from abcsn.results.style import DOTS_PER_INCH, save_figure, stamp
+from abcsn.results.style import DOTS_PER_INCH, MARK, save_figure, stamp_of
 from abcsn.results.table import beside_truth, counts_by_survey, run_facts
 
 _OWN_PLOTS = ("hubble", "epsilon")  # the others are the run's own
@@ -59,8 +59,8 @@ def _figures(run: StoredRun) -> dict[str, Figure]:
     if run.hubble:
         label = "data" if run.about["level"] == "distance" else "data, not corrected for selection"
         figures["hubble"] = hubble_figure(run.hubble, {label: run.hubble}, "posterior mean")
-        stamp(figures["hubble"], posterior)
-    if len(posterior.predictive):
+        figures["hubble"].suptitle(" ".join(stamp_of(posterior).split()), color=MARK)
+    if posterior.predictive.size:
         figures["predictive"] = predictive_figure(posterior)
     if posterior.populations:
         figures["epsilon"] = history_figure(posterior)

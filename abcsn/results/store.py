@@ -3,19 +3,19 @@
 import platform
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from abcsn.files import PathText
+from abcsn.files import PathText, require_new
 from abcsn.posterior import Posterior
 from abcsn.results.columns import write_csv
 from abcsn.results.folder import claimed
 from abcsn.results.hubble import Hubble
-from abcsn.results.journal import Evaluations, Generations, kept_evaluations
+from abcsn.results.journal import Evaluations, Generations
 from abcsn.results.stored import StoredRun
 
 OUTPUTS = ("samples.csv", "summary.json", "corner.png", "predictive.png", "latents.csv")
@@ -23,15 +23,27 @@ _PACKAGES = ("abcsn", "numpy", "scipy", "numba", "astropy", "sncosmo", "emcee")
 
 
 class RunStore(Generations):
-    def evaluations(self) -> AbstractContextManager[Evaluations]:
-        return kept_evaluations(self._folder)
+    @contextmanager
+    def evaluations(self) -> Iterator[Evaluations]:
+        evaluations = Evaluations(self._folder)
+        self._started -= evaluations.earlier_seconds
+        try:
+            yield evaluations
+        except KeyboardInterrupt:
+            evaluations.save()
+            raise
+        evaluations.save()
 
     @property
     def has_latents(self) -> bool:
-        return (self._folder.path / OUTPUTS[-1]).exists()
+        return self._folder.stored("latents").exists()
 
     def write_latents(self, columns: Mapping[str, np.ndarray]) -> None:
-        write_csv(self._folder.path / OUTPUTS[-1], columns)
+        path = self._folder.path / OUTPUTS[-1]
+        if not self.has_latents:
+            require_new(path)
+            self._folder.store("latents")  # marks the file as the run's own
+        write_csv(path, columns)
 
     def finish(
         self,

@@ -31,11 +31,14 @@ def parameter_label(name: str) -> str:
     return f"${symbol}$" * bool(symbol) + literal(text)[1:]
 
 
-def stamp(figure: Figure, posterior: Posterior) -> None:
+def stamp_of(posterior: Posterior) -> str:
     """A plot travels without its warnings, so the gravest go on it."""
-    lines = ["Not converged:\nnot a posterior"] * (not posterior.converged)
-    lines += ["Blinded"] * bool(posterior.blinded)
-    figure.text(0.97, 0.97, "\n".join(lines), color=MARK, fontsize=14, ha="right", va="top")
+    lines = ["Not converged:\nnot a posterior."] * (not posterior.converged)
+    return "\n".join(lines + ["Blinded"] * bool(posterior.blinded))
+
+
+def stamp(figure: Figure, posterior: Posterior) -> None:
+    figure.text(0.97, 0.97, stamp_of(posterior), color=MARK, fontsize=14, ha="right", va="top")
 
 
 def save_figure(figure: Figure, path: Path) -> None:

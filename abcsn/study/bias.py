@@ -71,11 +71,12 @@ class SurveyBias:
     share: Floats  # [bin], of the supernovae that are kept
     weight: Floats  # [bin], the mean inverse variance of one's distance
     z: Floats  # [bin], their weighted mean redshift
+    error_scale: Floats  # [bin], the scatter of their distances over the nominal errors
 
-    def at(self, z: Floats) -> Floats:
-        """The bias in μ, interpolated between the bins and held beyond them."""
-        known = np.isfinite(self.columns["mu_bias"])
-        return np.asarray(np.interp(z, self.z[known], self.columns["mu_bias"][known]))
+    def at(self, z: Floats, by_bin: Floats) -> Floats:
+        """Interpolated between the bins, and held beyond them."""
+        known = np.isfinite(by_bin)
+        return np.asarray(np.interp(z, self.z[known], by_bin[known]))
 
 
 def corrected_distances(
@@ -86,9 +87,11 @@ def corrected_distances(
     catalogue: Floats,
 ) -> dict[str, Floats]:
     """The columns of a bias-corrected Hubble diagram."""
-    raw, correction = bias.tripp.modulus(catalogue, sample.host_step), bias.at(sample.z)
+    raw = bias.tripp.modulus(catalogue, sample.host_step)
+    correction = bias.at(sample.z, bias.columns["mu_bias"])
     search, measurement = search_for(survey, parameters), bias.tripp.variance(catalogue)
     error = np.sqrt(_distance_variance(search, sample.z, measurement, bias.scatter))
+    error *= bias.at(sample.z, bias.error_scale)
     return {"mu": raw - correction, "mu_err": error, "mu_uncorrected": raw, "mu_bias": correction}
 
 
@@ -127,7 +130,8 @@ def measure_bias(
         raise ModelError(f"selection and cuts keep too little: {list_counts(counts)}")
     share, weight, z = going_off * columns["efficiency"], columns.pop("weight"), columns.pop("z")
     efficiency = float(overall[layout.KEPT])
-    return SurveyBias(columns, counts, efficiency, tripp, scatter, share / share.sum(), weight, z)
+    by_bin = share / share.sum(), weight, z, columns.pop("error_scale")
+    return SurveyBias(columns, counts, efficiency, tripp, scatter, *by_bin)
 
 
 def _kept(
@@ -191,7 +195,7 @@ def _biases(
 ) -> dict[str, float]:
     names = [f"{q}_bias{end}" for q in ("mu", "x1", "c") for end in ("", "_error")]
     if kept.shape[1] < _FEWEST_KEPT:
-        return dict.fromkeys(["weight", "z", *names], np.nan)
+        return dict.fromkeys(["weight", "z", "error_scale", *names], np.nan)
     z, host_step = kept[layout.SALT_COLUMNS :]
     truth = Distances.at(z).modulus(**cosmology_of(search.parameters))[0]
     residual = tripp.modulus(kept, host_step) - truth
@@ -201,7 +205,10 @@ def _biases(
     for name, column in (("x1", layout.X1), ("c", layout.C)):
         variances = kept[column].var() / len(z), nature[name].var() / len(nature[name])
         values += [kept[column].mean() - nature[name].mean(), np.sqrt(sum(variances))]
-    row = {"weight": weights.mean(), "z": np.average(z, weights=weights)}
+    # Selection narrows the scatter, and a fit's errors allow for more than may be simulated.
+    scale = np.sqrt(np.mean(weights * (residual - mean) ** 2))
+    row = {"weight": weights.mean() / scale**2, "z": np.average(z, weights=weights)}
+    row["error_scale"] = scale
     return row | dict(zip(names, values, strict=True))
 
 

@@ -16,7 +16,7 @@ from abcsn.io.covariance import is_whole_error, read_covariance, square_root
 from abcsn.io.fitres import as_cell, as_table
 from abcsn.io.given import Given, supernova_table
 from abcsn.io.releases import COVARIANCES, PANTHEON_PLUS
-from abcsn.io.sifting import reject_copies, reject_totals, repeated_names, sifted
+from abcsn.io.sifting import copied_rows, reject_totals, repeats, sifted
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import BadRowsError, TextTable
 from abcsn.likelihood.tripp import tripp_factors
@@ -170,9 +170,11 @@ def read_observations(
     if len(covariances) > 1:
         notes.append("Methods other than chi2 take the six matrices at α = 0.14 and β = 3.1.")
     warnings = [f"Invalid rows left out: {some_of(faults)}."] * bool(faults)
-    if not covariances and (repeats := repeated_names(data)):
+    if table.commented:
+        notes.append(f"Lines that look like rows, but begin with #: {some_of(table.commented)}.")
+    if not ties_repeats(data) and (repeated := repeats(data)):
         warnings.append(
-            f"Names on several rows, each taken as another supernova: {some_of(repeats)}."
+            f"Repeated supernovae, whose rows each count as another supernova: {some_of(repeated)}."
         )
     return Observations(data, covariances, notes, warnings, fits)
 
@@ -199,10 +201,15 @@ def read_rows(
             passes = (low <= data[quantity]) & (data[quantity] <= high)
             data = data.subset(passes | np.isfinite(data.values.get("anchor", np.nan)))
             counts.append(f"{len(data):,} after cuts.{quantity}")
-    if len(data) and not covariances:
-        reject_copies(data)
+    if len(data) and data.has("name") and not ties_repeats(data):
+        data.table.reject(copied_rows(data))
     wanted = [*formats.OPTIONAL[level], *["z_err"] * (spec.redshift_error == "data")]
     return data.including(**{q: data[q] for q in wanted if data.has(q)}), counts
+
+
+def ties_repeats(data: Supernovae) -> bool:
+    """Only a covariance that is the whole error can know that two rows are one supernova."""
+    return "mu_err" in data.values and not data["mu_err"].any()
 
 
 def sample_of(data: Supernovae, spec: SurveySpec, level: str, rate: Rate) -> Sample:
@@ -238,9 +245,9 @@ def _matches(table: TextTable, column: str, condition: Condition) -> Bools:
         numbers = [value for value in condition.values if not isinstance(value, str)]
         keep = np.isin(table.text(column).astype(str), words)
         if numbers:
-            keep |= np.isin(table.numbers(column), numbers)
+            keep |= np.isin(table.numbers(column, blanks=True), numbers)
     if condition.model_fields_set & {"min", "max"}:
-        values = table.numbers(column)
+        values = table.numbers(column, blanks=True)
         keep &= (condition.min <= values) & (values <= condition.max)
         keep &= ~np.isin(values, formats.MISSING_CODES)
     return keep

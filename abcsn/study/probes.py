@@ -16,6 +16,8 @@ from abcsn.study.schema import ProbeSpec
 from abcsn_sim.arrays import Floats
 from abcsn_sim.standard_rulers import SHIFT_PARAMETERS, Bao, shift_parameters
 
+MEASURED = "measured "  # begins the name of a summary that is a parameter itself
+
 
 def load_probe(spec: ProbeSpec, parameters: Collection[str], folder: Path, place: str) -> Probe:
     if spec.data is not None:
@@ -38,7 +40,7 @@ def load_probe(spec: ProbeSpec, parameters: Collection[str], folder: Path, place
 
     factor = _factor(spec, len(spec.mean), folder, place)
     return Probe(
-        [f"measured {name}" for name in spec.quantities], np.array(spec.mean), factor, predict
+        [MEASURED + name for name in spec.quantities], np.array(spec.mean), factor, predict
     )
 
 

@@ -55,11 +55,11 @@ class Problem(ABC):
 
     def work(self, parameters: Parameters, keys: Keys, limits: list[Patience] | None) -> Any:
         """One task: a batch's limits if there are none yet, or else summaries and counts."""
-        with blamed_on(self.ensemble.origin):
+        with blamed_on(self.ensemble.origin), self.device.turn():
             if limits is None:
                 return self.limits(parameters, keys)
             data, counts = self.simulate(parameters, keys, limits)
-        summaries = self.summary(data, self.device)
+            summaries = self.summary(data, self.device)
         summaries[~np.isfinite(summaries).all(axis=1)] = np.nan
         return summaries, counts
 

@@ -17,6 +17,7 @@ from abcsn.inference import MOST_SIMULATIONS
 from abcsn.inference.driver import ProgressCallback
 from abcsn.inference.options import Options, function_name, one_of, whole_number
 from abcsn.likelihood.term import NUMPY, Term
+from abcsn.loading import uncollected
 from abcsn.posterior import Posterior
 from abcsn.results.hubble import Hubble
 from abcsn.results.store import run_store
@@ -45,6 +46,7 @@ from abcsn_sim.arrays import Floats
 class Study:
     """Everything is read and checked on construction; bad input raises `InputError`."""
 
+    @uncollected()  # sncosmo and the compiled code are loaded here
     def __init__(
         self,
         content: Mapping[str, Any],
@@ -68,7 +70,7 @@ class Study:
         self.identity, self._hashes = study_identity(self._spec, self._parameters, self.folder)
         sources = (*self.identity["survey"], *self.identity["probe"])
         data = (source["data"] for source in sources if "data" in source)
-        self._blinding = Blinding.of(self._spec.blind, self._parameters.inferred, data)
+        self._blinding = Blinding.of(self.ensemble, data)
 
     @classmethod
     def load(cls, path: PathText) -> Self:

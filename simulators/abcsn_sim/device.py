@@ -1,6 +1,7 @@
 """Where catalogues are simulated and reduced to sums. This is the CPU; `gpu` has the other."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ class Device:
     def task_size(self, supernovae: int) -> int:
         """The simulations that are run and summarised together."""
         return int(np.clip(self.supernovae_per_task // supernovae, 1, self.simulations_per_task))
+
+    def turn(self) -> AbstractContextManager[None]:
+        """Held by a thread for one task."""
+        return nullcontext()
 
     def survey(self, survey: Survey) -> Survey:
         """The survey as it runs here."""

@@ -59,3 +59,16 @@ def test_tables_visits_and_files_that_are_none_of_these(write):
     for text in ("0.1 38\n0.2 40\n0.3 41\n", "Dear reader,\n1 of these is no table.\n", ""):
         with pytest.raises(abcsn.InputError, match=r"other\.txt.*no header names a redshift"):
             abcsn.inspect(write("other.txt", text))
+
+
+def test_spreadsheet_errors_and_rows_that_begin_with_a_hash(write):
+    more = "#N/A 0.8 44 0.1\na 0.2 #DIV/0! 0.1\nb 0.2 forty 0.1\n#4 0.3 41 0.1\n# 1 remark\n"
+    found = abcsn.inspect(
+        write("sn.csv", (ROWS + more).replace(" ", ",").replace(",z,", ",redshift,"))
+    )
+    assert "8 valid rows" in str(found)
+    assert [line.partition("sn.csv, ")[2] for line in found.dropped] == [
+        "line 10: mu = '#DIV/0!' is a missing value",
+        "line 11: mu = 'forty' is not a number",
+        "line 12: it begins with #",
+    ]

@@ -94,3 +94,12 @@ def test_bad_sweeps(sweep, message):
             sweep=parse_sweep(sweep),
             draws=100,
         )
+
+
+def test_the_corrected_distances_scatter_as_their_errors_say():
+    survey = {"cadence": "des", "supernovae": 8000, "redshifts": [0.1, 0.8]}
+    survey["selection"] = {"probit": {"m50": 23.0, "width": 0.3, "band": "i"}}
+    study = abcsn.Study({"level": "light-curve", "model": {"source": "builtin"}, "survey": survey})
+    hubble = abcsn.selection_study(study, draws=4000).hubble
+    pulls = (hubble["mu"] - FlatLambdaCDM(70, 0.3).distmod(hubble["z"]).value) / hubble["mu_err"]
+    assert pulls.std() == pytest.approx(1, abs=0.025)

@@ -66,3 +66,9 @@ def test_odd_names_invalid_rows_and_an_existing_study(write, tmp_path, monkeypat
     assert "9 rows, 8 valid, 7 after cuts.z" in notes and "line 3: mu = '-99'" in notes
     with pytest.raises(abcsn.InputError, match="exists; it was left as it is"):
         abcsn.init(None, "studies/a.toml")
+
+
+def test_a_matrix_that_may_hold_the_errors_is_left_to_the_user(write, tmp_path):
+    write("cov.txt", "0.011 0\n0 0.012")
+    table = write("hd.csv", "z,mu,mu_err\n0.1,38.3,0.1\n0.5,42.3,0.1\n")
+    assert abcsn.init(table, tmp_path / "study.toml") == ["covariance"]

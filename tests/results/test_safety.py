@@ -67,3 +67,6 @@ def test_model_choice_resumes(tmp_path):
     resumed = abcsn.choose_model(models, [1.0], 300, mocks=1, out=tmp_path)
     assert (resumed.probabilities, resumed.confusion) == (whole.probabilities, whole.confusion)
     assert sum(made) == 2 * needed
+    models["b"] = simulate, {"a": stats.norm(9, 5)}
+    with pytest.raises(abcsn.InputError, match="differs in: priors"):
+        abcsn.choose_model(models, [1.0], 300, mocks=1, out=tmp_path)

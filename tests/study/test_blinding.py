@@ -62,3 +62,20 @@ def test_what_would_give_it_away_is_hidden_or_refused(catalogue):
     assert study.blinded == ("Om", "w") and not abcsn.selection_study(study, draws=100).hubble
     with_H0 = abcsn.Study(catalogue | {"blind": True, "parameters": {"H0": "free"}})
     assert set(with_H0.blinded) == {"Om", "H0", "M"}
+
+
+def test_an_answer_known_beforehand_does_not_show_the_real_offset(tmp_path):
+    def offset(**more):
+        return best(BLIND, **more).best_fit["Om"] - best(OPEN, **more).best_fit["Om"]
+
+    abcsn.Study(OPEN).simulate().write(tmp_path / "mock.fitres")
+    probe = {"kind": "gaussian", "quantities": ["Om"], "mean": [0.31], "sd": [0.01]}
+    real = offset()
+    for change in (
+        {"survey": {"data": tmp_path / "mock.fitres"}},
+        {"parameters": {"Om": {"normal": [0.31, 0.01]}}},
+        {"probe": probe},
+    ):
+        assert abs(offset(**change) - real) > 1e-4
+    shown = abcsn.Study(BLIND | {"probe": probe}).run(simulations=500)
+    assert "measured Om" not in shown.pulls and shown.predictive.shape[1] == len(shown.pulls) == 8

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from astropy.coordinates import SkyCoord
 from astropy.table import Table
 
 import abcsn
@@ -45,12 +46,12 @@ def test_an_invalid_row_is_refused_or_else_dropped_with_a_warning(table, value):
     else:
         spoilt["x1_err"] = spoilt["x1_err"].astype("Float64" if value is pd.NA else object)
         spoilt.loc[5, "x1_err"] = value
-    with pytest.raises(abcsn.InputError, match=r"row index 5: x1_err = .*drop_invalid = true"):
+    with pytest.raises(abcsn.InputError, match=r"position 5: x1_err = .*drop_invalid = true"):
         study_of(spoilt)
     study = study_of(spoilt, drop_invalid=True)
     table.remove_row(5)
     np.testing.assert_array_equal(features(study), features(study_of(table)))
-    assert "row index 5" in study.describe()["notes"][-1]
+    assert "position 5" in study.describe()["notes"][-1]
 
 
 def test_a_dropped_row_takes_its_row_of_the_covariance_along(write, rng):
@@ -66,7 +67,7 @@ def test_a_dropped_row_takes_its_row_of_the_covariance_along(write, rng):
 
 
 def test_repeated_supernovae_are_refused_or_named_in_the_result(table):
-    with pytest.raises(abcsn.InputError, match="row index 300: the row is a copy of row index 7"):
+    with pytest.raises(abcsn.InputError, match="position 300: the row is a copy of position 7"):
         study_of(table[[*range(300), 7]])
     table["name"][9] = "sn7"
     assert "another supernova: 1 (sn7)" in str(study_of(table).run(simulations=20))
@@ -97,3 +98,22 @@ def test_visits_and_light_curves_from_python(tmp_path):
     )
     study = abcsn.Study(content | {"survey": survey | {"cadence": visits, "data": frames}})
     assert "12 fitted" in study.describe()["notes"][0]
+
+
+def test_columns_that_no_file_could_hold_are_passed_over(table):
+    expected, frame = features(study_of(table)), table.to_pandas()
+    frame["epochs"], frame["wait"] = [[1, 2]] * len(table), pd.Timedelta(days=1)
+    table["place"] = SkyCoord(np.zeros(len(table)), 0, unit="deg")
+    table["host"] = "é".encode()
+    for data in (table, frame):
+        np.testing.assert_array_equal(features(study_of(data)), expected)
+
+
+def test_equal_rows_without_names_or_beside_systematics_are_noticed(write):
+    data = {"z": [0.1, 0.5, 0.5], "mu": [38.3, 42.3, 42.3], "mu_err": [0.1] * 3}
+    survey = {"data": data, "covariance": write("sys.txt", "0 " * 9)}
+    notes = abcsn.Study({"level": "distance", "survey": survey}).describe()["notes"]
+    assert "3 rows" in notes[0] and "another supernova: 1 (position 2)" in notes[1]
+    data["name"] = ["a", "b", "b"]
+    with pytest.raises(abcsn.InputError, match="is a copy"):
+        abcsn.Study({"level": "distance", "survey": survey})

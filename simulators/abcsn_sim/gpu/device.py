@@ -2,13 +2,16 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cached_property
+from threading import BoundedSemaphore
 from typing import Any
 
 import numpy as np
 from numba import cuda
+from numba.cuda.cudadrv.driver import CudaAPIError
 
 from abcsn_sim.arrays import Floats, Keys
 from abcsn_sim.cadence import most_epochs
@@ -20,8 +23,9 @@ from abcsn_sim.kernels.layout import Patience, Populations, Settings
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.levels.survey import Simulated, Survey, never_reached
 
-MOST_EPOCHS = 8192  # every thread that could be resident is given room for them
+MOST_EPOCHS = 2048  # every thread that could be resident is given room for them
 _SUPERNOVAE_IN_A_SUM = 1024
+_TURNS = BoundedSemaphore(4)  # tasks at once: enough to keep it fed, within 1 GB of its memory
 
 
 def require_gpu() -> None:
@@ -88,6 +92,14 @@ class Gpu(Device):
     def __init__(self) -> None:
         # By id, each constant array with its copy. Holding the array keeps its id its own.
         self._constants: dict[int, tuple[Floats, Any]] = {}
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        with _TURNS:
+            try:
+                yield
+            except CudaAPIError as error:
+                raise ModelError(f"the GPU failed: {error}") from None
 
     def survey(self, survey: Survey) -> Survey:
         require_gpu()
