@@ -18,6 +18,9 @@ from abcsn_sim.device import CPU
 from abcsn_sim.levels.survey import PILOTS
 from benchmarks.speed import STUDY, microseconds_each
 
+COMMAND = """from abcsn.cli import app, display
+display.run_and_show = lambda study, *_, **__: study.run(simulations=1)
+app.main()"""
 SECONDS_A_TASK, BYTES_A_SECOND = 1e-3, 1e8  # assumed of the scheduler and the network
 
 
@@ -104,7 +107,8 @@ def start(folder):
         "import numpy": ["-c", "import numpy"],
         "abcsn --help": ["-m", "abcsn", "--help"],
         "import sncosmo": ["-c", "import sncosmo"],
-        "set-up and one simulation": ["-c", first],
+        "set-up and one simulation, from Python": ["-c", first],
+        "the same in the command, no plots": ["-c", COMMAND, "run", "study.toml", "--out", "o"],
     }.items():
         times = []
         for _ in range(5):

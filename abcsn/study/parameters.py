@@ -6,6 +6,7 @@ One that belongs to a single survey is named SURVEY.name, and that survey reads 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import zip_longest
 from numbers import Real
 from typing import Any, Self
@@ -70,7 +71,7 @@ class ParameterSet:
     def inferred(self) -> list[str]:
         return [name for name, spec in self.specs.items() if spec.fixed is None]
 
-    @property
+    @cached_property
     def priors(self) -> dict[str, Any]:
         return {name: _distribution(self.specs[name], self[name]) for name in self.inferred}
 

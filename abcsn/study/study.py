@@ -95,7 +95,7 @@ class Study:
     @property
     def priors(self) -> dict[str, Any]:
         """A frozen scipy distribution for each inferred parameter, in the samples' order."""
-        return self._parameters.priors
+        return dict(self._parameters.priors)
 
     @property
     def features(self) -> Features:
