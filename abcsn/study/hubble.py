@@ -4,31 +4,35 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from abcsn.posterior import Posterior
 from abcsn.results.hubble import Hubble, nearest_quarter
 from abcsn.study.bias import Standardisation
 from abcsn.study.definitions import DEFINITIONS
 from abcsn.study.ensemble import Ensemble
-from abcsn.study.problem import DistanceProblem, pose
+from abcsn.study.problem import DistanceProblem, Problem
 from abcsn_sim.arrays import Floats
 from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS
 
 
-def hubble_diagram(
-    ensemble: Ensemble, fitted: Mapping[str, float], shown: Mapping[str, float]
-) -> Hubble:
-    """Residuals are from the `fitted` values. Blinding makes the `shown` ones differ."""
+def hubble_diagram(problem: Problem, true: Posterior, blinded: Posterior) -> Hubble:
+    """Residuals are from the true posterior's mean, and the model is the blinded one's."""
+    ensemble = problem.ensemble
+    fitted, shown = (
+        dict(zip(own.names, own.samples.mean(axis=0).tolist(), strict=True))
+        for own in (true, blinded)
+    )
     held, samples = ensemble.parameters.truth({}), [survey.sample for survey in ensemble.surveys]
 
     def model(values: Mapping[str, float]) -> Floats:
         cosmology = {name: values.get(name, held[name]) for name in COSMOLOGY_PARAMETERS}
         return np.concatenate([sample.distances.modulus(**cosmology) for sample in samples])
 
-    z, problem = np.concatenate([s.z for s in samples]), pose(ensemble, "moments", unweighted=True)
+    z = np.concatenate([sample.z for sample in samples])
     if isinstance(problem, DistanceProblem):
         moduli, variance = problem.data, problem.diagram.variance
         kept = ~problem.diagram.is_calibrator
     else:
-        moduli, variance = _tripp_distances(ensemble, held | dict(fitted))
+        moduli, variance = _tripp_distances(ensemble, held | fitted)
         kept = np.ones(len(z), bool)
     survey = np.repeat([s.name for s in ensemble.surveys], [len(s) for s in samples])[kept]
     z, residual, error = z[kept], (moduli - model(fitted))[kept], np.sqrt(variance)[kept]

@@ -172,7 +172,7 @@ def read_observations(
     warnings = [f"Invalid rows left out: {some_of(faults)}."] * bool(faults)
     if table.commented:
         notes.append(f"Lines that look like rows, but begin with #: {some_of(table.commented)}.")
-    if not ties_repeats(data) and (repeated := repeats(data)):
+    if not ties_repeats(data, covariances) and (repeated := repeats(data)):
         warnings.append(
             f"Repeated supernovae, whose rows each count as another supernova: {some_of(repeated)}."
         )
@@ -201,15 +201,15 @@ def read_rows(
             passes = (low <= data[quantity]) & (data[quantity] <= high)
             data = data.subset(passes | np.isfinite(data.values.get("anchor", np.nan)))
             counts.append(f"{len(data):,} after cuts.{quantity}")
-    if len(data) and data.has("name") and not ties_repeats(data):
+    if len(data) and data.has("name") and not ties_repeats(data, covariances):
         data.table.reject(copied_rows(data))
     wanted = [*formats.OPTIONAL[level], *["z_err"] * (spec.redshift_error == "data")]
     return data.including(**{q: data[q] for q in wanted if data.has(q)}), counts
 
 
-def ties_repeats(data: Supernovae) -> bool:
+def ties_repeats(data: Supernovae, covariances: Sequence[Path]) -> bool:
     """Only a covariance that is the whole error can know that two rows are one supernova."""
-    return "mu_err" in data.values and not data["mu_err"].any()
+    return bool(covariances) and "mu_err" in data.values and not data["mu_err"].any()
 
 
 def sample_of(data: Supernovae, spec: SurveySpec, level: str, rate: Rate) -> Sample:

@@ -184,7 +184,9 @@ class Study:
             shown = self._as_shown(posterior)
             if store:
                 about = self.describe(method) | {"seed": seed, "files": self._hashes}
-                hubble = self.hubble_diagram(shown) if self._surveys else None
+                hubble = (
+                    hubble_diagram(simulator.problem, posterior, shown) if self._surveys else None
+                )
                 shown = store.finish(shown, about, None if shown.blinded else truth, hubble)
                 if latents or (method == "hierarchical" and store.has_latents):
                     store.write_latents(run.latents(posterior))
@@ -198,11 +200,10 @@ class Study:
 
     def hubble_diagram(self, posterior: Posterior) -> Hubble:
         """The data against the posterior's mean cosmology, with no correction for selection."""
-        fitted, shown = (
-            dict(zip(own.names, own.samples.mean(axis=0).tolist(), strict=True))
-            for own in (self._blinding.reveal(posterior), posterior)
-        )
-        return hubble_diagram(self.ensemble, fitted, shown)
+        if not self._surveys:
+            raise InputError(f"{self._origin}: survey: is required for a Hubble diagram")
+        problem = pose(self.ensemble, "moments", unweighted=True)
+        return hubble_diagram(problem, self._blinding.reveal(posterior), posterior)
 
     def latents(self, posterior: Posterior, seed: int | None = None) -> dict[str, np.ndarray]:
         """Each supernova's true z, mB, x1 and c, and its chance of being an outlier."""

@@ -158,7 +158,7 @@ def data_warnings(surveys: Sequence[LoadedSurvey]) -> list[str]:
         if not (observed := survey.observations):
             continue
         warnings += [f"{survey.label}: {warning}" for warning in observed.warnings]
-        if observed.data.has("name") and not ties_repeats(observed.data):
+        if observed.data.has("name") and not ties_repeats(observed.data, observed.covariance_paths):
             for name, z in zip(observed.data.names, survey.sample.z.tolist(), strict=True):
                 owner, own_z = seen.setdefault(name, (survey, z))
                 # Surveys often number their supernovae, so a name alone proves nothing.

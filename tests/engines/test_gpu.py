@@ -6,6 +6,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+
+pytest.importorskip("numba_cuda", reason="numba-cuda is not made for this system")
+
 from numba import cuda, typeof
 
 import abcsn
