@@ -96,9 +96,7 @@ def _hubble_diagram(axes: Axes, study: Study, posteriors: Mapping[str, Posterior
         cosmology = {name: values[name] for name in COSMOLOGY_PARAMETERS}
         curves[method] = np.atleast_2d(Distances.at(grid).modulus(**cosmology))
     first = next(iter(curves.values())).mean(axis=0)
-    offset = np.average(hubble.residual[nearest], weights=weights[nearest])
-    points = hubble._replace(residual=hubble.residual - offset).binned()
-    axes.errorbar(*points, fmt="o", color="0.25", markersize=3, linewidth=0.8)
+    axes.errorbar(*hubble.binned(), fmt="o", color="0.25", markersize=3, linewidth=0.8)
     for method, curve in curves.items():
         excess = curve - first
         near = excess[:, np.searchsorted(grid, z[nearest]).clip(max=len(grid) - 1)]

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from abcsn.blame import blamed_on
 from abcsn.errors import InputError, some_of
 from abcsn.files import user_path
 from abcsn.io.bao import read_bao
@@ -26,7 +27,6 @@ from abcsn.io.supernovae import recognise, with_valid_errors
 from abcsn.io.table import SUPERNOVAE
 from abcsn.io.visits import read_cadence
 from abcsn.results.stored import load
-from abcsn.study.blame import blamed_on
 from abcsn.study.usability import Reading, readings
 from abcsn_sim.noise import depth_of
 

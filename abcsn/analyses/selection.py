@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from abcsn.analyses.sweep import check_sweep, swept
+from abcsn.blame import blamed_on
 from abcsn.engines.threads import Map, thread_map
 from abcsn.errors import InputError
 from abcsn.files import PathText
@@ -17,7 +18,6 @@ from abcsn.io.fitres import Columns, as_cell, as_table, joined_columns
 from abcsn.io.supernovae import recognise, salt_columns, with_salt_fits
 from abcsn.results.folder import claimed
 from abcsn.study.bias import BINS, DRAWS, SurveyBias, corrected_distances, measure_bias
-from abcsn.study.blame import blamed_on
 from abcsn.study.mocks import exposure, search_for
 from abcsn.study.study import Study
 from abcsn.study.surveys import LoadedSurvey

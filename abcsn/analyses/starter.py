@@ -5,7 +5,7 @@ import os
 import re
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import jinja2
 import numpy as np
@@ -23,7 +23,7 @@ from abcsn.study.fields import OPEN_CHOICE
 from abcsn.study.schema import Level
 from abcsn.study.usability import Reading, readings
 
-_LEVELS: tuple[Level, ...] = ("distance", "catalogue", "light-curve")
+_LEVELS: tuple[Level, ...] = get_args(Level)
 _LEAST_Z = 0.01  # nearer, peculiar velocities are neither small nor independent
 _USUAL_CUTS = {"x1": 3, "c": 0.3}
 _MATRIX_NAME = re.compile(r"cov|sys", re.IGNORECASE)

@@ -1,9 +1,9 @@
 """The CPU or a GPU, by name."""
 
-from abcsn.errors import InputError, require_extra
+from abcsn.blame import blamed_on
+from abcsn.errors import require_extra
 from abcsn.inference.options import one_of
 from abcsn_sim.device import CPU, Device
-from abcsn_sim.errors import ModelError
 
 
 def load_device(name: str, is_here: bool) -> Device:
@@ -14,9 +14,7 @@ def load_device(name: str, is_here: bool) -> Device:
     require_extra("cuda", "device: cuda runs on an NVIDIA GPU, and", "numba_cuda")
     from abcsn_sim.gpu.device import Gpu, require_gpu
 
-    try:
-        if is_here:
+    if is_here:
+        with blamed_on("device: cuda"):
             require_gpu()
-    except ModelError as error:
-        raise InputError(f"device: cuda: {error}") from None
     return Gpu()

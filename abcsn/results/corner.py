@@ -70,7 +70,7 @@ def draw_marginal(
     counts, edges = np.histogram(values, _BINS, limits)
     density = gaussian_filter(counts.astype(float), 1.5)
     axes.plot(_centres(edges), density, color=colour, linestyle=line)
-    axes.set_ylim(0, 1.1 * max(np.max(line.get_ydata()) for line in axes.lines))
+    axes.set_ylim(0, 1.1 * max(np.max(drawn.get_ydata()) for drawn in axes.lines))
 
 
 def draw_contours(

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from abcsn.blame import blamed_on
 from abcsn.likelihood.probes import Probe
-from abcsn.study.blame import blamed_on
 from abcsn.study.parameters import ParameterSet
 from abcsn.study.probes import load_probe
 from abcsn.study.schema import StudySpec

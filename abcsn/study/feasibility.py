@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtr
 
+from abcsn.blame import blamed_on
 from abcsn.errors import InputError
 from abcsn.io.supernovae import Supernovae
-from abcsn.study.blame import blamed_on
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.surveys import LoadedSurvey
 from abcsn_sim.arrays import Bools, Floats

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from abcsn.blame import blamed_on
 from abcsn.errors import InputError, some_of
 from abcsn.files import PathText, user_path
 from abcsn.io.bands import BandSpec, load_bands
@@ -21,7 +22,6 @@ from abcsn.study.parsing import explain, plain
 from abcsn.study.schema import ModelSpec
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.bands import describe_band
-from abcsn_sim.errors import ModelError
 from abcsn_sim.fitting import fit_blindly, flux_features, sorted_epochs
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.blind_fit import Epochs
@@ -115,11 +115,10 @@ def epochs_of(curves: LightCurveSet, labels: list[str]) -> Epochs:
 
 def _model(**settings: Any) -> SaltModel:
     try:
-        return load_model(ModelSpec.model_validate(plain(settings)), Path())
+        with blamed_on("source"):
+            return load_model(ModelSpec.model_validate(plain(settings)), Path())
     except ValidationError as error:
         raise InputError("\n".join(explain(error))) from None
-    except ModelError as error:
-        raise InputError(f"source: {error}") from None
 
 
 def _known(curves: LightCurveSet) -> Columns:

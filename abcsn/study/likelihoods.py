@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
+from abcsn.blame import blamed_on
 from abcsn.errors import InputError
 from abcsn.likelihood.calibrated import calibrate_probit
 from abcsn.likelihood.components import Population
@@ -18,7 +19,6 @@ from abcsn.likelihood.term import Backend, Term, Values, strongest
 from abcsn.likelihood.tripp import tripp_term
 from abcsn.study.abc_run import StudySimulator
 from abcsn.study.bias import BINS, DRAWS, corrected_distances, measure_bias
-from abcsn.study.blame import blamed_on
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.problem import DistanceProblem
 from abcsn.study.scope import inferred_by, knows_M

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from abcsn.blame import blamed_on
 from abcsn.errors import InputError
 from abcsn.io.fitres import Columns, fitres_columns, joined_columns
 from abcsn.io.releases import FITRES
 from abcsn.io.supernovae import COVARIANCE_ROW
 from abcsn.io.table import MOST_ROWS
-from abcsn.study.blame import blamed_on
 from abcsn.study.definitions import BY_HOST
 from abcsn.study.diagram import joint_diagram
 from abcsn.study.ensemble import Ensemble

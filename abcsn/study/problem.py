@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from abcsn.blame import blamed_on
 from abcsn.errors import InputError
-from abcsn.study.blame import blamed_on
 from abcsn.study.diagram import joint_diagram
 from abcsn.study.ensemble import Ensemble
 from abcsn.study.observations import Observations

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from abcsn.blame import blamed_on
 from abcsn.errors import InputError, some_of
 from abcsn.io.supernovae import salt_columns
-from abcsn.study.blame import blamed_on
 from abcsn.study.observations import (
     SOUND_FIT,
     Observations,
