@@ -6,12 +6,12 @@ import tempfile
 import numpy as np
 
 import abcsn
-from abcsn_sim.bands import load_band
-from abcsn_sim.fitting import fit_blindly, flux_features, sorted_epochs
-from abcsn_sim.photometry import observe_supernovae, peak_in_band
-from abcsn_sim.presets import PRESETS
-from abcsn_sim.sources import named_model
-from abcsn_sim.tables import build_tables
+from abcsn_sim.sed.bands import load_band
+from abcsn_sim.sed.sources import named_model
+from abcsn_sim.sed.tables import build_tables
+from abcsn_sim.survey.fitting import fit_blindly, flux_features, sorted_epochs
+from abcsn_sim.survey.photometry import observe_supernovae, peak_in_band
+from abcsn_sim.survey.presets import PRESETS
 
 
 def simulators(rng):

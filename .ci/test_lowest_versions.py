@@ -18,12 +18,12 @@ from scipy import stats
 
 import abcsn
 from abcsn.cli.app import app
-from abcsn_sim.bands import load_band
 from abcsn_sim.gpu import kernels
-from abcsn_sim.photometry import peak_in_band
-from abcsn_sim.presets import PRESETS
-from abcsn_sim.sources import named_model
-from abcsn_sim.tables import build_tables
+from abcsn_sim.sed.bands import load_band
+from abcsn_sim.sed.sources import named_model
+from abcsn_sim.sed.tables import build_tables
+from abcsn_sim.survey.photometry import peak_in_band
+from abcsn_sim.survey.presets import PRESETS
 
 OM = 0.3
 

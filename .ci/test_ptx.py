@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 from numba import cuda, typeof
 
-from abcsn.study.definitions import DEFINITIONS, GAUSSIAN
-from abcsn_sim.bands import load_band
-from abcsn_sim.cadence import new_workspace
+from abcsn.build.definitions import DEFINITIONS, GAUSSIAN
 from abcsn_sim.gpu import kernels
 from abcsn_sim.kernels import fit, flux, layout
 from abcsn_sim.levels.light_curve import LightCurveSurvey
-from abcsn_sim.presets import PRESETS
-from abcsn_sim.sample import Sample
-from abcsn_sim.selection import Selection, make_filters
-from abcsn_sim.sources import named_model
-from abcsn_sim.tables import build_tables
+from abcsn_sim.model.sample import Sample
+from abcsn_sim.sed.bands import load_band
+from abcsn_sim.sed.sources import named_model
+from abcsn_sim.sed.tables import build_tables
+from abcsn_sim.survey.cadence import new_workspace
+from abcsn_sim.survey.presets import PRESETS
+from abcsn_sim.survey.selection import Selection, make_filters
 
 
 @pytest.fixture

@@ -14,9 +14,12 @@ if TYPE_CHECKING:
     from abcsn.analyses.inspection import inspect as inspect
     from abcsn.analyses.selection import selection_study as selection_study
     from abcsn.analyses.starter import init as init
+    from abcsn.build.fitting import fit as fit
     from abcsn.engines.pyabc_export import to_pyabc as to_pyabc
     from abcsn.errors import InputError as InputError
     from abcsn.errors import UnconvergedWarning as UnconvergedWarning
+    from abcsn.generic import one_at_a_time as one_at_a_time
+    from abcsn.generic import smc as smc
     from abcsn.inference.prior import Prior as Prior
     from abcsn.posterior import Posterior as Posterior
     from abcsn.results.corner import corner_figure as corner_figure
@@ -26,34 +29,31 @@ if TYPE_CHECKING:
     from abcsn.results.predictive import predictive_figure as predictive_figure
     from abcsn.results.progress import progress_bar as progress_bar
     from abcsn.results.report_page import report as report
-    from abcsn.results.stored import load as load
-    from abcsn.study.fitting import fit as fit
-    from abcsn.study.generic import one_at_a_time as one_at_a_time
-    from abcsn.study.generic import smc as smc
-    from abcsn.study.study import Study as Study
+    from abcsn.runs.stored import load as load
+    from abcsn.study import Study as Study
 
 # Imported on first use, so that `abcsn --help` loads no heavy library.
 _HOMES = {
     "InputError": "errors",
     "Posterior": "posterior",
     "Prior": "inference.prior",
-    "Study": "study.study",
+    "Study": "study",
     "UnconvergedWarning": "errors",
     "calibrate": "analyses.calibration",
     "choose_model": "analyses.choice",
     "compare": "analyses.comparison",
     "corner_figure": "results.corner",
     "cosmologies": "analyses.evidence",
-    "fit": "study.fitting",
+    "fit": "build.fitting",
     "init": "analyses.starter",
     "inspect": "analyses.inspection",
-    "load": "results.stored",
-    "one_at_a_time": "study.generic",
+    "load": "runs.stored",
+    "one_at_a_time": "generic",
     "predictive_figure": "results.predictive",
     "progress_bar": "results.progress",
     "report": "results.report_page",
     "selection_study": "analyses.selection",
-    "smc": "study.generic",
+    "smc": "generic",
     "to_arviz": "results.exports",
     "to_getdist": "results.exports",
     "to_latex": "results.exports",

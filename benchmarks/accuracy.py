@@ -5,9 +5,9 @@ import argparse
 import numpy as np
 from astropy.cosmology import w0waCDM
 
-from abcsn_sim.bands import load_band
-from abcsn_sim.cosmology import Distances
-from abcsn_sim.sources import named_model
+from abcsn_sim.model.cosmology import Distances
+from abcsn_sim.sed.bands import load_band
+from abcsn_sim.sed.sources import named_model
 from benchmarks import references
 
 

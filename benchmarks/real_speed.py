@@ -15,7 +15,7 @@ from astropy.table import Table
 
 import abcsn
 from abcsn.io.bands import load_bands
-from abcsn_sim.sources import named_model
+from abcsn_sim.sed.sources import named_model
 from benchmarks import references
 from benchmarks.speed import BANDS, TIMES, microseconds_each, on_one_core, sncosmo_visits
 

@@ -8,11 +8,11 @@ import sncosmo
 from astropy.cosmology import FlatLambdaCDM
 from astropy.table import Table
 
-from abcsn_sim.cadence import Cadence, CadenceEntry
 from abcsn_sim.kernels import layout
-from abcsn_sim.photometry import observe_supernovae
-from abcsn_sim.presets import PRESETS
-from abcsn_sim.tables import build_tables
+from abcsn_sim.sed.tables import build_tables
+from abcsn_sim.survey.cadence import Cadence, CadenceEntry
+from abcsn_sim.survey.photometry import observe_supernovae
+from abcsn_sim.survey.presets import PRESETS
 
 FITTED = ["x0", "x1", "c", "t0"]
 

@@ -10,7 +10,7 @@ from scipy import stats
 import abcsn
 from abcsn.io.bands import load_bands
 from abcsn.io.table import read_table
-from abcsn_sim.bands import offset_from_ab
+from abcsn_sim.sed.bands import offset_from_ab
 from benchmarks.references import converged_fit
 
 FITTED = ("mB", "x1", "c")

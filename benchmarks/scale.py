@@ -13,7 +13,7 @@ from unittest import mock as patching
 import numpy as np
 
 import abcsn
-from abcsn.study.problem import Problem
+from abcsn.build.problem import Problem
 from abcsn_sim.device import CPU
 from abcsn_sim.levels.survey import PILOTS
 from benchmarks.speed import STUDY, microseconds_each

@@ -16,12 +16,12 @@ from astropy.table import Table
 from threadpoolctl import threadpool_limits
 
 import abcsn
-from abcsn_sim.bands import load_band
-from abcsn_sim.cadence import Cadence, CadenceEntry
-from abcsn_sim.photometry import observe_supernovae
-from abcsn_sim.presets import PRESETS
-from abcsn_sim.sources import named_model
-from abcsn_sim.tables import build_tables
+from abcsn_sim.sed.bands import load_band
+from abcsn_sim.sed.sources import named_model
+from abcsn_sim.sed.tables import build_tables
+from abcsn_sim.survey.cadence import Cadence, CadenceEntry
+from abcsn_sim.survey.photometry import observe_supernovae
+from abcsn_sim.survey.presets import PRESETS
 from benchmarks.references import FITTED, sncosmo_model, sncosmo_parameters, typical_supernovae
 
 # Sixty epochs in griz, all inside the fitted phases at every redshift from 0.1 to 0.7.

@@ -15,10 +15,11 @@ import abcsn
 from abcsn.analyses import calibration, choice, demo, selection
 from abcsn.cli.app import app
 from abcsn.cli.display import EXIT_UNCONVERGED
+from abcsn.config.schema import StudySpec
+from abcsn.config.survey import SurveySpec
 from abcsn.inference import options
 from abcsn.likelihood.samplers import chains, sample
-from abcsn.study import likelihood_run
-from abcsn.study.schema import StudySpec, SurveySpec
+from abcsn.methods import likelihood_run
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(

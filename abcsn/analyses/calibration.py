@@ -14,17 +14,17 @@ from scipy import stats
 from abcsn.engines.pool import open_pool
 from abcsn.errors import InputError, UnconvergedWarning
 from abcsn.files import PathText
+from abcsn.generic import draw_mock, prior_identity, smc
 from abcsn.inference.driver import Simulator, checked
 from abcsn.inference.history import Simulations
 from abcsn.inference.options import one_of, whole_number
 from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.inference.resuming import check_simulator
+from abcsn.methods.scope import METHODS, SIMULATING
 from abcsn.posterior import Floats, Posterior
-from abcsn.results.folder import Folder, claimed
-from abcsn.results.journal import kept
-from abcsn.study.generic import draw_mock, prior_identity, smc
-from abcsn.study.scope import METHODS, SIMULATING
-from abcsn.study.study import Study
+from abcsn.runs.folder import Folder, claimed
+from abcsn.runs.journal import kept
+from abcsn.study import Study
 
 OUTPUTS = ("calibration.json", "calibration.png")
 

@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from abcsn.config.schema import Features
 from abcsn.errors import InputError, warn_unconverged
 from abcsn.files import PathText
+from abcsn.generic import draw_mock, prior_identity
 from abcsn.inference.driver import Driver, Simulator
 from abcsn.inference.estimator import TOLERABLE_FAILURE
 from abcsn.inference.evidence import log_evidences
@@ -20,14 +22,12 @@ from abcsn.inference.history import Journal
 from abcsn.inference.options import Options, make_task, whole_number
 from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.inference.verdict import with_limits
+from abcsn.methods.abc import StudySimulator
+from abcsn.methods.nuisances import with_study_limits
 from abcsn.posterior import Floats, Posterior, gravest
-from abcsn.results.folder import Folder, claimed
-from abcsn.results.journal import Generations, kept
-from abcsn.study.abc_run import StudySimulator
-from abcsn.study.generic import draw_mock, prior_identity
-from abcsn.study.nuisances import with_study_limits
-from abcsn.study.schema import Features
-from abcsn.study.study import Study
+from abcsn.runs.folder import Folder, claimed
+from abcsn.runs.journal import Generations, kept
+from abcsn.study import Study
 
 OUTPUT = "choice.json"
 _MOCK_SIMULATIONS = 4000

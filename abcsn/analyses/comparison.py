@@ -9,11 +9,11 @@ from abcsn.errors import InputError
 from abcsn.files import PathText
 from abcsn.inference.driver import ProgressCallback
 from abcsn.inference.options import one_of
+from abcsn.methods.scope import METHODS, SIMULATING
 from abcsn.posterior import Posterior, gravest
 from abcsn.results.columns import write_csv
-from abcsn.results.folder import claimed
-from abcsn.study.scope import METHODS, SIMULATING
-from abcsn.study.study import Study
+from abcsn.runs.folder import claimed
+from abcsn.study import Study
 
 OUTPUTS = ("compare.csv", "compare.png")
 

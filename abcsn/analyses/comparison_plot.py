@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
+from abcsn.build.definitions import SHARED
 from abcsn.posterior import Posterior
 from abcsn.results.corner import draw_contours, draw_marginal, label_axes, plot_range
 from abcsn.results.hubble import nearest_quarter
-from abcsn.study.definitions import SHARED
-from abcsn.study.study import Study
-from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS, Distances
+from abcsn.study import Study
+from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
 
 _COLOURS = {
     "abc": "#0072B2",

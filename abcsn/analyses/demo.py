@@ -6,7 +6,7 @@ from pathlib import Path
 
 from abcsn.errors import InputError
 from abcsn.files import write_text
-from abcsn.study.study import Study
+from abcsn.study import Study
 
 _SIZES = {"deep": 800, "nearby": 200}
 _COSMOLOGY = {"Om": 0.3, "w": -1.0}

@@ -9,13 +9,13 @@ from scipy.special import softmax
 
 from abcsn.analyses.choice import OUTPUT, refuse_blinded
 from abcsn.analyses.same_errors import with_same_errors
+from abcsn.build.problem import pose
 from abcsn.errors import InputError
 from abcsn.files import PathText
 from abcsn.inference.options import one_of
 from abcsn.posterior import Posterior, gravest
-from abcsn.results.folder import STORE, claimed
-from abcsn.study.problem import pose
-from abcsn.study.study import Study
+from abcsn.runs.folder import STORE, claimed
+from abcsn.study import Study
 
 _WITH_EVIDENCE = ("chi2", "hierarchical")
 _COSMOLOGIES = {"LCDM": (), "wCDM": ("w",), "w0wa": ("w", "wa")}

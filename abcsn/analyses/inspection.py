@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from abcsn.blame import blamed_on
+from abcsn.build.covariances import looks_inverted, own_variances
+from abcsn.build.data_notes import redshift_source
+from abcsn.build.usability import Reading, readings
 from abcsn.errors import InputError, some_of
 from abcsn.files import user_path
 from abcsn.io.bao import read_bao
@@ -28,11 +31,8 @@ from abcsn.io.table import SUPERNOVAE
 from abcsn.io.units import stated_unit
 from abcsn.io.unread import unread_warnings
 from abcsn.io.visits import read_cadence
-from abcsn.results.stored import load
-from abcsn.study.covariances import looks_inverted, own_variances
-from abcsn.study.data_notes import redshift_source
-from abcsn.study.usability import Reading, readings
-from abcsn_sim.noise import depth_of
+from abcsn.runs.stored import load
+from abcsn_sim.survey.noise import depth_of
 
 _MOST_LISTED = 30
 
@@ -186,7 +186,7 @@ def _triggers(path: Path) -> Inspection:
 
 
 def _band(label: str, band: Any) -> str:
-    from abcsn_sim.bands import describe_band
+    from abcsn_sim.sed.bands import describe_band
 
     return f"Band {label}: {describe_band(band)}"
 
@@ -226,14 +226,14 @@ def _bao(path: Path) -> Inspection:
 
 
 def _model(folder: Path) -> Inspection:
-    from abcsn_sim.sources import folder_model
+    from abcsn_sim.sed.sources import folder_model
 
     facts = [f"{key}: {value}" for key, value in folder_model(folder).conventions.items()]
     return Inspection(f"a SALT model, for model.source = {str(folder)!r}", facts)
 
 
 def _study(path: Path) -> Inspection:
-    from abcsn.study.study import Study
+    from abcsn.study import Study
 
     about = Study.load(path).describe()
     facts = [*about["notes"], *(f"{name}: {prior}" for name, prior in about["priors"].items())]

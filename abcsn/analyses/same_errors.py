@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.study.likelihoods import likelihood_of
-from abcsn.study.scatter import free_scatters, scatter_of, with_scatter_set
-from abcsn.study.study import Study
+from abcsn.methods.likelihoods import likelihood_of
+from abcsn.methods.scatter import free_scatters, scatter_of, with_scatter_set
+from abcsn.study import Study
 
 _DECIMALS = 5  # so that another processor finds the same study, and can resume it
 

@@ -12,15 +12,14 @@ from scipy.optimize import least_squares
 
 from abcsn.analyses.sweep import check_sweep, swept
 from abcsn.blame import blamed_on
+from abcsn.build.surveys import LoadedSurvey
 from abcsn.engines.threads import Map, thread_map
 from abcsn.errors import InputError
 from abcsn.files import PathText
 from abcsn.inference.options import whole_number
 from abcsn.io.fitres import Columns, as_cell, as_table, joined_columns
 from abcsn.io.supernovae import recognise, salt_columns, with_salt_fits
-from abcsn.results.folder import Folder, claimed
-from abcsn.results.journal import kept
-from abcsn.study.bias import (
+from abcsn.methods.bias import (
     BINS,
     DRAWS,
     Standardisation,
@@ -28,12 +27,13 @@ from abcsn.study.bias import (
     corrected_distances,
     measure_bias,
 )
-from abcsn.study.mocks import exposure, search_for
-from abcsn.study.study import Study
-from abcsn.study.surveys import LoadedSurvey
+from abcsn.mocks.drawing import exposure, search_for
+from abcsn.runs.folder import Folder, claimed
+from abcsn.runs.journal import kept
+from abcsn.study import Study
 from abcsn_sim.arrays import Floats
-from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS, Distances
-from abcsn_sim.sample import Parameters, Sample
+from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
+from abcsn_sim.model.sample import Parameters, Sample
 
 OUTPUTS = (
     "selection.csv",

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from abcsn.analyses.selection import OUTPUTS, Effects, SelectionStudy
+from abcsn.methods.bias import SurveyBias
 from abcsn.results.columns import write_csv
-from abcsn.results.folder import Folder
 from abcsn.results.hubble import Hubble
 from abcsn.results.hubble_plot import hubble_figure
 from abcsn.results.style import literal, save_figure, series
-from abcsn.study.bias import SurveyBias
-from abcsn_sim.cosmology import COSMOLOGY_PARAMETERS, Distances
+from abcsn.runs.folder import Folder
+from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
 
 _PANELS = {
     "efficiency": "efficiency",

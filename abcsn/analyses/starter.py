@@ -11,6 +11,11 @@ from typing import Any, get_args
 import jinja2
 import numpy as np
 
+from abcsn.build.covariances import covariance_of_distances
+from abcsn.build.observations import covariance_rows
+from abcsn.build.usability import Reading, readings
+from abcsn.config.fields import OPEN_CHOICE
+from abcsn.config.schema import Level
 from abcsn.errors import InputError
 from abcsn.files import PathText, require_new, user_path, write_text
 from abcsn.inference.options import one_of
@@ -23,13 +28,8 @@ from abcsn.io.kinds import kind_of
 from abcsn.io.light_curves import read_light_curves
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.unread import DOUBTFUL, chance_of_ia
-from abcsn.study.covariances import covariance_of_distances
-from abcsn.study.fields import OPEN_CHOICE
-from abcsn.study.observations import covariance_rows
-from abcsn.study.schema import Level
-from abcsn.study.usability import Reading, readings
 from abcsn_sim.arrays import Floats
-from abcsn_sim.sample import STEP_LOG_MASS
+from abcsn_sim.model.sample import STEP_LOG_MASS
 
 _LEVELS: tuple[Level, ...] = get_args(Level)
 _LEAST_Z = 0.01  # nearer, peculiar velocities are neither small nor independent

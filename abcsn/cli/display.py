@@ -9,9 +9,9 @@ from rich.console import Console
 
 from abcsn.analyses import calibration, choice, comparison, evidence, selection
 from abcsn.files import user_path
+from abcsn.mocks.mock import Mock
 from abcsn.posterior import headline
 from abcsn.results.progress import data_set_bar, progress_bar
-from abcsn.results.store import OUTPUTS
 from abcsn.results.table import (
     bias_table,
     calibration_table,
@@ -22,8 +22,8 @@ from abcsn.results.table import (
     run_facts,
     tries_for_each_kept,
 )
-from abcsn.study.mock_files import Mock
-from abcsn.study.study import Study
+from abcsn.runs.store import OUTPUTS
+from abcsn.study import Study
 from abcsn_sim.levels.survey import list_counts
 
 # Names and paths are the user's text, not markup.

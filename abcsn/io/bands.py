@@ -14,10 +14,10 @@ from abcsn.errors import InputError
 from abcsn.files import PathText, read_lines, user_path
 from abcsn.io.fits import is_fits, open_fits
 from abcsn_sim.arrays import Floats
-from abcsn_sim.bands import calibrated_band, curve_band, load_band
-from abcsn_sim.cadence import matching
 from abcsn_sim.errors import ModelError
-from abcsn_sim.presets import PRESETS
+from abcsn_sim.sed.bands import calibrated_band, curve_band, load_band
+from abcsn_sim.survey.cadence import matching
+from abcsn_sim.survey.presets import PRESETS
 
 BandSpec = PathText | Mapping[str, Any] | None
 _Loaders = dict[str, Callable[[], Any]]

@@ -7,7 +7,7 @@ from typing import Literal
 from abcsn.errors import InputError, suggestion
 from abcsn.io.efficiency import on_grid
 from abcsn.io.keyed import Item, band_labels, read_items
-from abcsn_sim.efficiency import DetectionCurve, TriggerRule
+from abcsn_sim.survey.efficiency import DetectionCurve, TriggerRule
 
 _ROW_KEYS: dict[str, Literal["snr", "abs_snr", "mag"]] = {
     "SNR": "snr",

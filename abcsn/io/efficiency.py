@@ -11,7 +11,7 @@ import numpy as np
 from abcsn.errors import InputError
 from abcsn.io.keyed import Item, read_items
 from abcsn_sim.arrays import Floats
-from abcsn_sim.efficiency import Axis, EfficiencyMap, Quantity
+from abcsn_sim.survey.efficiency import Axis, EfficiencyMap, Quantity
 
 _ROW_KEYS = ("SPECEFF", "HOSTEFF")
 _IDLE_KEYS = ("NVAR", "OPT_FIELDMATCH_REQUIRE")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from abcsn_sim.arrays import Floats
-from abcsn_sim.cosmology import SPEED_OF_LIGHT
+from abcsn_sim.model.cosmology import SPEED_OF_LIGHT
 
 # The Sun's motion against the CMB (Planck 2018): km/s, towards this RA and DEC.
 _DIPOLE_SPEED, _DIPOLE_APEX = 369.82, np.radians([167.942, -6.944])

@@ -11,9 +11,9 @@ import numpy as np
 from abcsn.errors import InputError, some_of
 from abcsn.io.dates import FAR_DATE, as_mjd, stray_dates
 from abcsn.io.keyed import Item, read_items
-from abcsn_sim import noise
 from abcsn_sim.arrays import Floats, Ints
-from abcsn_sim.cadence import Cadence, CadenceEntry, matching
+from abcsn_sim.survey import noise
+from abcsn_sim.survey.cadence import Cadence, CadenceEntry, matching
 
 _FWHM_PER_SIGMA = 2.3548
 _PSF_UNITS = ("PIXEL_SIGMA", "ARCSEC_FWHM", "NEA_PIXEL", "NEA_ARCSECSQ")

@@ -8,7 +8,7 @@ from abcsn.errors import InputError
 from abcsn.io.releases import COVARIANCES, name_and_unit, plain_name
 from abcsn.io.table import TextTable
 from abcsn_sim.arrays import Floats
-from abcsn_sim.cosmology import SPEED_OF_LIGHT
+from abcsn_sim.model.cosmology import SPEED_OF_LIGHT
 
 _REDSHIFTS = ("z", "z_helio", "z_err")
 _MAGNITUDES = ("mu", "mu_err", "cepheid_mu", "mB", "mB_err", "c", "c_err", "mwebv")

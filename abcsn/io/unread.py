@@ -11,7 +11,7 @@ from abcsn.io.releases import CORRELATIONS, FRAMELESS, HUBBLE_FLOW, plain_name
 from abcsn.io.supernovae import COVARIANCE_ROW, Supernovae
 from abcsn.io.units import in_usual_unit
 from abcsn_sim.arrays import Floats
-from abcsn_sim.cosmology import SPEED_OF_LIGHT, magnitude_per_velocity
+from abcsn_sim.model.cosmology import SPEED_OF_LIGHT, magnitude_per_velocity
 
 # Each pattern is searched for in a column's plain name.
 # SNANA's and the releases' own: truths, and parts of what MU and its error already hold.

@@ -11,9 +11,9 @@ from abcsn.files import read_start
 from abcsn.io.dates import FAR_DATE, as_mjd, stray_dates
 from abcsn.io.simlib import read_simlib
 from abcsn.io.table import Header, TextTable, read_table
-from abcsn_sim import noise
 from abcsn_sim.arrays import Floats, Ints
-from abcsn_sim.cadence import Cadence, CadenceEntry
+from abcsn_sim.survey import noise
+from abcsn_sim.survey.cadence import Cadence, CadenceEntry
 
 # Of a column's names, the first that the table has is read.
 _TIME = ("mjd", "observationstartmjd", "expmjd", "obsmjd", "time", "jd")

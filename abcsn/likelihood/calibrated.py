@@ -14,8 +14,8 @@ from abcsn_sim.kernels import layout
 from abcsn_sim.levels.catalogue import perfect_survey
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.levels.survey import ONE_TRY_EACH, PILOTS, list_counts
-from abcsn_sim.sample import Parameters
-from abcsn_sim.selection import make_filters
+from abcsn_sim.model.sample import Parameters
+from abcsn_sim.survey.selection import make_filters
 
 _MOST_BINS, _FEWEST_IN_A_BIN, _KEPT_IN_A_BIN = 10, 10, 15_000
 _SCALES = np.array([0.3, 1.0, 0.08])  # of mB, x1 and c
@@ -43,12 +43,12 @@ def calibrate_probit(
         raise ModelError(
             f"selection and cuts keep too little: {list_counts(survey.describe(result.tally))}"
         )
-    found = result.catalogue[result.complete]
+    found = result.rows[result.complete]
     kept, ebv = found[:, layout.TRUE_MB : layout.TRUE_Z], found[:, layout.TRUE_EBV]
     kept[:, layout.MB] += (found[:, layout.TRUE_RV] + 1) * ebv
     kept[:, layout.C] += ebv
     everything = perfect_survey(sample, survey.bounds).simulate(batch, other_keys, ONE_TRY_EACH)
-    both = np.stack([kept, everything.catalogue[result.complete, : layout.VAR_MB]]).astype(float)
+    both = np.stack([kept, everything.rows[result.complete, : layout.VAR_MB]]).astype(float)
     modulus = sample.modulus(parameters)[0]
     offset, slopes = np.empty(len(sample)), np.empty((3, len(sample)))
     for rows in np.array_split(np.argsort(sample.z), bins):

@@ -16,8 +16,8 @@ from abcsn.likelihood.term import LOG_TWO_PI, Backend, Values
 from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.population import LEAST_RV
-from abcsn_sim.population import DUST_PARAMETERS
-from abcsn_sim.sample import Sample, cosmology_of
+from abcsn_sim.model.population import DUST_PARAMETERS
+from abcsn_sim.model.sample import Sample, cosmology_of
 
 LATENT_AXES = (0, 1, 2, 3, 4)
 _X1, _C, _DUST, OUTLIER_AXIS, _REDSHIFT = LATENT_AXES

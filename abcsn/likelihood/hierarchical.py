@@ -19,7 +19,7 @@ from abcsn.likelihood.components import (
 from abcsn.likelihood.term import LOG_TWO_PI, NUMPY, Backend, Term, Values, shared_offsets
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
-from abcsn_sim.selection import Cuts
+from abcsn_sim.survey.selection import Cuts
 
 QUANTITIES = ("mB", "x1", "c")
 _FAR = 1e3  # stands for an open end of a cut

@@ -12,9 +12,9 @@ from numpy.polynomial import chebyshev
 
 from abcsn.likelihood.term import LOG_TWO_PI, Backend, Term, Values
 from abcsn_sim.arrays import Floats
-from abcsn_sim.cosmology import Distances
 from abcsn_sim.levels.distance import HubbleDiagram
-from abcsn_sim.sample import cosmology_of
+from abcsn_sim.model.cosmology import Distances
+from abcsn_sim.model.sample import cosmology_of
 
 Errors = Literal["full", "diagonal", "none"]
 

@@ -8,7 +8,7 @@ from abcsn.likelihood.hubble import Errors
 from abcsn.likelihood.term import LOG_TWO_PI, Backend, Term, Values, shared_offsets, strongest
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
-from abcsn_sim.sample import Sample, cosmology_of
+from abcsn_sim.model.sample import Sample, cosmology_of
 
 _USUAL_VARIANCE = 0.1**2
 

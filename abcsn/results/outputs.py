@@ -5,11 +5,11 @@ from typing import Any
 
 from abcsn.results.columns import write_numbers
 from abcsn.results.corner import corner_figure
-from abcsn.results.folder import PAGE, Folder, is_ours
 from abcsn.results.predictive import predictive_figure
-from abcsn.results.store import OUTPUTS
-from abcsn.results.stored import StoredRun
 from abcsn.results.style import save_figure
+from abcsn.runs.folder import PAGE, Folder, is_ours
+from abcsn.runs.store import OUTPUTS
+from abcsn.runs.stored import StoredRun
 
 _RECORDED = (
     "method",

@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path, write_text
 from abcsn.results.corner import corner_figure
-from abcsn.results.folder import PAGE, SIGNATURE, is_ours, locked
 from abcsn.results.history_plot import history_figure
 from abcsn.results.hubble_plot import hubble_figure
 from abcsn.results.predictive import predictive_figure
-from abcsn.results.stored import StoredRun
 from abcsn.results.style import DOTS_PER_INCH, MARK, save_figure, stamp_of
 from abcsn.results.table import beside_truth, counts_by_survey, run_facts
+from abcsn.runs.folder import PAGE, SIGNATURE, is_ours, locked
+from abcsn.runs.stored import StoredRun
 
 _OWN_PLOTS = ("hubble", "epsilon")  # the others are the run's own
 

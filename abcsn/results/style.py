@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from abcsn.files import replacing
 from abcsn.notation import symbol_of
 from abcsn.posterior import Posterior
-from abcsn.results.folder import SIGNATURE
+from abcsn.runs.folder import SIGNATURE
 
 DARK, LIGHT, MARK = "#0072B2", "#A6CEE3", "#D55E00"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

@@ -14,7 +14,7 @@ from abcsn.summaries.moments import Detrended, MomentSummary
 from abcsn_sim.arrays import Floats
 from abcsn_sim.device import CPU, Device, Rows
 from abcsn_sim.kernels import summary_terms as passes
-from abcsn_sim.sample import Sample
+from abcsn_sim.model.sample import Sample
 
 _FEWEST_IN_A_GROUP = 10
 _CORE_TERMS = 3

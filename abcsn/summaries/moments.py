@@ -17,7 +17,7 @@ from abcsn_sim.arrays import Floats
 from abcsn_sim.device import CPU, Device, Rows
 from abcsn_sim.kernels import summary_terms as passes
 from abcsn_sim.kernels.layout import PACKED, PAIRS
-from abcsn_sim.sample import Sample, split_by_host
+from abcsn_sim.model.sample import Sample, split_by_host
 
 _MEAN_TERMS, _SPREAD_TERMS = 7, 3
 

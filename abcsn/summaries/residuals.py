@@ -6,7 +6,7 @@ import numpy as np
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels.layout import PAIRS
-from abcsn_sim.sample import Sample
+from abcsn_sim.model.sample import Sample
 
 QUANTITIES = ("Hubble residual", "x1", "c")
 USUAL_SCATTER = np.array([0.1, 1.0, 0.08])

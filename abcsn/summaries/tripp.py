@@ -11,7 +11,7 @@ from abcsn_sim.arrays import Floats
 from abcsn_sim.device import CPU, Device, Rows
 from abcsn_sim.kernels.layout import PAIRS
 from abcsn_sim.kernels.summary_terms import TRIPP, TRIPP_ROWS
-from abcsn_sim.sample import Sample, split_by_host
+from abcsn_sim.model.sample import Sample, split_by_host
 
 _MOST_BINS, _FEWEST_IN_A_BIN = 12, 15
 

@@ -10,7 +10,7 @@ import sncosmo
 
 import abcsn
 from abcsn.io.bands import load_bands
-from abcsn_sim.sources import named_model
+from abcsn_sim.sed.sources import named_model
 from benchmarks import references
 from benchmarks.features import inputs
 from benchmarks.methods import usual_script

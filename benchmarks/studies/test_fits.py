@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from abcsn_sim.bands import load_band
-from abcsn_sim.presets import PRESETS
-from abcsn_sim.sources import named_model
+from abcsn_sim.sed.bands import load_band
+from abcsn_sim.sed.sources import named_model
+from abcsn_sim.survey.presets import PRESETS
 from benchmarks import references
 
 

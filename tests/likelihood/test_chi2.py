@@ -9,7 +9,7 @@ import abcsn
 from abcsn.likelihood.hubble import hubble_term
 from abcsn.likelihood.term import NUMPY
 from abcsn_sim.levels.distance import HubbleDiagram
-from abcsn_sim.sample import Sample
+from abcsn_sim.model.sample import Sample
 from benchmarks import published
 
 COUNT = 40

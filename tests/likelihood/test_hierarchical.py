@@ -7,7 +7,7 @@ from scipy import stats
 import abcsn
 from abcsn.likelihood import components
 from abcsn.likelihood.synthetic import unbiased_log_density
-from abcsn.study.likelihoods import likelihood_of
+from abcsn.methods.likelihoods import likelihood_of
 
 PROBIT = {"probit": {"m50": 22.3, "width": 0.2}}
 CUTS = {"x1": [-2, 2.5], "c": [-0.3, 0.2]}

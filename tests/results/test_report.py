@@ -8,8 +8,8 @@ from matplotlib.mathtext import MathTextParser
 from scipy import stats
 
 import abcsn
+from abcsn.build.definitions import DEFINITIONS
 from abcsn.results.style import parameter_label
-from abcsn.study.definitions import DEFINITIONS
 
 NAME = "<script>alert(1)</script> & $x^{$"
 

@@ -9,8 +9,8 @@ from scipy import stats
 
 import abcsn
 from abcsn.limits import Limit, find_limit
+from abcsn.methods.nuisances import with_study_limits
 from abcsn.results.columns import write_csv
-from abcsn.study.nuisances import with_study_limits
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 

@@ -3,7 +3,7 @@ from astropy.cosmology import FlatLambdaCDM, w0waCDM
 from hypothesis import assume, given
 from hypothesis.strategies import floats
 
-from abcsn_sim.cosmology import Distances
+from abcsn_sim.model.cosmology import Distances
 
 Z = np.geomspace(0.001, 3, 12)
 

@@ -5,14 +5,14 @@ import pytest
 import sncosmo
 from scipy import stats
 
-from abcsn_sim.bands import load_band
-from abcsn_sim.cadence import Cadence, CadenceEntry
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
-from abcsn_sim.photometry import observe_supernovae, peak_in_band
-from abcsn_sim.presets import PRESETS
-from abcsn_sim.sources import folder_model, named_model
-from abcsn_sim.tables import build_tables
+from abcsn_sim.sed.bands import load_band
+from abcsn_sim.sed.sources import folder_model, named_model
+from abcsn_sim.sed.tables import build_tables
+from abcsn_sim.survey.cadence import Cadence, CadenceEntry
+from abcsn_sim.survey.photometry import observe_supernovae, peak_in_band
+from abcsn_sim.survey.presets import PRESETS
 from benchmarks import references
 
 SUPERNOVA = {"z": 0.3, "t0": 0.0, "mB": 21.6, "x1": 0.5, "c": 0.05, "mwebv": 0.1}

@@ -6,14 +6,14 @@ import sncosmo
 from scipy import stats
 
 from abcsn.io.simlib import read_simlib
-from abcsn_sim.bands import load_band
-from abcsn_sim.cadence import Cadence, CadenceEntry
 from abcsn_sim.errors import ModelError
-from abcsn_sim.photometry import observe_supernovae
-from abcsn_sim.presets import PRESETS
-from abcsn_sim.scatter import with_scatter
-from abcsn_sim.sources import named_model
-from abcsn_sim.tables import build_tables
+from abcsn_sim.sed.bands import load_band
+from abcsn_sim.sed.scatter import with_scatter
+from abcsn_sim.sed.sources import named_model
+from abcsn_sim.sed.tables import build_tables
+from abcsn_sim.survey.cadence import Cadence, CadenceEntry
+from abcsn_sim.survey.photometry import observe_supernovae
+from abcsn_sim.survey.presets import PRESETS
 from benchmarks import references
 
 BANDS = [load_band(name) for name in PRESETS["des"].bands.values()]

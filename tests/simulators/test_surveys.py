@@ -5,21 +5,21 @@ import pytest
 from astropy.cosmology import LambdaCDM
 from scipy import stats
 
-from abcsn.study.definitions import DEFINITIONS, GAUSSIAN
-from abcsn_sim.bands import load_band
-from abcsn_sim.cadence import Cadence
-from abcsn_sim.efficiency import Axis, EfficiencyMap
+from abcsn.build.definitions import DEFINITIONS, GAUSSIAN
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.levels.catalogue import CatalogueSurvey, typical_errors
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.levels.survey import ONE_TRY_EACH
-from abcsn_sim.presets import PRESETS
-from abcsn_sim.rates import Explosions, Rate
-from abcsn_sim.sample import Sample
-from abcsn_sim.selection import Selection, make_filters
-from abcsn_sim.sources import named_model
-from abcsn_sim.tables import build_tables
+from abcsn_sim.model.rates import Explosions, Rate
+from abcsn_sim.model.sample import Sample
+from abcsn_sim.sed.bands import load_band
+from abcsn_sim.sed.sources import named_model
+from abcsn_sim.sed.tables import build_tables
+from abcsn_sim.survey.cadence import Cadence
+from abcsn_sim.survey.efficiency import Axis, EfficiencyMap
+from abcsn_sim.survey.presets import PRESETS
+from abcsn_sim.survey.selection import Selection, make_filters
 from benchmarks import exact, references
 
 PLENTY = Patience(10**8, 10**7)
@@ -64,9 +64,7 @@ def test_catalogue_level_matches_a_brute_force_survey(z, patience, rng):
     survey = catalogue_survey(
         Sample(redshifts, redshifts), np.tile(packed[:, None], 200_000), probit=True
     )
-    ours = (
-        survey.simulate(parameters(**truth, **exact.SELECTION), keys(), patience).catalogue[0, :3].T
-    )
+    ours = survey.simulate(parameters(**truth, **exact.SELECTION), keys(), patience).rows[0, :3].T
     kept = np.isfinite(ours[:, 0])
     assert kept.mean() == pytest.approx(1 if patience.repeat else selected.mean(), abs=0.005)
     for direction in [*np.eye(3), [1, 0.14, -3.1], [0, 0.1, 1]]:
@@ -77,7 +75,7 @@ def test_catalogue_cuts_hold_and_are_counted():
     z = np.full(50_000, 0.2)
     survey = catalogue_survey(Sample(z, z), typical_errors(z), cuts={"c": (0.0, 1.0)})
     result = survey.simulate(parameters(), keys(), PLENTY)
-    assert result.catalogue[0, layout.C].min() >= 0
+    assert result.rows[0, layout.C].min() >= 0
     assert survey.describe(result.tally) == {
         "tried": pytest.approx(100_000, rel=0.02),
         "after cuts.c": 50_000,
@@ -90,9 +88,7 @@ def test_host_step_and_systematics_shift_the_magnitudes():
     factor = np.array([[0.3], [0.3], [-0.3]])
     sample = Sample(z, z, host_log_mass=np.array([9.0, 11.0, np.nan]), systematics=factor)
     survey = catalogue_survey(sample, typical_errors(z))
-    mB = survey.simulate(parameters(80_000, gamma=0.2), keys(80_000), PLENTY).catalogue[
-        :, layout.MB
-    ]
+    mB = survey.simulate(parameters(80_000, gamma=0.2), keys(80_000), PLENTY).rows[:, layout.MB]
     np.testing.assert_allclose(
         mB.mean(axis=0, dtype=float)[:2] - mB[:, 2].mean(dtype=float), [0.1, -0.1], atol=0.015
     )
@@ -104,7 +100,7 @@ def test_light_curve_level_recovers_its_population_without_selection():
     found = (
         light_curve_survey(z)
         .simulate(parameters(x1_mean=0.3, c_mean=0.02), keys(), PLENTY, in_full=True)
-        .catalogue[0]
+        .rows[0]
     )
     mB, x1, c = found[:3].astype(float)
     residual = mB + 0.14 * x1 - 3.1 * c - LambdaCDM(70, 0.3, 0.7).distmod(0.2).value
@@ -123,9 +119,7 @@ def test_light_curve_selection_matches_thinning_an_unselected_survey(selection, 
     z = np.full(6000, 0.4)
     known = {"mwebv": np.full(6000, 0.08)}
     everything = (
-        light_curve_survey(z, **known)
-        .simulate(parameters(), keys(2)[1:], PLENTY, True)
-        .catalogue[0]
+        light_curve_survey(z, **known).simulate(parameters(), keys(2)[1:], PLENTY, True).rows[0]
     )
     magnitude = everything[layout.MB]
     if band:
@@ -144,7 +138,7 @@ def test_light_curve_selection_matches_thinning_an_unselected_survey(selection, 
     )
     expected = everything[:, rng.random(len(z)) < chance]
     for column in (layout.MB, layout.C):
-        assert stats.ks_2samp(result.catalogue[0, column], expected[column]).pvalue > 1e-3
+        assert stats.ks_2samp(result.rows[0, column], expected[column]).pvalue > 1e-3
 
 
 def test_cuts_on_fitted_values_hold():
@@ -152,7 +146,7 @@ def test_cuts_on_fitted_values_hold():
     found = (
         light_curve_survey(np.full(2000, 0.4), cuts=cuts)
         .simulate(parameters(), keys(), PLENTY, in_full=True)
-        .catalogue[0]
+        .rows[0]
     )
     assert 0.95 < abs(found[layout.X1]).max() <= 1
     assert 0.38 < np.sqrt(found[layout.VAR_X1]).max() <= 0.4
@@ -170,7 +164,7 @@ def test_a_simulation_depends_only_on_its_own_key_and_tenfold_patience_changes_n
     alone = survey.simulate(
         parameters(m50=22.3, width=0.25), keys(16)[5:6], survey.patience_for(values, keys(16), 10)
     )
-    np.testing.assert_array_equal(alone.catalogue[0], batch.catalogue[5])
+    np.testing.assert_array_equal(alone.rows[0], batch.rows[5])
 
 
 def test_patience_grows_where_efficiency_is_low_and_hopeless_parameters_stop_early():

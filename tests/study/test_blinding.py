@@ -7,7 +7,7 @@ import pytest
 from astropy.cosmology import FlatLambdaCDM
 
 import abcsn
-from abcsn_sim.sample import Sample
+from abcsn_sim.model.sample import Sample
 
 Z = np.linspace(0.05, 1, 40)
 DATA = {"z": Z, "mu": FlatLambdaCDM(70, 0.3).distmod(Z).value, "mu_err": np.full(40, 0.02)}

@@ -5,7 +5,7 @@ import pytest
 from astropy.cosmology import FlatLambdaCDM
 
 import abcsn
-from abcsn.study.diagram import joint_diagram
+from abcsn.build.diagram import joint_diagram
 
 COUNT = 40
 RNG = np.random.default_rng(3)

@@ -14,7 +14,7 @@ from abcsn.cli.app import app
 from abcsn.io.bands import load_bands
 from abcsn.io.light_curves import light_curve_files, read_light_curves, write_light_curves
 from abcsn.io.table import read_table
-from abcsn_sim.sources import named_model
+from abcsn_sim.sed.sources import named_model
 
 BANDS = {"g": "bessellb", "r": "bessellv", "i": "bessellr"}
 TIME, BAND = np.tile(np.arange(59988.0, 60040, 4), 3), np.repeat(list(BANDS), 13)

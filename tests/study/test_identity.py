@@ -9,7 +9,7 @@ from astropy.io import fits
 from astropy.table import Table
 
 import abcsn
-from abcsn.study.identity import file_hash
+from abcsn.build.identity import file_hash
 
 MOCK = {"level": "light-curve", "model": {"source": "builtin"}}
 SURVEY = {"cadence": "des", "selection": "none", "supernovae": 12, "redshifts": [0.2, 0.4]}
@@ -53,7 +53,7 @@ def test_every_file_that_is_opened_is_in_the_identity(content, tmp_path, monkeyp
     with monkeypatch.context() as patch:
         for module in (builtins, io):
             patch.setattr(module, "open", recording)
-        patch.setattr("abcsn.study.identity.file_hash", lambda p: hashed.append(p) or file_hash(p))
+        patch.setattr("abcsn.build.identity.file_hash", lambda p: hashed.append(p) or file_hash(p))
         identity = abcsn.Study(content, folder).identity
     assert opened == set(hashed)
     assert {".fits", ".dat", ".IGNORE", ".LIST"} <= {path.suffix for path in opened}

@@ -9,7 +9,7 @@ from scipy.interpolate import RegularGridInterpolator
 import abcsn
 from abcsn.io.light_curves import read_light_curves
 from abcsn_sim.kernels import layout
-from abcsn_sim.presets import PRESETS
+from abcsn_sim.survey.presets import PRESETS
 
 BASE = {"level": "light-curve", "model": {"source": "builtin"}}
 DES = {"cadence": "des", "selection": "none", "redshifts": [0.3, 0.7]}

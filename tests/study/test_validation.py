@@ -22,7 +22,7 @@ DISTANCE = 'level = "distance"\n[[survey]]\ndata = "mu.txt"\n'
 @pytest.fixture
 def run(catalogue, write, monkeypatch):
     """Run a study, failing the test if it gets as far as simulating."""
-    monkeypatch.setattr("abcsn.study.abc_run.Driver", lambda *_, **__: pytest.fail("it simulated"))
+    monkeypatch.setattr("abcsn.methods.abc.Driver", lambda *_, **__: pytest.fail("it simulated"))
     write("mu.txt", "z mu mu_err\n0.1 38.3 0.1\n0.5 42.3 0.1\n")
     write("m.txt", "z mu mu_err\n0.1 19.0 0.1\n0.5 23.0 0.1\n")
     write("eff.dat", "VARNAMES: r SPECEFF\nSPECEFF: 18 1\nSPECEFF: 20 0.5\n")

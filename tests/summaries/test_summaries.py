@@ -5,7 +5,7 @@ from abcsn.summaries.hubble import ShapeSummary
 from abcsn.summaries.moments import MomentSummary
 from abcsn_sim.levels.catalogue import typical_errors
 from abcsn_sim.levels.distance import HubbleDiagram
-from abcsn_sim.sample import Sample
+from abcsn_sim.model.sample import Sample
 
 
 @pytest.mark.parametrize("correlated", [False, True])

@@ -8,8 +8,8 @@ from scipy.optimize import least_squares
 
 from abcsn.io.light_curves.curves import UNNAMED, LightCurveSet
 from abcsn_sim.arrays import Floats
-from abcsn_sim.cadence import Cadence, CadenceEntry
-from abcsn_sim.noise import flux_per_electron
+from abcsn_sim.survey.cadence import Cadence, CadenceEntry
+from abcsn_sim.survey.noise import flux_per_electron
 
 # How far the logarithm of each term may stray from its band's usual value, from visit to visit.
 _SKY_SPREAD, _SOURCE_SPREAD, _KNOWN_SOURCE_SPREAD = 1.0, 0.3, 0.1

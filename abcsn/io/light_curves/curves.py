@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from abcsn.errors import some_of
 from abcsn_sim.arrays import Bools, Floats, Ints
-from abcsn_sim.cosmology import SPEED_OF_LIGHT
+from abcsn_sim.model.cosmology import SPEED_OF_LIGHT
 
 Texts = NDArray[np.str_]
 

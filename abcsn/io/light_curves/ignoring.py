@@ -14,7 +14,7 @@ from abcsn.io.dates import as_mjd
 from abcsn.io.keyed import Item, read_items
 from abcsn.io.light_curves.curves import FLAG_BITS, LightCurveSet
 from abcsn_sim.arrays import Bools, Ints
-from abcsn_sim.cadence import matching
+from abcsn_sim.survey.cadence import matching
 
 _SAME_DATE = 0.002  # days, as in SNANA
 _ENTRY = re.compile(r"\S+ \d{4,}(\.\d*)? \S+$")  # a supernova, a date and a band

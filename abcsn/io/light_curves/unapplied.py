@@ -7,7 +7,7 @@ import numpy as np
 from abcsn.io.light_curves.curves import LightCurveSet
 from abcsn.io.light_curves.vocabulary import HEADER_KEYS, RawCurves, numbers_or_none, texts_of
 from abcsn.io.visits import QUALITY_COLUMN
-from abcsn_sim.kernels.layout import ZERO_POINT
+from abcsn_sim.sed.conventions import ZERO_POINT
 
 ZERO_POINT_KEYS = ("ZP", "ZPT", "ZEROPT", "ZEROPOINT", "ZERO_POINT", "ZP_FLUX", "FLUXCAL_ZP")
 SYSTEM_KEYS = ("ZPSYS", "MAGSYS", "MAGREF", "ZPMAGSYS")

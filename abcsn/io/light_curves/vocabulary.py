@@ -20,7 +20,7 @@ from abcsn.io.light_curves.curves import (
 )
 from abcsn.io.supernovae import MISSING_CODES
 from abcsn_sim.arrays import Floats
-from abcsn_sim.kernels.layout import ZERO_POINT
+from abcsn_sim.sed.conventions import ZERO_POINT
 
 # The first key of each is the one that is written; the first with a value is the one that is read.
 HEADER_KEYS = {

@@ -17,7 +17,7 @@ from abcsn.io.fits import is_fits, open_fits
 from abcsn.io.light_curves.curves import LightCurveSet
 from abcsn.io.light_curves.finding import is_light_curves, is_list, listed_files, partner
 from abcsn.io.light_curves.vocabulary import HEADER_KEYS, SNANA_COLUMNS
-from abcsn_sim.kernels.layout import ZERO_POINT
+from abcsn_sim.sed.conventions import ZERO_POINT
 
 _SIGNATURE = "Written by abcsn"
 _MISSING = -9.0

@@ -14,14 +14,15 @@ from numba import cuda
 from numba.cuda.cudadrv.driver import CudaAPIError
 
 from abcsn_sim.arrays import Floats, Keys
-from abcsn_sim.cadence import most_epochs
 from abcsn_sim.device import NOTHING_FITTED, Device, Rows
 from abcsn_sim.errors import ModelError
 from abcsn_sim.gpu import kernels
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import Patience, Populations, Settings
+from abcsn_sim.kernels.layout import Patience, Settings
+from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.levels.survey import Simulated, Survey, never_reached
+from abcsn_sim.survey.cadence import most_epochs
 
 MOST_EPOCHS = 2048  # every thread that could be resident is given room for them
 _SUPERNOVAE_IN_A_SUM = 1024

@@ -19,13 +19,13 @@ from abcsn_sim.kernels.layout import (
     Filters,
     FluxTables,
     Patience,
-    Populations,
     Settings,
     Sites,
     Visits,
     Workspace,
 )
 from abcsn_sim.kernels.light_curve import draw_event, follow, screen
+from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.kernels.random import split
 from abcsn_sim.kernels.summary_terms import supernova_terms
 

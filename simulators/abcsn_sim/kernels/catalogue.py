@@ -3,10 +3,11 @@
 import math
 
 from abcsn_sim.arrays import Floats, Ints, Keys
-from abcsn_sim.kernels import layout
+from abcsn_sim.kernels import layout, population_layout
 from abcsn_sim.kernels.jit import inlined, kernel
-from abcsn_sim.kernels.layout import Filters, Patience, Populations, Settings
-from abcsn_sim.kernels.population import draw_truth, reddened, trend, widening
+from abcsn_sim.kernels.layout import Filters, Patience, Settings
+from abcsn_sim.kernels.population import draw_supernova, reddened, trend, widening
+from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.kernels.random import Key, normal, normal_below, split
 from abcsn_sim.kernels.selection import count_try, last_cut_passed, may_try
 
@@ -18,10 +19,14 @@ Gaussian = tuple[tuple[float, float, float], tuple[float, float, float, float, f
 def _whole_population(populations: Populations, s: int, i: int) -> Gaussian:
     alpha, beta = populations.alpha[s], populations.beta[s]
     z, host_step = populations.z[i], populations.host_step[i]
-    x1 = populations.x1[s, layout.CENTRE] + trend(populations.x1, s, z, host_step)
-    c = populations.c[s, layout.CENTRE] + trend(populations.c, s, z, host_step)
-    var_x1 = (populations.x1[s, layout.SIGMA_LOW] * widening(populations.x1, s, host_step)) ** 2
-    var_c = (populations.c[s, layout.SIGMA_LOW] * widening(populations.c, s, host_step)) ** 2
+    x1 = populations.x1[s, population_layout.CENTRE] + trend(populations.x1, s, z, host_step)
+    c = populations.c[s, population_layout.CENTRE] + trend(populations.c, s, z, host_step)
+    var_x1 = (
+        populations.x1[s, population_layout.SIGMA_LOW] * widening(populations.x1, s, host_step)
+    ) ** 2
+    var_c = (
+        populations.c[s, population_layout.SIGMA_LOW] * widening(populations.c, s, host_step)
+    ) ** 2
     var_mB = populations.grey_variance[s, i] + alpha * alpha * var_x1 + beta * beta * var_c
     mean = populations.magnitude[s, i] - alpha * x1 + beta * c, x1, c
     return mean, (var_mB, var_x1, var_c, -alpha * var_x1, beta * var_c, 0.0)
@@ -29,7 +34,7 @@ def _whole_population(populations: Populations, s: int, i: int) -> Gaussian:
 
 @inlined
 def _one_supernova(populations: Populations, s: int, i: int, key: Key) -> Gaussian:
-    truth = draw_truth(populations, s, i, key)
+    truth = draw_supernova(populations, s, i, key)
     mB, c = reddened(truth)
     return (mB, truth.x1, c), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 

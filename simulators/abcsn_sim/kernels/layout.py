@@ -20,9 +20,6 @@ PACKED = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 TRIED, HOSTED, SELECTED, OBSERVED, TRIGGERED, FITTED, CONVERGED, MEASURED, FIRST_CUT = range(9)
 KEPT = FIRST_CUT + FIT_COLUMNS
 
-# Columns of the distribution of x1 or c.
-CENTRE, SIGMA_LOW, SIGMA_HIGH, SHARE2, MEAN2, SIGMA2 = range(6)
-DRIFT, HOST_STEP, WIDENING, LEAST, MOST = range(6, 11)
 # A redshift error is tabulated at standard normal deviates this far apart, and out to this far.
 DEVIATE_STEP, MOST_DEVIATE = 0.25, 4.5
 
@@ -129,26 +126,6 @@ class Truth(NamedTuple):
     mwebv: float
     ebv: float
     rv: float
-
-
-class Populations(NamedTuple):
-    """What supernovae are drawn from, for each simulation of a batch."""
-
-    z: Floats  # [supernova], as observed
-    host_step: Floats  # [supernova]: +½ for a small host, -½ for a massive one, 0 if unknown
-    magnitude: Floats  # [simulation, supernova], the mean mB at x1 = c = 0
-    grey_variance: Floats  # [simulation, supernova]
-    alpha: Floats
-    beta: Floats
-    beta_sigma: Floats
-    x1: Floats  # [simulation, column of a distribution]
-    c: Floats
-    dust: Floats  # [simulation, (small host, massive host), (mean E(B-V), R_V, its σ)]
-    contamination: Floats  # [simulation, (share, offset, σ)]
-    true_z: Floats  # [supernova, deviate]; empty if redshifts are exact
-    log_z_grid: tuple[float, float]  # the start and step of `modulus`
-    modulus: Floats  # [simulation, ln z]
-    gaussian: bool  # none of skew, bounds, mixtures, dust or redshift errors
 
 
 class Settings(NamedTuple):

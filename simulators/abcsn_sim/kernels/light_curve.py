@@ -13,7 +13,6 @@ from abcsn_sim.kernels.layout import (
     Filters,
     FluxTables,
     Patience,
-    Populations,
     Settings,
     Sites,
     Truth,
@@ -29,7 +28,8 @@ from abcsn_sim.kernels.photometry import (
     schedule,
     spans_peak,
 )
-from abcsn_sim.kernels.population import draw_truth, is_non_ia
+from abcsn_sim.kernels.population import draw_supernova
+from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.kernels.random import Key, normal, split, uniform
 from abcsn_sim.kernels.selection import count_try, last_cut_passed, may_try, probit
 from abcsn_sim.kernels.trigger import triggers
@@ -63,7 +63,7 @@ def draw_event(
     work: Workspace,
 ) -> Event:
     entry = _draw_entry(visits, sites, i, key)
-    z, _, mB, x1, c, _, ebv, rv = draw_truth(populations, s, i, split(key, _NATURE))
+    z, mB, x1, c, ebv, rv, _ = draw_supernova(populations, s, i, split(key, _NATURE))
     z_helio = sites.z[i] + (z - populations.z[i]) * (1 + sites.z[i]) / (1 + populations.z[i])
     earliest, latest = visits.peak_range[entry, 0], visits.peak_range[entry, 1]
     t0 = earliest + uniform(key, _DATE) * (latest - earliest)
@@ -183,7 +183,7 @@ def simulate_light_curves(
                     last = follow(settings, tables, visits, filters, event, s, key, work)
                 count_try(tally, s, last)
                 if last == layout.KEPT:
-                    non_ia = is_non_ia(populations, s, split(key, _NATURE))
+                    non_ia = draw_supernova(populations, s, i, split(key, _NATURE)).non_ia
                     _keep(event[0], non_ia, work.result, catalogue[s, :, i])
                     attempts[s, i] = attempt
                     break

@@ -3,9 +3,10 @@
 import math
 
 from abcsn_sim.arrays import Floats
-from abcsn_sim.kernels import layout
+from abcsn_sim.kernels import layout, population_layout
 from abcsn_sim.kernels.jit import inlined
-from abcsn_sim.kernels.layout import Populations, Truth
+from abcsn_sim.kernels.layout import Truth
+from abcsn_sim.kernels.population_layout import Drawn, Populations
 from abcsn_sim.kernels.random import Key, normal, normal_below, split, uniform
 
 LEAST_RV = 0.4  # as in Pantheon+'s simulations
@@ -25,27 +26,34 @@ def on_grid(table: Floats, row: int, position: float) -> float:
 @inlined
 def trend(shape: Floats, s: int, z: float, host_step: float) -> float:
     """How far redshift and host move a distribution."""
-    return float(shape[s, layout.DRIFT] * z + shape[s, layout.HOST_STEP] * host_step)
+    return float(
+        shape[s, population_layout.DRIFT] * z + shape[s, population_layout.HOST_STEP] * host_step
+    )
 
 
 @inlined
 def widening(shape: Floats, s: int, host_step: float) -> float:
     """What the host multiplies a distribution's widths by."""
-    logarithm = shape[s, layout.WIDENING]
+    logarithm = shape[s, population_layout.WIDENING]
     return math.exp(-logarithm * host_step) if logarithm else 1.0
 
 
 @inlined
 def _unbounded(shape: Floats, s: int, factor: float, key: Key) -> float:
     deviate = factor * normal(key, 0)
-    if shape[s, layout.SHARE2] > 0 and uniform(key, 1) < shape[s, layout.SHARE2]:
-        return float(shape[s, layout.MEAN2] + shape[s, layout.SIGMA2] * deviate)
-    low, high = shape[s, layout.SIGMA_LOW], shape[s, layout.SIGMA_HIGH]
+    if (
+        shape[s, population_layout.SHARE2] > 0
+        and uniform(key, 1) < shape[s, population_layout.SHARE2]
+    ):
+        return float(
+            shape[s, population_layout.MEAN2] + shape[s, population_layout.SIGMA2] * deviate
+        )
+    low, high = shape[s, population_layout.SIGMA_LOW], shape[s, population_layout.SIGMA_HIGH]
     if low == high:
-        return float(shape[s, layout.CENTRE] + low * deviate)
+        return float(shape[s, population_layout.CENTRE] + low * deviate)
     # The density is continuous at the peak, so each side's share follows its width.
     width = -low if uniform(key, 2) * (low + high) < low else high
-    return float(shape[s, layout.CENTRE] + width * abs(deviate))
+    return float(shape[s, population_layout.CENTRE] + width * abs(deviate))
 
 
 @inlined
@@ -54,7 +62,7 @@ def _draw_value(shape: Floats, s: int, z: float, host_step: float, key: Key) -> 
     offset, factor = trend(shape, s, z, host_step), widening(shape, s, host_step)
     for attempt in range(_MOST_REDRAWS):
         value = offset + _unbounded(shape, s, factor, split(key, attempt))
-        if shape[s, layout.LEAST] <= value <= shape[s, layout.MOST]:
+        if shape[s, population_layout.LEAST] <= value <= shape[s, population_layout.MOST]:
             return value
     return math.nan
 
@@ -75,14 +83,13 @@ def _modulus(populations: Populations, s: int, z: float) -> float:
 
 
 @inlined
-def is_non_ia(populations: Populations, s: int, key: Key) -> bool:
+def _is_non_ia(populations: Populations, s: int, key: Key) -> bool:
     share = populations.contamination[s, 0]
     return bool(share > 0 and uniform(key, _NON_IA) < share)
 
 
 @inlined
-def draw_truth(populations: Populations, s: int, i: int, key: Key) -> Truth:
-    """All but its date and its Milky Way dust, which are left at zero."""
+def draw_supernova(populations: Populations, s: int, i: int, key: Key) -> Drawn:
     z, host_step = populations.z[i], populations.host_step[i]
     mB = populations.magnitude[s, i]
     if len(populations.true_z):
@@ -97,13 +104,14 @@ def draw_truth(populations: Populations, s: int, i: int, key: Key) -> Truth:
         ebv, rv = _draw_dust(populations.dust, s, host_step, key)
     mB += beta * c - populations.alpha[s] * x1
     mB += math.sqrt(populations.grey_variance[s, i]) * normal(key, _GREY)
-    if is_non_ia(populations, s, key):
+    non_ia = _is_non_ia(populations, s, key)
+    if non_ia:
         offset, sigma = populations.contamination[s, 1], populations.contamination[s, 2]
         mB += offset + sigma * normal(key, _NON_IA_SCATTER)
-    return Truth(z, 0.0, mB, x1, c, 0.0, ebv, rv)
+    return Drawn(z, mB, x1, c, ebv, rv, non_ia)
 
 
 @inlined
-def reddened(truth: Truth) -> tuple[float, float]:
+def reddened(truth: Drawn | Truth) -> tuple[float, float]:
     """mB and c behind the host's dust."""
     return truth.mB + (truth.rv + 1) * truth.ebv, truth.c + truth.ebv

@@ -8,11 +8,12 @@ import numpy as np
 from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.catalogue import simulate_catalogues
-from abcsn_sim.kernels.layout import Patience, Populations, Settings
+from abcsn_sim.kernels.layout import Patience, Settings
+from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.levels.survey import Simulated, Survey
-from abcsn_sim.population import Bounds
-from abcsn_sim.sample import Sample
-from abcsn_sim.selection import Selection, make_filters
+from abcsn_sim.model.population import Bounds
+from abcsn_sim.model.sample import Sample
+from abcsn_sim.survey.selection import Selection, make_filters
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class CatalogueSurvey(Survey):
         patience: Patience,
         out: Simulated,
     ) -> None:
-        out.catalogue[:, layout.VAR_MB :] = self.errors
+        out.rows[:, layout.VAR_MB :] = self.errors
         survey = np.ascontiguousarray(self.errors, dtype=float), self.filters
         scratch = np.zeros(layout.ALL_COLUMNS)
         simulate_catalogues(populations, settings, *survey, patience, keys, scratch, *out[:2])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from abcsn_sim.arrays import Bools, Floats, Keys
-from abcsn_sim.sample import Parameters, Sample, normal_rows
+from abcsn_sim.model.sample import Parameters, Sample, normal_rows
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,15 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from abcsn_sim.arrays import Bools, Floats, Ints, Keys
-from abcsn_sim.cadence import Cadence, new_workspace
-from abcsn_sim.efficiency import Axis
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import FluxTables, Patience, Populations, Settings, Sites, Visits
+from abcsn_sim.kernels.layout import FluxTables, Patience, Settings, Sites, Visits
 from abcsn_sim.kernels.light_curve import replay, simulate_light_curves
+from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.levels.survey import Simulated, Survey
-from abcsn_sim.sample import Parameters, Sample
+from abcsn_sim.model.sample import Parameters, Sample
+from abcsn_sim.survey.cadence import Cadence, new_workspace
+from abcsn_sim.survey.efficiency import Axis
 
 
 class Photometry(NamedTuple):

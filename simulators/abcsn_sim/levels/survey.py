@@ -8,11 +8,13 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from abcsn_sim.arrays import Bools, Floats, Ints, Keys
+from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import Filters, Patience, Populations, Settings
-from abcsn_sim.population import Bounds, populations_at
-from abcsn_sim.sample import Parameters, Sample
-from abcsn_sim.selection import Selection
+from abcsn_sim.kernels.layout import Filters, Patience, Settings
+from abcsn_sim.kernels.population_layout import Populations
+from abcsn_sim.model.population import Bounds, populations_at
+from abcsn_sim.model.sample import Parameters, Sample
+from abcsn_sim.survey.selection import Selection
 
 _NEVER = np.iinfo(np.int64).max
 ONE_TRY_EACH = Patience(_NEVER, _NEVER, repeat=False)
@@ -24,13 +26,17 @@ _POOLED_STAGES = [layout.TRIED, layout.OBSERVED]
 
 
 class Simulated(NamedTuple):
-    catalogue: Floats  # [simulation, column, supernova]; NaN for a supernova never kept
+    rows: Floats  # [simulation, column, supernova]; NaN for a supernova never kept
     tally: Ints  # [simulation, stage]
     attempts: Ints  # [simulation, supernova], which try was kept; at the light-curve level
 
     @property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.rows)
+
+    @property
     def complete(self) -> Bools:
-        return np.asarray(self.tally[:, layout.KEPT] == self.catalogue.shape[2])
+        return np.asarray(self.tally[:, layout.KEPT] == self.rows.shape[2])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""From a checked study file and its data files to a `Problem`."""

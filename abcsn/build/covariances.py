@@ -1,0 +1,215 @@
+"""What a survey's covariance file holds: systematics, the whole error, or its inverse.
+
+Releases use all three, in the same layouts, so the numbers have to tell.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import median_abs_deviation
+
+from abcsn.config.survey import Holds
+from abcsn.errors import InputError
+from abcsn.io.covariance import inverted
+from abcsn.io.releases import ERRORS, PANTHEON_PLUS
+from abcsn.io.residuals import rough_deviance, rough_residuals
+from abcsn.io.supernovae import Supernovae
+from abcsn_sim.arrays import Floats, Ints
+
+# The own variance of a row is what the rows before it do not explain. Systematics are shared, so
+# they leave almost none. These limits are on its ratio to the table's squared error.
+_LARGE_FOR_SYSTEMATICS = 0.3
+_EQUAL = (0.9, 1.15)  # allows for rounded errors, and for a little left by the systematics
+_DOMINANT = 5  # counting the errors twice would then widen them by under 10%
+_SAME_DIAGONAL = 0.05
+_CLEARLY = 5  # times more than they differ from the diagonal, errors differ from each other
+_ABSURD_VARIANCE = 1.0  # mag²: no supernova's own error is so large, but its weight is
+_FAR_TOO_SMALL = 0.1  # of a variance, against the table's errors or its scatter
+_NEXT_TO_NONE = 0.01  # of a row's variance, and of the table's scatter
+_DECISIVE = 9.0  # in χ² + ln det C: odds of about 100 to 1
+_JITTER = 1e-3  # of each variance; lets a rounded, singular matrix be factorised
+_ENOUGH_ROWS = 20  # to tell whether two lists of errors are in the same order
+_STATE_IT = (
+    'State what it holds with the survey\'s covariance_holds: "systematics" (which are added to '
+    'the errors), "total", or "inverse" (of the total)'
+)
+
+
+@dataclass(frozen=True)
+class Covariance:
+    matrix: Floats  # for every row of the data file; never an inverse
+    holds: Holds  # what the file held
+    doubt: str | None = None  # a warning, if the numbers would also allow another reading
+
+    @property
+    def is_whole_error(self) -> bool:
+        return self.holds != "systematics"
+
+    def describe(self, path: Path, data: Supernovae) -> str:
+        if not self.is_whole_error:
+            return f"{path.name} holds systematics, which are added to the squared errors."
+        content = "the inverse of the whole error" if self.holds == "inverse" else "the whole error"
+        if data["mu_err"].any():
+            return f"{path.name} holds {content}, so {data.column('mu_err')} is not added to it."
+        return f"{path.name} holds {content}."
+
+
+def own_variances(matrix: Floats) -> Floats:
+    """The squared diagonal of Cholesky's factor; zeros if this is no covariance."""
+    jitter = _JITTER * np.minimum(np.abs(np.diag(matrix)), _ABSURD_VARIANCE) + 1e-30
+    try:
+        return np.asarray(np.diag(np.linalg.cholesky(matrix + np.diag(jitter))) ** 2 - jitter)
+    except np.linalg.LinAlgError:
+        return np.zeros(len(matrix))
+
+
+def _typical(values: Floats) -> float:
+    """The lower quartile, since the first rows carry all that is shared."""
+    return float(np.quantile(values, 0.25, method="lower"))
+
+
+def looks_inverted(own: Floats) -> bool:
+    return float(np.quantile(own, 0.5, method="lower")) > _ABSURD_VARIANCE
+
+
+def covariance_of_distances(
+    stored: Floats, rows: Ints, data: Supernovae, stated: Holds | None, path: Path
+) -> Covariance:
+    """`rows` are the places of `data` in the `stored` matrix."""
+    holds, doubt = (stated, None) if stated else _judged(stored[np.ix_(rows, rows)], data, path)
+    matrix = inverted(stored, path) if holds == "inverse" else stored
+    if holds == "systematics":
+        if not data["mu_err"].any():
+            raise InputError(f"{data.table.path}: it has no errors to add systematics to")
+        return Covariance(matrix, holds, doubt)
+    variances = np.diag(matrix)[rows]
+    if holds == "inverse" and not stated:
+        _check_size(variances, data, path)
+    _check_order(variances, data, path)
+    return Covariance(matrix, holds, doubt)
+
+
+def _judged(matrix: Floats, data: Supernovae, path: Path) -> tuple[Holds, str | None]:
+    _check_not_correlations(matrix, path)
+    own, known, column = own_variances(matrix), data["mu_err"] > 0, data.column("mu_err")
+    if looks_inverted(own):
+        return "inverse", None
+    if not known.any():
+        check_errors_are_absent(data)
+        _check_not_only_systematics(matrix, own, data, path)
+        return "total", None
+    squares, diagonal = data["mu_err"][known] ** 2, np.diag(matrix)[known]
+    share = _typical(own[known] / squares)
+    same_diagonal = np.quantile(np.abs(diagonal / squares - 1), 0.9) < _SAME_DIAGONAL
+    # Errors that are all alike may equal a systematic's size by chance.
+    errors_vary = np.std(np.log(squares)) > _CLEARLY * np.std(diagonal / squares) + 1e-6
+    if _EQUAL[0] <= share <= _EQUAL[1] or (same_diagonal and errors_vary):
+        return "total", (
+            f"{path.name} already holds the errors in {column}, so it is taken as the whole "
+            f"error. {_STATE_IT}."
+        )
+    if share > _LARGE_FOR_SYSTEMATICS and np.median(diagonal) > _EQUAL[0] * np.median(squares):
+        _check_order(np.diag(matrix), data, path)
+    if share > _DOMINANT:
+        return "systematics", (
+            f"{path.name} is added to the errors in {column}, which are small beside it, though "
+            f"it may hold them already. {_STATE_IT}."
+        )
+    # A matrix that leaves the rows no variance of their own cannot be a whole error.
+    may_hold_errors = share > _EQUAL[1] or (same_diagonal and share > _NEXT_TO_NONE)
+    if may_hold_errors or (share > _LARGE_FOR_SYSTEMATICS and _explains_scatter(matrix, data)):
+        raise InputError(
+            f"{path}: it is large enough to hold the errors in {column} already, and they would "
+            f"then count twice. {_STATE_IT}"
+        )
+    if share > _LARGE_FOR_SYSTEMATICS:
+        return "systematics", (
+            f"{path.name} is added to the errors in {column}, but it gives each supernova "
+            f"{share:.0%} as much variance of its own, which systematics seldom do. {_STATE_IT}."
+        )
+    return "systematics", None
+
+
+def _explains_scatter(matrix: Floats, data: Supernovae) -> bool:
+    """Whether the Hubble residuals are far likelier under the matrix alone than with the errors."""
+    # A table may quote larger errors than its whole error has, so their sizes cannot tell.
+    try:
+        factors = [np.linalg.cholesky(m) for m in (matrix, matrix + np.diag(data["mu_err"] ** 2))]
+    except np.linalg.LinAlgError:
+        return False
+    alone, with_errors = (rough_deviance(data["z"], data["mu"], factor) for factor in factors)
+    return with_errors - alone > _DECISIVE
+
+
+def check_errors_are_absent(data: Supernovae) -> None:
+    """A misspelt error column must not pass for an absent one."""
+    others = set(data.table.names) - {data.column(q) for q in ("name", "z", "z_helio", "mu")}
+    if others and not data.column("mu_err") and data.format is not PANTHEON_PLUS:
+        raise InputError(
+            f"{data.table.path}: read as {data.format.name}, it needs the column 'mu_err'; its "
+            f"columns are {', '.join(data.table.names)}. If a covariance is its whole error, set "
+            'the survey\'s covariance_holds = "total"'
+        )
+
+
+def _check_not_only_systematics(matrix: Floats, own: Floats, data: Supernovae, path: Path) -> None:
+    """Rounding can make a singular matrix pass for a whole error, and a very precise one."""
+    if own.any() and _typical(own) < _NEXT_TO_NONE * min(
+        _typical(np.diag(matrix)), _scatter(data) ** 2
+    ):
+        raise InputError(
+            f"{path}: it is not positive definite, or barely so, as with systematics alone; and "
+            f"{data.table.path.name} has no errors to add it to. Give the whole error"
+        )
+
+
+def _scatter(data: Supernovae) -> float:
+    return float(median_abs_deviation(rough_residuals(data["z"], data["mu"]), scale="normal"))
+
+
+def _check_not_correlations(matrix: Floats, path: Path) -> None:
+    if np.allclose(np.diag(matrix), 1):
+        raise InputError(f"{path}: its diagonal is 1, so it holds correlations; give covariances")
+
+
+def _check_order(variances: Floats, data: Supernovae, path: Path) -> None:
+    """The whole error is at least the table's, row by row."""
+    squares = data["mu_err"] ** 2
+    if len(data) < _ENOUGH_ROWS or not (np.ptp(squares) and np.ptp(variances) and squares.all()):
+        return
+    too_small = variances < _EQUAL[0] * squares
+    if too_small.mean() > 0.1 and np.corrcoef(np.log([variances + 1e-30, squares]))[0, 1] < 0.5:
+        raise InputError(
+            f"{path}: its variances do not follow {data.column('mu_err')}, and are smaller in "
+            f"{too_small.sum():,} rows, so its rows are not in the order of "
+            f"{data.table.path.name}. Use the table that was released with it, unsorted"
+        )
+
+
+def _check_size(variances: Floats, data: Supernovae, path: Path) -> None:
+    """A covariance in other units is as large as an inverse."""
+    expected = np.median(data["mu_err"]) or _scatter(data)
+    if np.median(variances) < _FAR_TOO_SMALL * expected**2:
+        raise InputError(
+            f"{path}: as a covariance its errors are over 1 mag, and as an inverse they are "
+            f"{np.median(variances) ** 0.5:.2g} mag, where the data's are {expected:.2g}. Give "
+            f"it in mag². {_STATE_IT}"
+        )
+
+
+def check_only_systematics(matrix: Floats, data: Supernovae, path: Path, of: int = 0) -> None:
+    """Above the distance level, the errors are simulated. `of` counts mB, x1 and c."""
+    _check_not_correlations(matrix, path)
+    own, error = own_variances(matrix), ERRORS[of]
+    if looks_inverted(own):
+        cause = "it looks like the inverse of a whole error"
+    elif _typical(own / data[error] ** 2) >= _EQUAL[0]:
+        cause = f"it is large enough to hold the errors in {data.column(error)} already"
+    else:
+        return
+    raise InputError(
+        f"{path}: {cause}, and this level simulates those errors, so they would count twice. Give "
+        'the systematics alone, or use level = "distance". If it does hold only systematics, set '
+        'the survey\'s covariance_holds = "systematics"'
+    )

@@ -1,0 +1,308 @@
+"""A survey's real data, after its `where` and cuts."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from abcsn.build.covariances import Covariance, check_only_systematics, covariance_of_distances
+from abcsn.build.data_notes import CUTS_OF_SAMPLING, assumptions, how_read, picked_by
+from abcsn.build.definitions import DEFINITIONS
+from abcsn.build.where import check_no_disguised_cut, matches
+from abcsn.config.schema import StudySpec
+from abcsn.config.survey import MOST_REDSHIFT_ERROR, SurveySpec, TrippCovarianceSpec
+from abcsn.errors import InputError, some_of
+from abcsn.files import user_path
+from abcsn.io import supernovae as formats
+from abcsn.io.copies import reject_copies, repeats
+from abcsn.io.covariance import square_root
+from abcsn.io.fitres import as_table
+from abcsn.io.flags import failed_rows
+from abcsn.io.given import Given, supernova_table
+from abcsn.io.releases import PANTHEON_PLUS
+from abcsn.io.sifting import reject_totals, sifted
+from abcsn.io.supernovae import Supernovae
+from abcsn.io.table import BadRowsError, TextTable
+from abcsn.io.unread import unread_warnings
+from abcsn.likelihood.tripp import tripp_factors
+from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.model.rates import Rate
+from abcsn_sim.model.sample import Sample
+from abcsn_sim.survey.selection import LEAST_SNR, PIVOT_PHASE, Cuts
+
+if TYPE_CHECKING:
+    from abcsn.build.fitting import Fits
+
+_WORTH_A_FIT = {
+    "first_phase": (-np.inf, PIVOT_PHASE),
+    "last_phase": (PIVOT_PHASE, np.inf),
+    "snr2": (LEAST_SNR, np.inf),
+    "x1": (-6.0, 6.0),
+}
+# A supernova that peaked before its season can get a false peak within it, which no simulation
+# does. These cuts remove such fits, and act on the simulations too.
+SOUND_FIT = _WORTH_A_FIT | {
+    "x1": (-3.0, 3.0),
+    "c": (-0.3, 0.3),
+    "x1_err": (0.0, 1.5),
+    "t0_err": (0.0, 2.0),
+}
+
+ReadMatrix = Callable[[Path, int, bool], Floats]  # `read_covariance`, remembering what it has read
+
+
+@dataclass(frozen=True)
+class Observations:
+    data: Supernovae
+    covariance_paths: tuple[Path, ...]  # none, one, or JLA's six
+    notes: list[str]
+    warnings: list[str]
+    fits: "Fits | None" = None  # of every row of the table, if the data are light curves
+    covariance: Covariance | None = None  # if there is one path
+    # JLA's [pair, supernova, supernova], in the order of a catalogue's errors
+    tripp_matrices: Floats | None = None
+
+    def catalogue(self, from_fluxes: bool) -> Floats:
+        """[column, supernova], as the simulator would give it."""
+        if from_fluxes and self.fits:
+            return self.fits.flux_features()[:, self.data.table.rows]
+        return formats.salt_columns(self.data)
+
+    def covariance_rows(self) -> tuple[Ints, int]:
+        """Each supernova's row in the covariance file, and that file's size."""
+        return covariance_rows(self.data.table)
+
+    @property
+    def ties_repeats(self) -> bool:
+        """Only a covariance that is the whole error can know that two rows are one supernova."""
+        return bool(self.covariance and self.covariance.is_whole_error)
+
+    def shares_covariance_with(self, other: "Observations") -> bool:
+        """Whether both are cut from one data file and one covariance file."""
+        own, others = (
+            [path.resolve() for path in (part.data.table.path, *part.covariance_paths)]
+            for part in (self, other)
+        )
+        return bool(self.covariance) and own == others
+
+    def shares_whole_error_with(self, other: "Observations") -> bool:
+        return self.ties_repeats and self.shares_covariance_with(other)
+
+
+def covariance_rows(table: TextTable) -> tuple[Ints, int]:
+    if formats.COVARIANCE_ROW not in table:
+        return table.rows, table.rows_in_file
+    places = [
+        re.fullmatch(r"(\d{1,9})/(\d{1,9})", cell) for cell in table.text(formats.COVARIANCE_ROW)
+    ]
+    rows, sizes = np.array([(int(p[1]), int(p[2])) if p else (0, 0) for p in places]).T
+    if (unsound := (rows < 1) | (rows > sizes) | (sizes != sizes[0])).any():
+        table.refuse(int(unsound.argmax()), formats.COVARIANCE_ROW, "is no row of this covariance")
+    return rows - 1, int(sizes[0])
+
+
+def covariance_root(parts: Sequence[Observations]) -> Floats:
+    """F, where F Fᵀ is the covariance between these parts of one data file."""
+    first, path = parts[0], parts[0].covariance_paths[0]
+    if first.tripp_matrices is not None:
+        usual = tripp_factors(DEFINITIONS["alpha"].usual, DEFINITIONS["beta"].usual)
+        return square_root(np.tensordot(usual, first.tripp_matrices, 1), path)
+    assert first.covariance
+    if any(part.covariance and part.covariance.holds != first.covariance.holds for part in parts):
+        raise InputError(
+            f"{path}: the surveys that share it differ on what it holds; give each the same "
+            "covariance_holds"
+        )
+    rows = np.concatenate([part.covariance_rows()[0] for part in parts])
+    return square_root(first.covariance.matrix[np.ix_(rows, rows)], path)
+
+
+def data_source(spec: SurveySpec, folder: Path) -> Path | Given:
+    return spec.data if isinstance(spec.data, Given) else user_path(spec.data or "", folder)
+
+
+def read_observations(
+    spec: SurveySpec,
+    study: StudySpec,
+    folder: Path,
+    read_matrix: ReadMatrix,
+    fits: "Fits | None" = None,
+) -> Observations:
+    """`fits` are those of the data, if the data are light curves."""
+    source, level, named = data_source(spec, folder), study.level, spec.covariance
+    path = source.path if isinstance(source, Given) else source
+    names = named.model_dump().values() if isinstance(named, TrippCovarianceSpec) else [named]
+    covariances = tuple(user_path(name, folder) for name in names if name is not None)
+    table = as_table(fits.columns, path) if fits else supernova_table(source)
+    table, counts, warnings = _picked(table, spec, level, fits)
+    # Light curves must meet what the simulator asks of one before it fits it.
+    limits = (_WORTH_A_FIT if fits else {}) | spec.cuts.limits
+    read = partial(read_rows, spec=spec, study=study, limits=limits)
+    try:
+        (data, passing), faults = sifted(read, table) if spec.drop_invalid else (read(table), [])
+    except BadRowsError as error:
+        advice = (
+            "Over half of the rows cannot be used"
+            if spec.drop_invalid
+            else "Mend such rows, or leave them out with the survey's drop_invalid = true"
+        )
+        raise InputError(f"{error}. {advice}") from None
+    if faults:
+        counts.append(f"{len(table) - len(faults):,} valid")
+        warnings.append(f"Invalid rows left out: {some_of(faults)}.")
+    counts += passing
+    if not len(data):
+        raise InputError(f"{table.path}: no supernova is left: {', '.join(counts)}")
+    check_no_disguised_cut(data, spec.where, level)
+
+    notes = [how_read(data, spec, counts, fits is not None), *(fits.notes if fits else ())]
+    notes += assumptions(data, spec, level)
+    if level != "distance":
+        data, mended = formats.with_valid_errors(data)
+        if mended:
+            notes.append(
+                f"Error matrices not positive definite: {mended}. Their correlations were shrunk."
+            )
+    if fits:
+        warnings += fits.warnings
+    else:
+        models_contamination = "contamination" in study.parameters | spec.parameters
+        warnings += unread_warnings(
+            data, level, picked_by(data, spec), bool(covariances), models_contamination
+        )
+    observed = Observations(data, covariances, notes, warnings, fits)
+    if len(covariances) > 1:
+        observed = _with_six_matrices(observed, spec, read_matrix)
+    elif covariances:
+        observed = _with_covariance(observed, spec, level, read_matrix)
+    if not observed.ties_repeats and (repeated := repeats(data)):
+        observed.warnings.append(
+            f"Repeated supernovae, whose rows each count as another supernova: {some_of(repeated)}."
+        )
+    return observed
+
+
+def _picked(
+    table: TextTable, spec: SurveySpec, level: str, fits: "Fits | None"
+) -> tuple[TextTable, list[str], list[str]]:
+    """The rows that `where` and the table's own flags keep; the count after each; warnings."""
+    counts, warnings = [f"{len(table):,} {'fitted' if fits else 'rows'}"], []
+    if fits and fits.far_from_header.any():
+        table = table.subset(~fits.far_from_header)
+        counts.append(f"{len(table):,} that peak near their header's date")
+    for column, condition in spec.where.items():
+        table = table.subset(matches(table, column, condition))
+        counts.append(f"{len(table):,} after where.{column}")
+    chosen, kept = {table.first_of([column]) for column in spec.where}, np.ones(len(table), bool)
+    for column, failed in failed_rows(table, level).items():
+        if column not in chosen and (failed & kept).any():
+            warning = (
+                f"Rows that {column} marks as failed are left out: {failed.sum():,}. To choose "
+                f"by {column} yourself, name it in `where`."
+            )
+            if level != "distance":
+                warning += " State in `cuts` the cuts that they failed, for the simulations."
+            warnings.append(warning)
+            kept &= ~failed
+            counts.append(f"{kept.sum():,} that {column} passes")
+    return table.subset(kept), counts, warnings
+
+
+def _with_covariance(
+    observed: Observations, spec: SurveySpec, level: str, read_matrix: ReadMatrix
+) -> Observations:
+    data, path, (rows, size) = observed.data, *observed.covariance_paths, observed.covariance_rows()
+    stored = read_matrix(path, size, True)
+    if level != "distance":
+        if spec.covariance_holds is None:
+            check_only_systematics(stored[np.ix_(rows, rows)], data, path)
+        return replace(observed, covariance=Covariance(stored, "systematics"))
+    covariance = covariance_of_distances(stored, rows, data, spec.covariance_holds, path)
+    observed.notes.append(covariance.describe(path, data))
+    if covariance.doubt:
+        observed.warnings.append(covariance.doubt)
+    if covariance.is_whole_error:
+        data = data.including(mu_err=np.zeros(len(data)))
+    return replace(observed, data=data, covariance=covariance)
+
+
+def _with_six_matrices(
+    observed: Observations, spec: SurveySpec, read_matrix: ReadMatrix
+) -> Observations:
+    (rows, size), matrices = observed.covariance_rows(), []
+    for index, path in enumerate(observed.covariance_paths):
+        # The terms between two different quantities need not be symmetric.
+        is_of_one = index < 3
+        matrices.append(read_matrix(path, size, is_of_one)[np.ix_(rows, rows)])
+        if is_of_one and spec.covariance_holds is None:
+            check_only_systematics(matrices[-1], observed.data, path, index)
+    observed.notes.append("Methods other than chi2 take the six matrices at α = 0.14 and β = 3.1.")
+    return replace(observed, tripp_matrices=np.array(matrices))
+
+
+def read_rows(
+    table: TextTable, spec: SurveySpec, study: StudySpec, limits: Cuts
+) -> tuple[Supernovae, list[str]]:
+    """Every column that a run needs, for the rows that pass the cuts; the count after each."""
+    data, level, counts = formats.recognise(table), study.level, []
+    reject_totals(data)
+    if len(data) and level == "distance":
+        data = formats.with_distances(data, bool(spec.covariance), study.chi2.errors == "none")
+        data = formats.with_anchors(data) if spec.calibrators else data
+    elif len(data):
+        data = formats.with_salt_fits(data)
+        _check_uncorrected(data, spec, level)
+    for quantity, (low, high) in limits.items():
+        if level != "light-curve" or quantity not in CUTS_OF_SAMPLING or data.has(quantity):
+            passes = (low <= data[quantity]) & (data[quantity] <= high)
+            data = data.subset(passes | np.isfinite(data.values.get("anchor", np.nan)))
+            counts.append(f"{len(data):,} after cuts.{quantity}")
+    # Without errors, only the covariance can tell whether equal rows are one measurement.
+    if len(data) and (level != "distance" or data["mu_err"].any()):
+        reject_copies(data)
+    wanted = [*formats.OPTIONAL[level], *["z_err"] * (spec.redshift_error == "data")]
+    return data.including(**{q: data[q] for q in wanted if data.has(q)}), counts
+
+
+def sample_of(data: Supernovae, spec: SurveySpec, level: str, rate: Rate) -> Sample:
+    z_helio = data["z_helio"] if data.has("z_helio") else data["z"]
+    return Sample(
+        z=data["z"],
+        z_helio=z_helio,
+        host_log_mass=None if level == "distance" else data.get("host_log_mass"),
+        mwebv=data.get("mwebv") if level == "light-curve" else None,
+        errors_hold_scatter=formats.is_raw_lcparam(data),
+        host_magnitudes=data.host_magnitudes() if spec.selection and spec.selection.selects else {},
+        redshift_error=_redshift_error(data)
+        if spec.redshift_error == "data"
+        else spec.redshift_error,
+        rate=rate,
+    )
+
+
+def _redshift_error(data: Supernovae) -> Floats:
+    error = data["z_err"] / (1 + data["z"])
+    if error.max() > MOST_REDSHIFT_ERROR:
+        raise InputError(
+            f"{data.place(int(error.argmax()))}: its redshift error is over the limit of "
+            f"{MOST_REDSHIFT_ERROR:g} (1 + z)"
+        )
+    return error
+
+
+def _check_uncorrected(data: Supernovae, spec: SurveySpec, level: str) -> None:
+    if data.format is PANTHEON_PLUS and spec.covariance:
+        raise InputError(
+            f"{data.table.path}: Pantheon+'s covariance holds the statistical errors, which this "
+            'level simulates; remove it, or use level = "distance"'
+        )
+    selects = spec.selection and spec.selection.selects
+    if formats.is_raw_lcparam(data) and (selects or level == "light-curve"):
+        raise InputError(
+            f"{data.table.path}: lcparam magnitudes are already bias-corrected, and their errors "
+            'are not those of a fit; use level = "catalogue" with selection = "none"'
+        )

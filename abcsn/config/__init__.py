@@ -1,0 +1,1 @@
+"""The study file: its schema, and the rules between its keys."""

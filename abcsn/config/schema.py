@@ -1,0 +1,119 @@
+"""The shape of a study file."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+)
+
+from abcsn.config.fields import (
+    Count,
+    Positive,
+    Section,
+)
+from abcsn.config.light_curve_model import ModelSpec
+from abcsn.config.parameters import StatedParameter
+from abcsn.config.survey import PopulationSpec, SurveySpec
+from abcsn.errors import suggestion
+from abcsn.inference import MOST_SIMULATIONS
+from abcsn_sim.model.rates import RATES
+
+Level = Literal["distance", "catalogue", "light-curve"]
+Features = Literal["moments", "extended", "tripp", "fluxes"]
+
+
+class RateSpec(Section):
+    local: Positive
+    exponent: FiniteFloat = Field(0.0, ge=-10, le=10)
+    plateau: float = Field(math.inf, gt=0)
+
+
+def _rate(given: Any) -> Any:
+    if isinstance(given, str) and given.lower() not in RATES:
+        raise ValueError(f"unknown rate '{given}'; {suggestion(given, RATES)}")
+    return vars(RATES[given.lower()]) if isinstance(given, str) else given
+
+
+class SystematicsSpec(Section):
+    mwebv_scale: FiniteFloat = Field(default=0.0, ge=0, le=0.5)
+    mwebv_scatter: FiniteFloat = Field(default=0.0, ge=0, le=0.5)
+    zero_point_covariance: str | None = None
+    zero_point_bands: list[str] = []
+
+
+class AbcSpec(Section):
+    simulations: Count = Field(default=30_000, ge=1, le=MOST_SIMULATIONS)
+    patience: FiniteFloat = Field(default=1.0, ge=1, le=10_000)
+    features: Features | None = None
+    algorithm: str | None = None
+    summaries: str | None = None
+    distance: str | None = None
+    population: Count | None = None
+    quantile: FiniteFloat | None = None
+    epsilons: list[FiniteFloat] | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"simulations", "patience", "features"}, exclude_none=True)
+
+
+class ProbeSpec(Section):
+    kind: Literal["bao", "gaussian", "cmb"]
+    data: str | None = None
+    quantities: list[str] = []
+    mean: list[FiniteFloat] = []
+    sd: list[Positive] = []
+    correlation: list[list[FiniteFloat]] | None = None
+    covariance: str | list[list[FiniteFloat]] | None = None
+    covariance_holds: Literal["total", "inverse"] | None = None
+
+
+class Chi2Spec(Section):
+    errors: Literal["full", "diagonal", "none"] = "full"
+    log_determinant: bool = False
+
+
+class SyntheticSpec(Section):
+    fresh: bool = False
+    repeats: Count | None = Field(default=None, ge=10, le=10_000)
+
+
+class SamplingSpec(Section):
+    effective_samples: Count | None = Field(default=None, ge=50, le=100_000)
+    evaluations: Count = Field(default=3_000_000, ge=1000, le=100_000_000)
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, dict) else given
+
+
+def _phrase(given: str) -> str:
+    if given.strip().lower() in ("", "false", "no", "off", "none"):
+        raise ValueError("give true, false without quotes, or a secret phrase")
+    return given
+
+
+class StudySpec(Section):
+    level: Level
+    seed: Count = Field(0, ge=0)
+    blind: bool | Annotated[str, AfterValidator(_phrase)] = False
+    parameters: dict[str, StatedParameter] = {}
+    population: PopulationSpec = PopulationSpec()
+    scatter: Literal["grey", "G10", "C11", "dust"] = "grey"
+    rate: Annotated[RateSpec, BeforeValidator(_rate)] | None = None
+    systematics: SystematicsSpec = SystematicsSpec()
+    model: ModelSpec | None = None
+    survey: Annotated[list[SurveySpec], BeforeValidator(_listed)] = []
+    probe: Annotated[list[ProbeSpec], BeforeValidator(_listed)] = []
+    abc: AbcSpec = AbcSpec()
+    chi2: Chi2Spec = Chi2Spec()
+    synthetic: SyntheticSpec = SyntheticSpec()
+    sampling: SamplingSpec = SamplingSpec()
+
+    @property
+    def survey_names(self) -> list[str]:
+        return [survey.name or f"survey{i}" for i, survey in enumerate(self.survey, 1)]

@@ -1,0 +1,116 @@
+"""Set the intrinsic scatter of a χ² fit so that χ²/dof = 1 at its best fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr
+
+from abcsn.build.ensemble import Ensemble
+from abcsn.build.parameters import base_name
+from abcsn.errors import InputError
+from abcsn.likelihood.memory import Memory, no_memory
+from abcsn.likelihood.samplers.optimise import approximate, best_fit
+from abcsn.methods.likelihoods import Likelihood
+from abcsn.methods.scope import OF_SCATTER
+from abcsn_sim.arrays import Floats
+
+_FIRST_GUESS, _PRECISION = 0.1, 1e-6  # magnitudes
+_MOST_ROUNDS = 50  # three or four are usual, since the best fit barely depends on the scatter
+_NORMAL_REACH = 3.0  # σ of a normal prior that the scatter stays within
+_WITHOUT_ERRORS = (1e-4, 10.0)  # then it is the whole scatter, which the default prior is not for
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """A sigma_int that the study leaves free."""
+
+    surveys: list[int]  # the indices of those that share it
+    low: float
+    high: float
+
+
+def free_scatters(ensemble: Ensemble) -> dict[str, Scatter]:
+    """By name. There are none at the distance level, whose errors are taken as given."""
+    parameters, scatters = ensemble.parameters, {}
+    for name in parameters.inferred:
+        if base_name(name) != "sigma_int":
+            continue
+        bounds = _bounds(ensemble, name)
+        readers = [
+            i for i, s in enumerate(ensemble.surveys) if scatter_of(ensemble, s.name) == name
+        ]
+        # JLA's errors hold its scatter, so it must not be given that of other surveys too.
+        holding = [i for i in readers if ensemble.surveys[i].sample.errors_hold_scatter]
+        if holding != readers:
+            for index in holding:
+                scatters[f"{ensemble.surveys[index].name}.sigma_int"] = Scatter([index], *bounds)
+                readers.remove(index)
+        scatters[name] = Scatter(readers, *bounds)
+    return scatters
+
+
+def scatter_of(ensemble: Ensemble, survey: str) -> str:
+    """The name of the sigma_int that this survey reads."""
+    own = f"{survey}.sigma_int"
+    return own if own in ensemble.parameters.specs else "sigma_int"
+
+
+def with_scatter_set(likelihood: Likelihood, memory: Memory = no_memory) -> Likelihood:
+    """Fit, solve for each scatter, and repeat. A scatter that cannot give 1 ends at its bound."""
+    ensemble = likelihood.simulator.ensemble
+    if ensemble.spec.chi2.log_determinant:
+        return likelihood
+    for name in likelihood.names:
+        if base_name(name) in OF_SCATTER:
+            raise InputError(
+                f"{ensemble.origin}: a probe measures {name}, which χ² infers only with "
+                "[chi2] log_determinant = true"
+            )
+    if not (free := free_scatters(ensemble)):
+        return likelihood
+    scatters = {name: float(np.clip(_FIRST_GUESS, s.low, s.high)) for name, s in free.items()}
+    likelihood = replace(likelihood, scatters=scatters)
+    try:
+        # The scatter belongs to the data, so the run's seed has no part in it.
+        point = approximate(likelihood.target(memory), np.random.default_rng(0)).means[0]
+    except InputError as error:
+        raise InputError(f"{ensemble.origin}: {error}") from None
+    for _ in range(_MOST_ROUNDS):
+        target, earlier = likelihood.target(memory), likelihood.scatters
+        point = best_fit(target, point)
+        theta = target.space.parameters(point[None])
+        scatters = {name: _solve(likelihood, theta, name, s) for name, s in free.items()}
+        likelihood = replace(likelihood, scatters=scatters)
+        if all(abs(scatters[name] - earlier[name]) < _PRECISION for name in free):
+            break
+    return likelihood
+
+
+def _solve(likelihood: Likelihood, theta: Floats, name: str, scatter: Scatter) -> float:
+    """Its surveys get their share of the degrees of freedom, by their number of supernovae."""
+    terms = [likelihood.supernovae[index] for index in scatter.surveys]
+    values = likelihood.values()(theta, np)
+    dof = sum(term.size for term in terms) * likelihood.dof / likelihood.size
+
+    def excess(sigma: float) -> float:
+        """Of the variance over that which the data need. A matrix that fails has too little."""
+        own = {**values, name: np.array([sigma])}
+        chi2 = sum(term.chi2(own)[0] for term in terms if term.chi2)
+        return float(dof - chi2) if np.isfinite(chi2) else -dof
+
+    if excess(scatter.low) >= 0:
+        return scatter.low
+    if excess(scatter.high) <= 0:
+        return scatter.high
+    return float(brentq(excess, scatter.low, scatter.high, xtol=_PRECISION / 100))
+
+
+def _bounds(ensemble: Ensemble, name: str) -> tuple[float, float]:
+    parameters = ensemble.parameters
+    if ensemble.spec.chi2.errors == "none" and name in parameters.defaulted:
+        return _WITHOUT_ERRORS
+    if ends := parameters.specs[name].uniform:
+        return ends
+    low, high = parameters.priors[name].ppf(ndtr([-_NORMAL_REACH, _NORMAL_REACH]))
+    return float(low), float(high)

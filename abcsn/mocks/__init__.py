@@ -1,0 +1,1 @@
+"""Simulated data sets: drawing one, and writing it."""

@@ -1,0 +1,210 @@
+"""Simulate one data set from a study."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from abcsn.blame import blamed_on
+from abcsn.build.definitions import BY_HOST, needs_hosts
+from abcsn.build.diagram import joint_diagram
+from abcsn.build.ensemble import Ensemble
+from abcsn.build.surveys import LoadedSurvey
+from abcsn.errors import InputError
+from abcsn.io.fitres import Columns, fitres_columns, joined_columns
+from abcsn.io.releases import FITRES
+from abcsn.io.supernovae import COVARIANCE_ROW
+from abcsn.io.table import MOST_ROWS
+from abcsn.mocks.mock import Mock
+from abcsn_sim.arrays import Ints, Keys, new_keys
+from abcsn_sim.errors import ModelError
+from abcsn_sim.levels.light_curve import LightCurveSurvey, Photometry
+from abcsn_sim.levels.search import Search
+from abcsn_sim.levels.survey import PILOTS, Simulated, Survey, list_counts
+from abcsn_sim.model.sample import Parameters, Sample
+
+if TYPE_CHECKING:
+    from abcsn.io.light_curves import LightCurveSet
+
+_MOCK_STREAM = 2**31  # no run's generation has this number
+_TRUTH_IN_HEADERS = ("SIM_mB", "SIM_x1", "SIM_c", "SIM_PKMJD", "SIM_NON_IA")
+_CARRIED_CUTS = (
+    "fitprob",
+    "t0_err",
+    "ndof",
+    "snr1",
+    "snr2",
+    "snr3",
+    "first_phase",
+    "last_phase",
+    "mwebv",
+)
+
+
+def make_mock(ensemble: Ensemble, truth: dict[str, float], seed: int) -> Mock:
+    rng, surveys = np.random.default_rng([seed, _MOCK_STREAM]), ensemble.surveys
+    if not surveys:
+        raise InputError(f"{ensemble.origin}: survey: is required for a mock")
+    values = {name: np.array([value]) for name, value in truth.items()}
+    samples, parts, tallies, makers = [], [], [], {}
+    inputs = ensemble.inputs(values, np.array([seed % 2**64], np.uint64))
+    for index, (survey, parameters) in enumerate(zip(surveys, inputs, strict=True)):
+        with blamed_on(f"{ensemble.origin}: {survey.label}"):
+            sample, explosions = _sample(survey, parameters, rng)
+            samples.append(sample)
+            parts.append(_known(survey, sample, index))
+            if survey.simulator:
+                simulator = simulator_at(survey, sample)
+                key, result = simulate_once(simulator, parameters, ensemble.spec.abc.patience, rng)
+                tallies.append(result.tally if explosions is None else explosions)
+                parts[-1] |= fitres_columns(result.rows[0])
+                if isinstance(simulator, LightCurveSurvey):
+                    observe = partial(simulator.photometry, parameters, key, result)
+                    makers[survey.name] = partial(_light_curves, simulator, observe, parts[-1])
+    columns = joined_columns(parts)
+    if not tallies:
+        diagram = joint_diagram(samples, [survey.observations for survey in surveys])
+        moduli = diagram.simulate(values, new_keys(rng, 1))[0]
+        columns |= {"MU": moduli, "MUERR": diagram.error}
+        if diagram.is_calibrator.any():
+            columns |= {"IS_CALIBRATOR": 1 * diagram.is_calibrator, "CEPH_DIST": diagram.anchors}
+    own = {name.lower() for name in columns}
+    carried = joined_columns(
+        [{"CID": part["CID"]} | _filtered_on(s) for s, part in zip(surveys, parts, strict=True)]
+    )
+    columns |= {name: column for name, column in carried.items() if name.lower() not in own}
+    model = surveys[0].model
+    conventions = {"mag_offset": model.mag_offset or 0.0} if model else {}
+    counts = dict(ensemble.counts(tallies)) if tallies else {}
+    return Mock(columns, truth, conventions, _data_paths(surveys), counts, makers)
+
+
+def search_for(survey: LoadedSurvey, parameters: Parameters) -> Search:
+    """The survey watching the sky over its range of redshifts, whether or not it has data."""
+    simulator, z = survey.simulator, survey.sample.z
+    with_hosts = any(
+        needs_hosts(name, float(parameters[name][0])) for name in BY_HOST & parameters.keys()
+    )
+    with_hosts |= bool(simulator and simulator.selection.host_axes)
+    ends = survey.sample.moved_to(np.array([z.min(), z.max()]))
+    return Search(ends, simulator, parameters, with_hosts)
+
+
+def simulator_at(survey: LoadedSurvey, sample: Sample) -> Survey:
+    assert survey.simulator
+    simulator = survey.simulator
+    return replace(simulator, sample=sample) if survey.observations else simulator.at(sample)
+
+
+def simulate_once(
+    simulator: Survey, parameters: Parameters, patience: float, rng: np.random.Generator
+) -> tuple[Keys, Simulated]:
+    keys = new_keys(rng, PILOTS)
+    simulate = partial(simulator.simulate, parameters, keys[:1], in_full=True)
+    if not (result := simulate(simulator.least_patience(patience))).complete[0]:
+        pilots = {name: np.repeat(value, PILOTS, axis=0) for name, value in parameters.items()}
+        result = simulate(simulator.patience_for(pilots, keys, patience))
+    if not result.complete[0]:
+        counts = list_counts(simulator.describe(result.tally))
+        raise ModelError(f"selection and cuts keep too little at these parameters: {counts}")
+    return keys[:1], result
+
+
+def exposure(survey: LoadedSurvey) -> float:
+    """The square degrees times years in which a forecast's supernovae go off."""
+    area, years = survey.spec.area, survey.spec.years
+    if not isinstance(survey.simulator, LightCurveSurvey):
+        assert area and years
+        return area * years
+    cadence = survey.simulator.cadence
+    area, in_season = area or cadence.area, cadence.years()
+    if not in_season:
+        raise ModelError("area: a targeted cadence has no seasons; give `supernovae`")
+    if not area:
+        raise ModelError("area: is required, as this cadence does not state one")
+    calendar = math.ceil(np.ptp(survey.simulator.visits.time) / 365.25 + 1e-9)
+    return area * in_season * (years or calendar) / calendar
+
+
+def _sample(
+    survey: LoadedSurvey, parameters: Parameters, rng: np.random.Generator
+) -> tuple[Sample, Ints | None]:
+    """The supernovae, and for a forecast the tally of all that went off."""
+    if not np.isfinite(survey.sample.modulus(parameters)).all():
+        raise ModelError("this cosmology never reaches the survey's redshifts")
+    if survey.observations:
+        # A mock's errors are read back as those of measurement alone.
+        return replace(survey.sample, errors_hold_scatter=False), None
+    search = search_for(survey, parameters)
+    if survey.spec.is_forecast:
+        return search.during(exposure(survey), MOST_ROWS, rng)
+    return search.first(survey.spec.supernovae, rng)[0], None
+
+
+def _light_curves(
+    survey: LightCurveSurvey, observe: Callable[[], Photometry], columns: Columns
+) -> tuple["LightCurveSet", Columns]:
+    from abcsn.io.light_curves import light_curve_set
+
+    photometry = observe()
+    curves = light_curve_set(
+        np.diff(photometry.first_epoch),
+        name=columns["CID"],
+        survey=columns["SURVEY"],
+        survey_id=[float(text) if text.isdigit() else np.nan for text in columns["IDSURVEY"]],
+        z_helio=columns["zHEL"],
+        z_cmb=columns["zHD"],
+        z_error=columns.get("zCMBERR", 0.0),
+        vpec=0.0,
+        mwebv=columns["MWEBV"],
+        host_log_mass=columns.get("HOST_LOGMASS", np.nan),
+        peak_time=columns["PKMJD"],
+        band=np.array(survey.cadence.bands)[photometry.band],
+        time=photometry.time,
+        flux=photometry.flux,
+        flux_error=photometry.error,
+    )
+    return curves, {name: columns[name] for name in _TRUTH_IN_HEADERS}
+
+
+def _data_paths(surveys: Sequence[LoadedSurvey]) -> tuple[Path, ...]:
+    """The data files, and the folders of those that are light curves."""
+    observations = [survey.observations for survey in surveys if survey.observations]
+    paths = {observed.data.table.path for observed in observations}
+    paths |= {file.parent for o in observations if o.fits for file in o.fits.curves.files}
+    return tuple(path.resolve() for path in paths)
+
+
+def _known(survey: LoadedSurvey, sample: Sample, index: int) -> Columns:
+    count, data = len(sample), survey.observations.data if survey.observations else None
+    survey_id = data.table.text("IDSURVEY") if data and "IDSURVEY" in data.table else index + 1
+    columns = {
+        "CID": np.array(data.names if data else [f"{index + 1}-{n + 1}" for n in range(count)]),
+        "IDSURVEY": np.full(count, survey_id).astype(str),
+        "SURVEY": np.full(count, survey.name),
+        "zHD": sample.z,
+        "zHEL": sample.z_helio,
+    }
+    if sample.host_log_mass is not None:
+        columns["HOST_LOGMASS"] = sample.host_log_mass
+    if np.any(sample.redshift_error):
+        columns["zCMBERR"] = sample.redshift_error * (1 + sample.z)
+    columns |= {f"HOST_MAG_{band}": values for band, values in sample.host_magnitudes.items()}
+    if survey.observations and survey.observations.covariance_paths:
+        rows, size = survey.observations.covariance_rows()
+        columns[COVARIANCE_ROW] = np.array([f"{row + 1}/{size}" for row in rows])
+    return columns
+
+
+def _filtered_on(survey: LoadedSurvey) -> Columns:
+    """The data's columns that the study's `where` and cuts will look for in the mock."""
+    if survey.observations is None:
+        return {}
+    data = survey.observations.data
+    cut = [q for q in survey.spec.cuts.limits if q in _CARRIED_CUTS and data.has(q)]
+    columns: Columns = {FITRES.columns[q][-1]: data[q] for q in cut}
+    return columns | {name.upper(): data.table.text(name).astype(str) for name in survey.spec.where}

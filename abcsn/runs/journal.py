@@ -1,0 +1,66 @@
+"""Work that is kept as it is done, so that a stopped job can go on."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, fields
+from typing import Any
+
+from abcsn.inference.history import Generation, Simulations
+from abcsn.inference.mixture import Mixture
+from abcsn.runs.folder import Folder, opened
+
+
+class Generations:
+    """Keeps each generation as it finishes, with the time and the counts of tries so far."""
+
+    def __init__(self, folder: Folder, counts: Counter[str], prefix: str = "generation") -> None:
+        self._folder, self._counts, self._prefix = folder, counts, prefix
+        self._started = time.perf_counter()
+        self._generations = 0
+
+    def read(self, check: Callable[[list[Generation]], None]) -> list[Generation]:
+        generations, totals = [], {"seconds": 0.0}
+        while (path := self._folder.stored(self._next_name)).exists():
+            with opened(path) as stored:
+                simulations = Simulations(*(stored[part.name] for part in fields(Simulations)))
+                core = None
+                if "shares" in stored:
+                    core = Mixture(*(stored[part.name] for part in fields(Mixture)))
+                generations.append(Generation(simulations, core, stored["observed"]))
+                totals = json.loads(stored["totals"].item())
+            self._generations += 1
+        self._started -= totals.pop("seconds")
+        counts = self._counts.copy()
+        if generations:
+            check(generations)
+        self._counts.clear()
+        self._counts.update(counts)
+        self._counts.update(totals)
+        return generations
+
+    def append(self, generation: Generation) -> None:
+        arrays = vars(generation.simulations) | (asdict(generation.core) if generation.core else {})
+        totals = json.dumps({"seconds": self._seconds, **self._counts})
+        self._folder.store(self._next_name, totals=totals, observed=generation.observed, **arrays)
+        self._generations += 1
+
+    @property
+    def _seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    @property
+    def _next_name(self) -> str:
+        return f"{self._prefix}-{self._generations:03}"
+
+
+def kept(folder: Folder | None, name: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """The arrays stored under this name, or else those of the work, which are then stored."""
+    if folder and folder.stored(name).exists():
+        with opened(folder.stored(name)) as stored:
+            return dict(stored)
+    arrays = work()
+    if folder:
+        folder.store(name, **arrays)
+    return arrays

@@ -1,1 +1,0 @@
-"""The study file, validated, and the parts wired together."""

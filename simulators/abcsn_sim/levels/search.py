@@ -1,0 +1,85 @@
+"""The supernovae of a mock survey that has no data to take them from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats, Ints, new_keys
+from abcsn_sim.errors import ModelError
+from abcsn_sim.kernels import layout
+from abcsn_sim.levels.survey import ONE_TRY_EACH, Survey, list_counts
+from abcsn_sim.model.rates import Explosions
+from abcsn_sim.model.sample import STEP_LOG_MASS, Parameters, Sample, cosmology_of
+
+MOST_EXPLOSIONS = 100_000_000
+_BLOCK = 20_000
+_LEAST_EFFICIENCY = 1e-4
+_HOST_MASS_SPREAD = 0.8  # dex about the step, as in the Pantheon+ samples
+
+
+@dataclass(frozen=True)
+class Search:
+    """A survey watching the sky, between the two redshifts of `ends`."""
+
+    ends: Sample
+    survey: Survey | None  # without one, every supernova is kept
+    parameters: Parameters  # of one simulation
+    with_hosts: bool = False
+
+    def explosions(self) -> Explosions:
+        cosmology = {name: float(v[0]) for name, v in cosmology_of(self.parameters).items()}
+        error = float(np.median(self.ends.redshift_error))
+        return Explosions.of(self.ends.rate, cosmology, self.ends.z, error)
+
+    def candidates(self, z: Floats, rng: np.random.Generator) -> Sample:
+        hosts = rng.normal(STEP_LOG_MASS, _HOST_MASS_SPREAD, len(z)) if self.with_hosts else None
+        return self.ends.moved_to(z, hosts)
+
+    def first(self, count: int, rng: np.random.Generator) -> tuple[Sample, Ints]:
+        """The first `count` supernovae that are kept, and a tally that may run past them."""
+        blocks, tally = [], np.zeros(layout.KEPT + 1, np.int64)
+        for found, counts in self._blocks(MOST_EXPLOSIONS * 100, rng):
+            blocks.append(found)
+            tally += counts
+            if tally[layout.KEPT] >= count:
+                break
+            if self.survey and tally[layout.KEPT] + 10 < _LEAST_EFFICIENCY * tally[layout.TRIED]:
+                stages = list_counts(self.survey.describe(tally))
+                raise ModelError(f"fewer than 1 in 10,000 supernovae is kept: {stages}")
+        return self._joined(blocks, count), tally
+
+    def during(self, exposure: float, most: int, rng: np.random.Generator) -> tuple[Sample, Ints]:
+        """All that are kept in `exposure` square degrees times years, and the tally."""
+        expected = exposure * self.explosions().cumulative[-1]
+        if expected > MOST_EXPLOSIONS:
+            raise ModelError(
+                f"{expected:.2g} supernovae go off; the limit is {MOST_EXPLOSIONS:.0e}"
+            )
+        blocks, tally = [], np.zeros(layout.KEPT + 1, np.int64)
+        for found, counts in self._blocks(int(rng.poisson(expected)), rng):
+            blocks.append(found)
+            tally += counts
+            if (forecast := expected * tally[layout.KEPT] / tally[layout.TRIED]) > most:
+                raise ModelError(f"about {forecast:.2g} supernovae are kept; the limit is {most:,}")
+        if not tally[layout.KEPT]:
+            stages = list_counts(self.survey.describe(tally)) if self.survey else "none went off"
+            raise ModelError(f"no supernova is kept in this area and time: {stages}")
+        return self._joined(blocks, int(tally[layout.KEPT])), tally
+
+    def _blocks(self, total: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Ints]]:
+        """The redshifts and any host masses [row, supernova] that each block keeps; its tally."""
+        explosions = self.explosions()
+        for start in range(0, total, _BLOCK):
+            block = self.candidates(explosions.draw(min(_BLOCK, total - start), rng), rng)
+            rows = np.array([row for row in (block.z, block.host_log_mass) if row is not None])
+            if self.survey is None:
+                yield rows, np.full(layout.KEPT + 1, len(block))
+                continue
+            key = new_keys(rng, 1)
+            result = self.survey.at(block).simulate(self.parameters, key, ONE_TRY_EACH)
+            yield rows[:, np.isfinite(result.rows[0, layout.MB])], result.tally[0]
+
+    def _joined(self, blocks: list[Floats], count: int) -> Sample:
+        rows = np.hstack(blocks)[:, :count]
+        return self.ends.moved_to(*rows[:, np.argsort(rows[0])])

@@ -1,0 +1,1 @@
+"""What supernovae are in nature: parameters, formulas, cosmology, populations and rates."""

@@ -1,0 +1,99 @@
+"""How often supernovae go off, and what that says about an uncertain redshift."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.integrate import cumulative_trapezoid
+from scipy.special import ndtr
+
+from abcsn_sim.arrays import Floats
+from abcsn_sim.errors import ModelError
+from abcsn_sim.kernels.layout import DEVIATE_STEP, MOST_DEVIATE
+from abcsn_sim.model.cosmology import SPEED_OF_LIGHT, Distances
+
+PRIOR_COSMOLOGY = {"Om": 0.3}  # whose volumes set the prior on an uncertain redshift
+
+_LEAST_Z = 0.001
+_SQUARE_DEGREE = math.radians(1) ** 2
+_REACH, _POINTS = 6.0, 121  # of the grid on which one redshift's posterior is worked out
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Supernovae per Mpc³ and rest-frame year: local · (1 + z)^exponent, level beyond `plateau`."""
+
+    local: float = 2.6e-5
+    exponent: float = 1.5
+    plateau: float = math.inf
+
+    def per_redshift(self, z: Floats, cosmology: Mapping[str, float]) -> Floats:
+        """The number per unit redshift, square degree and observer's year, on a fine grid `z`."""
+        modulus = Distances.at(z, np.zeros_like(z)).modulus(**cosmology)
+        if not np.isfinite(modulus).all():
+            raise ModelError("this cosmology never reaches the survey's redshifts")
+        distance = 10 ** (0.2 * (modulus - 25))
+        curvature = cosmology.get("Ok", 0.0) * (cosmology.get("H0", 70.0) / SPEED_OF_LIGHT) ** 2
+        volume = distance**2 * np.abs(np.gradient(distance, z))
+        volume /= np.sqrt(np.maximum(1 + curvature * distance**2, 1e-6))
+        rate = self.local * (1 + np.minimum(z, self.plateau)) ** self.exponent
+        return np.asarray(rate * volume * _SQUARE_DEGREE / (1 + z))
+
+
+RATES = {
+    "dilday": Rate(),  # Dilday et al. 2008
+    "frohmaier": Rate(2.27e-5, 1.7),  # as in DES-SN5YR
+    "perrett": Rate(1.7e-5, 2.11, 1.0),  # Perrett et al. 2012
+}
+
+
+@dataclass(frozen=True)
+class Explosions:
+    """The observed redshifts of supernovae as they go off, between two ends."""
+
+    z: Floats
+    cumulative: Floats  # per square degree and year
+
+    @staticmethod
+    def of(
+        rate: Rate, cosmology: Mapping[str, float], ends: Floats, error: float = 0.0
+    ) -> "Explosions":
+        """`error` is that of ln(1 + z)."""
+        z = np.linspace(ends[0], ends[1], 2001)
+        if not error:
+            density = rate.per_redshift(z, cosmology)
+        else:
+            grid, weights = _blurred(rate, cosmology, z, np.full(len(z), error))
+            density = np.trapezoid(weights, grid) / (math.sqrt(2 * math.pi) * error * (1 + z))
+        return Explosions(z, cumulative_trapezoid(density, z, initial=0))
+
+    def draw(
+        self, count: int, rng: np.random.Generator, within: tuple[float, float] = (0, math.inf)
+    ) -> Floats:
+        low, high = np.interp(within, self.z, self.cumulative)
+        return np.interp(rng.uniform(low, high, count), self.cumulative, self.z)
+
+
+def true_redshifts(rate: Rate, observed: Floats, error: Floats) -> Floats:
+    """Quantiles [supernova, deviate] of the true redshift, before selection."""
+    levels = ndtr(np.arange(-MOST_DEVIATE, MOST_DEVIATE + 1e-9, DEVIATE_STEP))
+    quantiles = np.empty((len(observed), len(levels)))
+    for rows in np.array_split(np.arange(len(observed)), 1 + len(observed) // 20_000):
+        grid, weights = _blurred(rate, PRIOR_COSMOLOGY, observed[rows], error[rows])
+        totals = cumulative_trapezoid(weights, initial=0)
+        for row, total, points in zip(rows, totals, grid, strict=True):
+            quantiles[row] = np.interp(levels * total[-1], total, points)
+    return np.expm1(quantiles)
+
+
+def _blurred(
+    rate: Rate, cosmology: Mapping[str, float], observed: Floats, error: Floats
+) -> tuple[Floats, Floats]:
+    """True ln(1 + z) [supernova, point], and there the rate times the Gaussian of the error."""
+    centre, error = np.log1p(observed)[:, None], np.maximum(error, 1e-9)[:, None]
+    low = np.maximum(centre - _REACH * error, np.minimum(np.log1p(_LEAST_Z), centre))
+    grid = low + (centre + _REACH * error - low) * np.linspace(0, 1, _POINTS)
+    z = np.geomspace(np.expm1(grid.min()) / 1.01, np.expm1(grid.max()) * 1.01, 1000)
+    per_log = np.interp(grid, np.log1p(z), rate.per_redshift(z, cosmology) * (1 + z))
+    return grid, per_log * np.exp(-(((grid - centre) / error) ** 2) / 2)

@@ -1,0 +1,155 @@
+"""The supernovae that simulations are conditioned on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats, Ints, Keys
+from abcsn_sim.model.cosmology import (
+    COSMOLOGY_PARAMETERS,
+    SPEED_OF_LIGHT,
+    Distances,
+    HiddenCosmology,
+    magnitude_per_velocity,
+)
+from abcsn_sim.model.rates import Rate, true_redshifts
+
+Parameters = Mapping[str, Floats]  # one value for each simulation of a batch
+
+STEP_LOG_MASS = 10.0
+USUAL_SIGMA_V, USUAL_SIGMA_LENS = 300.0, 0.055
+_GRID_POINTS = 256
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What is taken as known about each supernova."""
+
+    z: Floats
+    z_helio: Floats
+    host_log_mass: Floats | None = None  # NaN where unknown
+    mwebv: Floats | None = None
+    systematics: Floats | None = None  # F, where F Fᵀ is a covariance between magnitudes
+    errors_hold_scatter: bool = False  # velocities and lensing are already in the errors
+    host_magnitudes: Mapping[str, Floats] = field(default_factory=dict)  # by band
+    redshift_error: Floats | float = 0.0  # of ln(1 + z)
+    rate: Rate = field(default_factory=Rate)
+    hidden: HiddenCosmology | None = None  # in a blinded study, part of every distance
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def moved_to(self, z: Floats, host_log_mass: Floats | None = None) -> Self:
+        """Made-up supernovae of the same survey, with its typical redshift error."""
+        error = float(np.median(self.redshift_error))
+        return type(self)(
+            z, z, host_log_mass, redshift_error=error, rate=self.rate, hidden=self.hidden
+        )
+
+    def borrowing(self, rows: Ints, z: Floats) -> Self:
+        """Made-up supernovae with the hosts and Milky Way dust of these `rows`."""
+        return replace(
+            self.moved_to(z, None if self.host_log_mass is None else self.host_log_mass[rows]),
+            mwebv=None if self.mwebv is None else self.mwebv[rows],
+            host_magnitudes={band: values[rows] for band, values in self.host_magnitudes.items()},
+            errors_hold_scatter=self.errors_hold_scatter,
+        )
+
+    @cached_property
+    def true_z(self) -> Floats:
+        """Quantiles [supernova, deviate]; empty if the redshifts are exact."""
+        if not np.any(self.redshift_error):
+            return np.empty((0, 0))
+        return true_redshifts(self.rate, self.z, np.broadcast_to(self.redshift_error, len(self)))
+
+    @cached_property
+    def true_z_grid(self) -> tuple[Floats, Distances]:
+        """An even grid in ln z that spans the true redshifts."""
+        reached = np.r_[self.true_z.min(), self.true_z.max(), self.z.min(), self.z.max()]
+        z = np.geomspace(reached.min() / 1.01, reached.max() * 1.01, _GRID_POINTS)
+        return np.log(z), self._distances_at(z, z)
+
+    @property
+    def helio_range(self) -> tuple[float, float]:
+        """Of the heliocentric redshifts, observed or true, here and after `moved_to`."""
+        reached = []
+        for sample in (self, self.moved_to(np.array([self.z.min(), self.z.max()]))):
+            ends = sample.true_z.T[[0, -1]] if len(sample.true_z) else sample.z
+            reached += [
+                sample.z_helio,
+                np.ravel((1 + ends) * (1 + sample.z_helio) / (1 + sample.z) - 1),
+            ]
+        z = np.concatenate(reached)
+        return float(z.min()), float(z.max())
+
+    @cached_property
+    def distances(self) -> Distances:
+        return self._distances_at(self.z, self.z_helio)
+
+    def _distances_at(self, z: Floats, z_helio: Floats) -> Distances:
+        distances = Distances.at(z, z_helio)
+        return self.hidden.added_to(distances) if self.hidden else distances
+
+    @cached_property
+    def host_step(self) -> Floats:
+        """The multiple of gamma in each magnitude: massive hosts are brighter."""
+        if self.host_log_mass is None:
+            return np.zeros(len(self))
+        step = np.where(self.host_log_mass <= STEP_LOG_MASS, 0.5, -0.5)
+        return np.asarray(step * np.isfinite(self.host_log_mass))
+
+    def modulus(self, parameters: Parameters) -> Floats:
+        """μ[simulation, supernova]."""
+        return np.asarray(self.distances.modulus(**cosmology_of(parameters)))
+
+    def line_of_sight_variance(
+        self, sigma_v: Any = USUAL_SIGMA_V, sigma_lens: Any = USUAL_SIGMA_LENS
+    ) -> Any:
+        """The variance in magnitude [..., supernova] from peculiar velocities and lensing."""
+        velocity, lensing = self._sight_lines
+        if np.ndim(sigma_v):
+            sigma_v, sigma_lens = sigma_v[:, None], sigma_lens[:, None]
+        return sigma_v**2 * velocity + sigma_lens**2 * lensing
+
+    @cached_property
+    def _sight_lines(self) -> Any:
+        return np.array([magnitude_per_velocity(self.z), self.z]) ** 2 * (
+            not self.errors_hold_scatter
+        )
+
+    def redshift_variance(self) -> Floats:
+        """Roughly, the variance in magnitude from redshift errors; for weights alone."""
+        per_log_z = magnitude_per_velocity(self.z) * SPEED_OF_LIGHT
+        return np.asarray(np.minimum(per_log_z * self.redshift_error, 1) ** 2)
+
+    def systematic_variance(self) -> Floats | float:
+        return 0.0 if self.systematics is None else (self.systematics**2).sum(axis=1)
+
+    def known_variance(self) -> Floats:
+        """Of each magnitude, from usual velocities and lensing, redshift errors and systematics."""
+        sight = self.line_of_sight_variance()
+        return np.asarray(sight + self.redshift_variance() + self.systematic_variance())
+
+    def correlated_offsets(self, keys: Keys) -> Floats | float:
+        """Systematic magnitude errors, drawn once for each simulated survey."""
+        if self.systematics is None:
+            return 0.0
+        return normal_rows(keys, self.systematics.shape[1], stream=0) @ self.systematics.T
+
+
+def cosmology_of(parameters: Parameters) -> dict[str, Floats]:
+    return {name: parameters[name] for name in COSMOLOGY_PARAMETERS}
+
+
+def split_by_host(samples: Sequence[Sample]) -> bool:
+    """Whether there are hosts on both sides of the mass step."""
+    steps = np.concatenate([[0.0], *(sample.host_step for sample in samples)])
+    return bool(steps.min() < 0 < steps.max())
+
+
+def normal_rows(keys: Keys, length: int, stream: int) -> Floats:
+    """One row of standard normal draws for each key."""
+    return np.array([np.random.default_rng([key, stream]).standard_normal(length) for key in keys])

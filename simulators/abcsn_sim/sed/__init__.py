@@ -1,0 +1,1 @@
+"""Spectra and bands: sources, flux tables and chromatic scatter."""

@@ -1,0 +1,10 @@
+"""The units and ranges of fluxes, which files and study files must agree with."""
+
+from abcsn_sim.kernels import layout
+
+ZERO_POINT = layout.ZERO_POINT  # of all fluxes, in the AB system
+MB_AT_UNIT_X0 = layout.MB_AT_UNIT_X0
+FIRST_PHASE, LAST_PHASE = (
+    layout.FIRST_PHASE,
+    layout.LAST_PHASE,
+)  # rest-frame days

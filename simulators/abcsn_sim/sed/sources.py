@@ -1,0 +1,128 @@
+"""Models in SALT form: sncosmo's by name, SNANA's from a folder, or the built-in one."""
+
+import gzip
+import re
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+import sncosmo
+
+from abcsn_sim.errors import ModelError
+from abcsn_sim.sed.builtin import builtin_source
+from abcsn_sim.sed.other_sources import to_salt_form
+
+_SHARED_FILES = {
+    "m0file": "template_0",
+    "m1file": "template_1",
+    "clfile": "color_correction",
+    "cdfile": "color_dispersion",
+}
+_FOLDER_LAYOUTS = {
+    "salt2": (
+        sncosmo.SALT2Source,
+        {
+            "errscalefile": "lc_dispersion_scaling",
+            "lcrv00file": "lc_relative_variance_0",
+            "lcrv11file": "lc_relative_variance_1",
+            "lcrv01file": "lc_relative_covariance_01",
+        },
+    ),
+    "salt3": (
+        sncosmo.SALT3Source,
+        {
+            "lcrv00file": "lc_variance_0",
+            "lcrv11file": "lc_variance_1",
+            "lcrv01file": "lc_covariance_01",
+        },
+    ),
+}
+
+
+@dataclass(frozen=True)
+class SaltModel:
+    """An sncosmo SALT source with the conventions of the fits that use it."""
+
+    source: Any
+    wave_range: tuple[float, float]  # rest-frame mean wavelengths of the fitted bands, Å
+    mag_offset: float | None = None  # SNANA's MAG_OFFSET, if the model states one
+    phase_range: tuple[float, float] = (-15.0, 45.0)
+    notes: tuple[str, ...] = ()  # what a run should say about the model
+
+    @property
+    def conventions(self) -> dict[str, object]:
+        """What must agree between fits and the simulations that they are compared with."""
+        return {
+            "source": f"{self.source.name} {self.source.version or ''}".strip(),
+            "mag_offset": float(self.mag_offset or 0.0),
+            "phase_range": list(map(float, self.phase_range)),
+            "wave_range": list(map(float, self.wave_range)),
+        }
+
+
+def named_model(
+    name: str, shape: str | None = None, parameters: Mapping[str, float] | None = None
+) -> SaltModel:
+    """Load "builtin", or an sncosmo source given as name or name@version.
+
+    A source that is not SALT is taken at `parameters`, and x1 stands for its parameter `shape`.
+    """
+    source = builtin_source() if name == "builtin" else _registered_source(name)
+    if not isinstance(source, sncosmo.SALT2Source):
+        salt, notes = to_salt_form(name, source, shape, parameters or {})
+        return replace(_with_usual_range(salt), notes=notes)
+    if shape is not None or parameters:
+        raise ModelError(f"'{name}' is a SALT model, so it takes neither shape nor parameters")
+    return _with_usual_range(source)
+
+
+def _registered_source(name: str) -> Any:
+    source_name, _, version = name.partition("@")
+    try:
+        return sncosmo.get_source(source_name, version=version or None)
+    except Exception as error:  # sncosmo raises bare Exception for unknown names
+        cause = str(error).partition(" Registered names")[0]
+        raise ModelError(
+            f"'{name}' is not a folder, and sncosmo could not load it ({cause}). sncosmo "
+            "downloads a model on first use; offline, set SNCOSMO_DATA_DIR to a copy of its data"
+        ) from error
+
+
+def folder_model(folder: Path) -> SaltModel:
+    """Load a SALT2 or SALT3 folder as SNANA or sncosmo ships it, gzipped or not."""
+    family = next(
+        (name for name in _FOLDER_LAYOUTS if any(folder.glob(f"{name}_template_0.*"))), ""
+    )
+    if not family:
+        raise ModelError(f"{folder} holds neither salt2_template_0.dat nor salt3_template_0.dat")
+    source_class, variance_files = _FOLDER_LAYOUTS[family]
+    try:
+        with ExitStack() as stack:
+            files = {
+                argument: stack.enter_context(_open_grid(folder / f"{family}_{stem}.dat"))
+                for argument, stem in (_SHARED_FILES | variance_files).items()
+            }
+            model = _with_usual_range(source_class(name=folder.name, **files))
+        info = "\n".join(path.read_text() for path in sorted(folder.glob("SALT[23].INFO")))
+        waves, offset = _info_values(info, "RESTLAMBDA_RANGE"), _info_values(info, "MAG_OFFSET")
+        wave_range = (waves[0], waves[1]) if waves else model.wave_range
+    except (OSError, EOFError, ValueError, IndexError, RuntimeError) as error:
+        raise ModelError(f"{folder} is not a readable {family.upper()} model: {error}") from error
+    return SaltModel(model.source, wave_range, offset[0] if offset else None)
+
+
+def _with_usual_range(source: Any) -> SaltModel:
+    reddest = 8000.0 if isinstance(source, sncosmo.SALT3Source) else 7000.0
+    return SaltModel(source, (2800.0, reddest))
+
+
+def _open_grid(path: Path) -> IO[str]:
+    packed = path.with_name(path.name + ".gz")
+    return gzip.open(packed, "rt") if packed.exists() else path.open()
+
+
+def _info_values(info: str, key: str) -> list[float]:
+    line = re.search(rf"^\s*{key}:?[ \t]+([^#\n]*)", info, re.MULTILINE)
+    return [float(word) for word in line[1].split()] if line else []

@@ -1,0 +1,158 @@
+"""Integrate a SALT model through each band once, so that a flux becomes a look-up.
+
+Reddening by colour and by dust is smooth across a band. It is replaced by the polynomial through
+its values at a few nodes, and the table holds the integral of the model times each node's
+Lagrange polynomial. The nodes are the Gauss points of the band's own transmission.
+
+sncosmo has no public access to a model's variance surfaces, so this module reads `_model` and
+`_colordisp`. The tests compare the outcome with its public functions.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import sncosmo
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial.legendre import legvander
+from scipy.interpolate import BarycentricInterpolator, CubicHermiteSpline
+from sncosmo.constants import HC_ERG_AA
+
+from abcsn_sim.arrays import Floats, aligned_singles
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG
+from abcsn_sim.kernels.layout import FluxTables
+from abcsn_sim.sed.bands import offset_from_ab
+from abcsn_sim.sed.sources import SaltModel
+
+MILKY_WAY_RV = 3.1
+
+_CELLS_PER_ROW = 2  # wavelength cells per redshift step: 2.5 Å at 5000 Å
+_LOG_WAVE_STEP = layout.LOG_Z_STEP / _CELLS_PER_ROW
+_PHASES = np.arange(layout.FIRST_PHASE, layout.LAST_PHASE + 1.0)
+_VARIANCE_PHASES = np.linspace(
+    _PHASES[0], _PHASES[-1], (len(_PHASES) - 1) * layout.VARIANCE_KNOTS_PER_DAY + 1
+)
+
+
+class _BandTables(NamedTuple):
+    curves: Floats
+    colour_law: Floats
+    variance: Floats
+    dispersion: Floats
+    dust_law: Floats
+    waves: Floats
+
+
+def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: float) -> FluxTables:
+    """Tabulate `model` in sncosmo `bands` for heliocentric redshifts from `z_min` to `z_max`."""
+    first, last = (int(np.log1p(z) / layout.LOG_Z_STEP) for z in (z_min, z_max))
+    rows = np.arange(first - 1, last + 3)
+    x0 = 10 ** (-0.4 * (layout.ZERO_POINT - layout.MB_AT_UNIT_X0 + (model.mag_offset or 0.0)))
+    parts = [_tabulate_band(model.source, band, rows, x0) for band in bands]
+
+    def by_band(name: str, axis: int = 1) -> Floats:
+        stacked = np.stack([getattr(part, name) for part in parts], axis=axis)
+        table = aligned_singles(*stacked.shape)
+        table[...] = stacked
+        return table
+
+    covered = np.array([_z_covered(model.source, band) for band in bands])
+    in_range = np.array([band.wave_eff / np.array(model.wave_range[::-1]) - 1 for band in bands])
+    fitted = np.column_stack(
+        [np.maximum(covered[:, 0], in_range[:, 0]), np.minimum(covered[:, 1], in_range[:, 1])]
+    )
+    return FluxTables(
+        first_log_z=float(rows[0] * layout.LOG_Z_STEP),
+        curves=by_band("curves"),
+        waves=by_band("waves", axis=0),
+        colour_law=by_band("colour_law"),
+        dust_law=by_band("dust_law", axis=0),
+        variance=by_band("variance"),
+        dispersion=by_band("dispersion"),
+        z_covered=covered,
+        z_fitted=fitted,
+        fit_phases=(float(model.phase_range[0]), float(model.phase_range[1])),
+        scatter_factor=np.empty((0, 0), np.float32),
+        scatter_place=np.empty((0, 0, 0), np.float32),
+        host_dust=np.empty((0, 0, 0, 0), np.float32),
+    )
+
+
+def _z_covered(source: Any, band: Any) -> tuple[float, float]:
+    return band.maxwave() / source.maxwave() - 1, band.minwave() / source.minwave() - 1
+
+
+def _tabulate_band(source: Any, band: Any, rows: Any, x0: float) -> _BandTables:
+    # On a lattice in log wavelength, each redshift row sees the same spectrum, shifted.
+    first, last = (int(np.log(wave) / _LOG_WAVE_STEP) for wave in (band.minwave(), band.maxwave()))
+    wave = np.exp(np.arange(first, last + 2) * _LOG_WAVE_STEP)
+    cells = np.arange(first - rows[-1] * _CELLS_PER_ROW, last + 2 - rows[0] * _CELLS_PER_ROW)
+    spectra = _spectra(source, np.exp(cells * _LOG_WAVE_STEP))
+    windows = sliding_window_view(spectra, len(wave), axis=1)[:, ::-_CELLS_PER_ROW]
+
+    photons = band(wave) * wave**2 * _LOG_WAVE_STEP / HC_ERG_AA
+    photons *= x0 * 10 ** (0.4 * layout.ZERO_POINT) / sncosmo.get_magsystem("ab").zpbandflux(band)
+    photons *= 10 ** (-0.4 * offset_from_ab(band))
+    nodes = _gauss_nodes(wave, photons)
+    lagrange = BarycentricInterpolator(nodes, np.eye(len(nodes)), wi=_barycentric_weights(nodes))
+    response = lagrange(wave) * photons[:, None]
+    scale = np.exp(rows * layout.LOG_Z_STEP)
+    curves = np.zeros((len(rows), len(nodes), layout.CURVE_LENGTH))
+    for row in range(len(rows)):
+        curves[row, :, : len(spectra)] = (windows[:, row] @ response).T / scale[row]
+
+    rest_nodes = nodes / scale[:, None]
+    rest_mean = band.wave_eff / scale
+    fluxes = curves.sum(axis=1)[:, 2 : 2 * layout.KNOTS - 2].reshape(len(rows), -1, 2)
+    dust = sncosmo.F99Dust(r_v=MILKY_WAY_RV)
+    dust.set(ebv=1.0)
+    return _BandTables(
+        curves=curves,
+        colour_law=LOG_FLUX_PER_MAG * source.colorlaw(rest_nodes.ravel()).reshape(rest_nodes.shape),
+        variance=_variance(source, rest_mean, fluxes, photons.sum() / scale),
+        dispersion=source._colordisp(rest_mean) ** 2,
+        dust_law=-np.log(dust.propagate(nodes, np.ones_like(nodes))),
+        waves=nodes,
+    )
+
+
+def _spectra(source: Any, wave: Floats) -> Floats:
+    """M0 and M1 [2 * knot + component, wavelength], extended linearly to the spare knots."""
+    # Rows just past a band's last usable redshift must continue smoothly.
+    wave = np.clip(wave, source.minwave(), source.maxwave())
+    surfaces = np.stack([source._model[name](_PHASES, wave) for name in ("M0", "M1")], axis=1)
+    padded = np.pad(surfaces, ((1, 1), (0, 0), (0, 0)), mode="reflect", reflect_type="odd")
+    return padded.reshape(-1, len(wave))
+
+
+def _gauss_nodes(wave: Floats, weight: Floats) -> Floats:
+    """Nodes of the Gauss rule for `weight`: eigenvalues of λ among the low polynomials."""
+    unit = np.interp(wave, wave[[0, -1]], [-1, 1])
+    weighted = legvander(unit, layout.WAVELENGTH_NODES - 1) * np.sqrt(np.abs(weight))[:, None]
+    basis = np.linalg.qr(weighted)[0]
+    return np.linalg.eigvalsh(basis.T @ (wave[:, None] * basis))
+
+
+def _barycentric_weights(nodes: Floats) -> Floats:
+    # scipy's own would shuffle the nodes with the global random generator.
+    return np.asarray(1 / (nodes[:, None] - nodes + np.eye(len(nodes))).prod(axis=1))
+
+
+def _variance(source: Any, rest_mean: Floats, fluxes: Floats, flat_flux: Floats) -> Floats:
+    """The variance table of one band, from its M0 and M1 `fluxes` [z, knot, component].
+
+    `flat_flux` is the band flux of a spectrum of ones.
+    """
+
+    def surface(name: str) -> Floats:
+        return np.asarray(source._model[name](_VARIANCE_PHASES, rest_mean).T)
+
+    slopes = np.gradient(fluxes, axis=1)
+    fluxes = CubicHermiteSpline(_PHASES, fluxes, slopes, axis=1)(_VARIANCE_PHASES)
+    if isinstance(source, sncosmo.SALT3Source):
+        unit = flat_flux[:, None]
+    else:
+        unit = fluxes[..., 0] * surface("errscale")
+    powers = [surface("LCRV00"), 2 * surface("LCRV01"), surface("LCRV11")]
+    return np.concatenate([np.stack(powers, axis=-1) * unit[..., None] ** 2, fluxes], axis=-1)

@@ -1,0 +1,1 @@
+"""What a telescope does: cadence, noise, selection, photometry and presets."""

@@ -1,0 +1,254 @@
+"""A survey's selection function and cuts, and their form for the kernels."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+from scipy.special import chdtri
+
+from abcsn_sim.arrays import Bools, Ints
+from abcsn_sim.errors import ModelError
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.layout import Filters, Maps, Trigger, Visits
+from abcsn_sim.survey.cadence import Cadence, longest_entry, matching
+from abcsn_sim.survey.efficiency import Axis, DetectionCurve, EfficiencyMap, TriggerRule
+
+Cuts = Mapping[str, tuple[float, float]]
+
+# What a light curve needs before it is fitted (the DES-SN5YR requirements), unless cuts differ.
+PIVOT_PHASE, LEAST_SNR, LEAST_BANDS = 5.0, 5.0, 2
+_PHASE_SLACK = 10.0  # days; a cut on fitted phases must not be anticipated on true ones
+
+CUT_COLUMNS = {
+    "mB": layout.MB,
+    "x1": layout.X1,
+    "c": layout.C,
+    "mB_err": layout.VAR_MB,
+    "x1_err": layout.VAR_X1,
+    "c_err": layout.VAR_C,
+    "t0_err": layout.VAR_T0,
+    "fitprob": layout.CHI2,
+    "ndof": layout.NDOF,
+    "snr1": layout.SNR1,
+    "snr2": layout.SNR2,
+    "snr3": layout.SNR3,
+    "first_phase": layout.EARLIEST,
+    "last_phase": layout.LATEST,
+    "mwebv": layout.MWEBV,
+}
+_AXIS_KINDS = {
+    "peak": layout.BY_PEAK,
+    "colour": layout.BY_COLOUR,
+    "mB": layout.BY_MB,
+    "x1": layout.BY_X1,
+    "c": layout.BY_C,
+    "z": layout.BY_Z,
+    "peak_date": layout.BY_DATE,
+    "days_from_peak": layout.BY_DAYS_FROM_PEAK,
+}
+_CURVE_KINDS = {"snr": layout.ON_SNR, "abs_snr": layout.ON_ABS_SNR, "mag": layout.ON_MAGNITUDE}
+_MOST_TRIGGER_BANDS = 62
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """How a survey discovers supernovae. A band without a curve detects nothing."""
+
+    rule: TriggerRule
+    curves: Mapping[str, DetectionCurve]
+    epoch_gap: float  # days within which visits make one epoch
+    on_measured: bool = False
+
+    def curve_of(self, band: str) -> DetectionCurve | None:
+        alike = matching(band, self.curves)
+        if len(alike) > 1:
+            raise ModelError(
+                f"selection: the band '{band}' could have the detection curve of "
+                + " or ".join(alike)
+            )
+        return self.curves[alike[0]] if alike else None
+
+    def idle_letters(self, bands: Sequence[str]) -> list[str]:
+        """Those of the rule that stand for none of these bands, or for one that has no curve."""
+        letters = {letter for letters in self.rule.combinations for letter in letters}
+        without_curve = {band[-1] for band in bands if not self.curve_of(band)}
+        return sorted(letters - ({band[-1] for band in bands} - without_curve))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A supernova must pass every part. The probit's numbers are the parameters m50 and width."""
+
+    probit: bool = False
+    probit_band: str | None = None  # whose true peak it acts on; otherwise the measured mB
+    follow_up: tuple[EfficiencyMap, ...] = ()
+    host_redshift: tuple[EfficiencyMap, ...] = ()
+    pipeline: Pipeline | None = None
+    cuts: Cuts = field(default_factory=dict)  # among CUT_COLUMNS
+
+    @property
+    def axes(self) -> list[Axis]:
+        return [axis for table in (*self.host_redshift, *self.follow_up) for axis in table.axes]
+
+    @property
+    def host_axes(self) -> list[Axis]:
+        """Those that read the columns of `Sites.known`, in order."""
+        return [axis for axis in self.axes if axis.quantity not in _AXIS_KINDS]
+
+    @property
+    def peak_bands(self) -> set[str]:
+        bands = {band for a in self.axes if a.quantity in ("peak", "colour") for band in a.bands}
+        return bands | ({self.probit_band} if self.probit_band else set())
+
+    @property
+    def requirements(self) -> tuple[float, float, float]:
+        """The latest first phase, earliest last phase and least S/N that are worth a fit."""
+        early, late = PIVOT_PHASE, PIVOT_PHASE
+        if "first_phase" in self.cuts:
+            early = self.cuts["first_phase"][1] + _PHASE_SLACK
+        if "last_phase" in self.cuts:
+            late = self.cuts["last_phase"][0] - _PHASE_SLACK
+        return float(early), float(late), float(max(self.cuts.get("snr2", [LEAST_SNR])[0], 0))
+
+    def stages(self) -> dict[int, str]:
+        """The stages of a tally at which this selection can lose a supernova."""
+        on_peak = bool(self.follow_up or self.probit_band)
+        optional = [
+            (layout.HOSTED, "with a host redshift", bool(self.host_redshift)),
+            (layout.SELECTED, "selected on peak", on_peak),
+            (layout.TRIGGERED, "triggered", self.pipeline is not None),
+            (layout.MEASURED, "selected on mB", self.probit and not self.probit_band),
+        ]
+        cuts = {layout.FIRST_CUT + i: f"after cuts.{name}" for i, name in enumerate(self.cuts)}
+        return {stage: label for stage, label, used in optional if used} | cuts
+
+
+def make_filters(
+    selection: Selection, cadence: Cadence | None = None, visits: Visits | None = None
+) -> Filters:
+    """The catalogue level has no cadence."""
+    bounds = np.array(list(selection.cuts.values()), dtype=float).reshape(-1, 2)
+    errors = [name.endswith("_err") for name in selection.cuts]
+    bounds[errors] = np.maximum(bounds[errors], 0) ** 2
+    probabilities = np.clip(selection.cuts.get("fitprob", (0.0, 1.0)), 0, 1)[::-1]
+    freedom = np.maximum(np.arange(1 + (longest_entry(visits) if visits else 0)), 1)[:, None]
+    cadence, probit = cadence or Cadence((), ()), layout.NO_PROBIT
+    if selection.probit:
+        band = selection.probit_band
+        probit = cadence.index(band) if band else layout.PROBIT_ON_MB
+    return Filters(
+        probit,
+        _pack_maps(selection, cadence),
+        _pack_trigger(selection.pipeline, cadence, visits),
+        *selection.requirements,
+        fits=True,
+        cut_columns=np.array([CUT_COLUMNS[name] for name in selection.cuts], np.int64),
+        bounds=bounds,
+        chi2_bounds=np.ascontiguousarray(chdtri(freedom, probabilities)),
+    )
+
+
+def _pack_maps(selection: Selection, cadence: Cadence) -> Maps:
+    headers, applies, known = [], [], 0
+    axes: list[list[int]] = []
+    grids: list[float] = []
+    values: list[float] = []
+    groups = {layout.HOSTED: selection.host_redshift, layout.SELECTED: selection.follow_up}
+    for stage, maps in groups.items():
+        for table in maps:
+            if len(table.axes) > layout.MOST_AXES:
+                raise ModelError(f"selection: a map may have {layout.MOST_AXES} variables at most")
+            ends = len(axes), len(axes) + len(table.axes)
+            headers.append([stage, table.required, table.holds_ends, *ends, len(values)])
+            for index, axis in enumerate(table.axes):
+                if axis.quantity in _AXIS_KINDS:
+                    bands = [cadence.index(band) for band in axis.bands]
+                    source = [_AXIS_KINDS[axis.quantity], *bands, 0, 0][:3]
+                else:
+                    source, known = [layout.BY_KNOWN, known, 0], known + 1
+                stride = math.prod(table.values.shape[index + 1 :])
+                axes.append([*source, len(grids), len(grids) + len(axis.grid), stride])
+                grids.extend(axis.grid)
+            values.extend(table.values.ravel())
+        applies += _fields_covered(maps, cadence)
+    return Maps(
+        _integers(headers, 6),
+        _integers(axes, 6),
+        np.array(grids, dtype=float),
+        np.array(values, dtype=float),
+        np.array(applies, dtype=bool).reshape(len(headers), len(cadence.entries)),
+    )
+
+
+def _fields_covered(maps: Sequence[EfficiencyMap], cadence: Cadence) -> list[Bools]:
+    """For each map, the entries that it applies to. Each entry needs one."""
+    fields = [
+        {part for name in entry.field_names for part in name.split("+")}
+        for entry in cadence.entries
+    ]
+    covered = [np.array([not m.fields or bool(own & {*m.fields}) for own in fields]) for m in maps]
+    if maps and not np.any(covered, axis=0).all():
+        missed = "+".join(sorted(fields[int(np.any(covered, axis=0).argmin())])) or "no name"
+        raise ModelError(f"selection: no efficiency map applies to the cadence's field {missed}")
+    return covered
+
+
+def _integers(rows: Sequence[Sequence[int]], width: int) -> Ints:
+    return np.array(rows, np.int64).reshape(-1, width)
+
+
+def _pack_trigger(pipeline: Pipeline | None, cadence: Cadence, visits: Visits | None) -> Trigger:
+    if pipeline is None or visits is None:
+        nothing, no_curves = np.empty(0, np.int64), np.empty((0, 0))
+        return Trigger(0, nothing, nothing, nothing, no_curves, no_curves, False)
+    if len(cadence.bands) > _MOST_TRIGGER_BANDS:
+        raise ModelError(f"selection: a trigger may have {_MOST_TRIGGER_BANDS} bands at most")
+    blind = DetectionCurve("snr", np.arange(2.0), np.zeros(2))
+    curves = [pipeline.curve_of(band) or blind for band in cadence.bands]
+    combinations = _combinations(pipeline, cadence.bands)
+    points = 1 + max(len(curve.grid) for curve in curves)
+    return Trigger(
+        epochs=pipeline.rule.epochs,
+        combinations=np.array(combinations, np.int64),
+        epoch_of=_epochs(visits, pipeline.epoch_gap),
+        against=np.array([_CURVE_KINDS[curve.against] for curve in curves], np.int64),
+        grids=np.array(
+            [np.r_[c.grid, c.grid[-1] + 1 + np.arange(points - len(c.grid))] for c in curves], float
+        ),
+        chances=np.array(
+            [np.pad(c.values, (0, points - len(c.grid)), "edge") for c in curves], float
+        ),
+        on_measured=pipeline.on_measured,
+    )
+
+
+def _combinations(pipeline: Pipeline, bands: Sequence[str]) -> list[int]:
+    """The sets of bands, as bits, that satisfy the rule. A letter is any band that ends in it."""
+    bits: dict[str, list[int]] = {}
+    for i, band in enumerate(bands):
+        if pipeline.curve_of(band):
+            bits.setdefault(band[-1], []).append(1 << i)
+    combinations = [
+        sum(chosen)
+        for letters in pipeline.rule.combinations
+        for chosen in product(*(bits.get(letter, ()) for letter in letters))
+    ]
+    miscased = [letter for letter in pipeline.idle_letters(bands) if letter.swapcase() in bits]
+    if miscased or not combinations:
+        where = f" in {', '.join(miscased)}" if miscased else ""
+        raise ModelError(
+            f"selection: the trigger can never fire{where}; the bands that have both visits and a "
+            f"detection curve are: {', '.join(bits) or 'none'}"
+        )
+    return combinations
+
+
+def _epochs(visits: Visits, gap: float) -> Ints:
+    """Each row's epoch within its entry. A visit more than `gap` after the last starts one."""
+    epochs = np.zeros(len(visits.time), np.int64)
+    for start, stop in visits.first_row[:, [0, -1]]:
+        order = start + np.argsort(visits.time[start:stop])
+        epochs[order[1:]] = np.cumsum(np.diff(visits.time[order]) > gap)
+    return epochs
