@@ -1,9 +1,9 @@
 """What every inference method returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,11 @@ from abcsn.notation import decimals, rounded
 
 Floats = NDArray[np.floating[Any]]
 
-STORED_DRAWS = 20_000
-MISFIT_P, CHI2_MISFIT_P = 0.01, 1e-3  # below these, the model does not fit
-PREDICTIVE_LEVELS = (0.025, 0.16, 0.5, 0.84, 0.975)
+STORED_DRAWS = 20_000  # enough for smooth contours
+MISFIT_P = 0.01  # the model does not fit if `misfit_p` is below this
+CHI2_MISFIT_P = 1e-3  # or if the p-value of χ² is below this
+PREDICTIVE_LEVELS = (0.025, 0.16, 0.5, 0.84, 0.975)  # the quantiles in `Posterior.predictive`
+EVIDENCE_STATISTICS = ("log_evidence", "log_evidence_error")  # keys of `Posterior.statistics`
 _QUANTILES = {"q16": 0.16, "q50": 0.5, "q84": 0.84}
 
 
@@ -28,16 +30,40 @@ VERDICTS = {  # the gravest first
 }
 
 
-class FewSamples(str):
-    """The warning of a low effective sample size. Code tells warnings apart by their class."""
+WarningKind = Literal[
+    "unconverged",
+    "misfit",
+    "prior-limited",
+    "few-samples",
+    "information-lost",
+    "unadjusted",
+    "divergences",
+]
 
 
-class Misfit(str):
-    """The warning of a low `misfit_p`."""
+class RunWarning(str):
+    """The text of a warning, with a `kind` for code to read in place of that text.
+
+    Only the text is stored, so the warnings of a run that is loaded from disk are plain strings.
+    """
+
+    kind: WarningKind
+
+    def __new__(cls, kind: WarningKind, text: str) -> Self:
+        warning = super().__new__(cls, text)
+        warning.kind = kind
+        return warning
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RunWarning, (self.kind, str(self))
+
+
+class FewSamples(RunWarning):
+    """The warning of a low effective sample size."""
 
 
 def gravest(verdicts: Iterable[str]) -> str:
-    """The verdict on a job made of several runs."""
+    """The verdict on a job made of several runs: the worst of theirs."""
     return min(verdicts, key=list(VERDICTS).index)
 
 
@@ -46,11 +72,15 @@ def headline(verdict: str) -> str:
 
 
 def effective_sample_size(weights: Floats) -> float:
+    """Kish's (Σw)² / Σw², for weights [sample] that need not sum to one."""
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def resample(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """Rows drawn by weight, in random order. Systematic resampling adds the least noise."""
+    """`count` row numbers drawn by `weights` [row], in random order.
+
+    The resampling is systematic, which adds less noise than independent draws would.
+    """
     total = np.cumsum(weights)
     places = (rng.random() + np.arange(count)) / max(count, 1) * total[-1]
     return rng.permutation(np.searchsorted(total, places))
@@ -63,8 +93,8 @@ class Population:
     simulations: int  # so far
     epsilon: float
     ess: float
-    particles: Floats = field(repr=False)  # a few, equally weighted
-    distances: Floats = field(repr=False)
+    particles: Floats = field(repr=False)  # [particle, parameter]: a few, equally weighted
+    distances: Floats = field(repr=False)  # [particle], from its summaries to the data's
 
 
 def _empty() -> Floats:
@@ -79,8 +109,8 @@ class Posterior:
     samples: Floats = field(repr=False)  # [draw, parameter], equally weighted
     seconds: float
     stop_reason: str
-    converged: bool  # if not, the numbers are no answer
-    warnings: tuple[str, ...]
+    converged: bool  # if not, the samples must not be quoted
+    warnings: tuple[str, ...]  # see `RunWarning`
     method: str = "abc"
     blinded: tuple[str, ...] = ()  # the parameters whose values are shifted
     blinding: str = field(default="", repr=False)  # a hash that identifies the hidden cosmology
@@ -93,18 +123,18 @@ class Posterior:
     statistics: dict[str, float] = field(default_factory=dict, repr=False)
     unused: tuple[str, ...] = ()  # the parts of the study that the method ignores
     # Of the methods that simulate.
-    particles: Floats = field(default_factory=_empty, repr=False)  # meaningless without weights
-    weights: Floats = field(default_factory=_empty, repr=False)
-    unadjusted_weights: Floats = field(default_factory=_empty, repr=False)  # plain ABC's
+    particles: Floats = field(default_factory=_empty, repr=False)  # [particle, parameter]
+    weights: Floats = field(default_factory=_empty, repr=False)  # [particle], summing to one
+    unadjusted_weights: Floats = field(default_factory=_empty, repr=False)  # those of plain ABC
     populations: tuple[Population, ...] = field(default=(), repr=False)
     n_simulations: int = 0
     n_failed: int = 0
     failed_share: float = 0.0  # of the posterior's mass, where simulations fail
     summary_names: tuple[str, ...] = field(default=(), repr=False)
-    observed: Floats = field(default_factory=_empty, repr=False)
+    observed: Floats = field(default_factory=_empty, repr=False)  # [summary]
     predictive: Floats = field(default_factory=_empty, repr=False)  # [PREDICTIVE_LEVELS, summary]
     misfit_p: float | None = None
-    pulls: dict[str, float] = field(default_factory=dict, repr=False)
+    pulls: dict[str, float] = field(default_factory=dict, repr=False)  # in σ, by summary
     counts: dict[str, int] = field(default_factory=dict, repr=False)  # of tries, by stage reached
 
     @property
@@ -120,13 +150,19 @@ class Posterior:
         return tuple(population.epsilon for population in self.populations)
 
     @property
+    def is_best_fit_only(self) -> bool:
+        """Whether an optimiser made it, so that `samples` holds one point and no errors."""
+        return self.sampler == "anneal"
+
+    @property
     def fits(self) -> bool | None:
         """Whether the model reproduces the data; None if the method has no test of that."""
+        # One survey or probe can show that the model does not fit, but not that it does.
+        if self.statistics.get("worst_part_p", 1.0) < CHI2_MISFIT_P:
+            return False
         passed = []
         if self.misfit_p is not None:
             passed.append(self.misfit_p >= MISFIT_P)
-        if self.statistics.get("worst_part_p", 1.0) < CHI2_MISFIT_P:  # it can only refute
-            return False
         if "p_value" in self.statistics:
             passed.append(self.statistics["p_value"] >= CHI2_MISFIT_P)
         return all(passed) if passed else None
@@ -138,7 +174,9 @@ class Posterior:
             return "unconverged"
         if self.fits is False:
             return "misfit"
-        return "prior-limited" if self.limits.keys() - self.weak_nuisances else "ok"
+        if self.limits.keys() - self.weak_nuisances:
+            return "prior-limited"
+        return "ok"
 
     @property
     def headline(self) -> str:
@@ -157,6 +195,11 @@ class Posterior:
         """What an export carries beside the samples: the verdict, the limits and the cautions."""
         limits = (f"{name} {self.limit_text(name)}" for name in self.limits)
         return (self.headline, *limits, *self.cautions)
+
+    def without_warnings(self, kind: WarningKind) -> Self:
+        """A copy that lacks the warnings of this kind."""
+        kept = (text for text in self.warnings if getattr(text, "kind", None) != kind)
+        return replace(self, warnings=tuple(kept))
 
     def check_exportable(self, allow_unconverged: bool) -> None:
         if not (self.converged or allow_unconverged):
@@ -194,7 +237,7 @@ class Posterior:
 
     def table(self) -> list[list[str]]:
         """Headings, and then a row of rounded numbers, or a limit, for each parameter."""
-        if self.sampler == "anneal":
+        if self.is_best_fit_only:
             best = ([n, f"{v:.5g} {self.limit_text(n)}".strip()] for n, v in self.best_fit.items())
             return [["parameter", "best fit"], *best]
         rows = [["parameter", "mean", "sd", "16%", "84%"]]
@@ -215,12 +258,12 @@ class Posterior:
         return "\n".join([self.headline, *self.cautions, self._caption(), *lines])
 
     def _repr_html_(self) -> str:
-        rows = (
-            "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
-            for number, row in enumerate(self.table())
-            for tag in ["td" if number else "th"]
+        def html_row(tag: str, cells: list[str]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        headings, *rows = self.table()
+        body = html_row("th", headings) + "".join(html_row("td", row) for row in rows)
+        cautions = "".join(
+            f"<p><strong>{escape(text)}</strong></p>" for text in (self.headline, *self.cautions)
         )
-        first = self.headline, *self.cautions
-        cautions = "".join(f"<p><strong>{escape(text)}</strong></p>" for text in first)
-        body = "".join(f"<tr>{row}</tr>" for row in rows)
         return f"{cautions}<p>{escape(self._caption())}</p><table>{body}</table>"

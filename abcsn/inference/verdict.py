@@ -1,4 +1,4 @@
-"""Turn a finished run into a posterior, with what should be said about it."""
+"""Turn a finished run into a `Posterior`, with its test of the fit and its warnings."""
 
 import math
 import time
@@ -14,16 +14,18 @@ from abcsn.limits import find_limit
 from abcsn.posterior import (
     MISFIT_P,
     FewSamples,
-    Misfit,
     Population,
     Posterior,
+    RunWarning,
     effective_sample_size,
 )
 
-_USEFUL_ESS = 200
-_USEFUL_EMULATED_ESS = 100  # its contours are smooth, and its means good to 0.1σ
+_USEFUL_ESS = 200  # with fewer effective samples, a run warns that its contours are noisy
+_USEFUL_EMULATED_ESS = 100  # an emulator's contours are smooth, and its means then good to 0.1σ
 _POSITIVE = (0.0, math.inf)
-_SHARE_FOR_MISFIT, _FEWEST_FOR_MISFIT = 0.02, 6000
+# The test of the fit uses at most this share of the simulations, or this many if that is more.
+_SHARE_FOR_MISFIT = 0.02
+_SIMULATIONS_FOR_MISFIT = 6000
 
 
 def conclude(
@@ -34,45 +36,35 @@ def conclude(
     counts: tuple[int, int],
     started: float,
 ) -> Posterior:
-    """`counts` are the simulations made and failed."""
+    """`counts` are the simulations made and failed; `started` is from `time.perf_counter`."""
+    n_simulations, n_failed = counts
     names = tuple(summary_names or (f"summary {i}" for i in range(len(task.observed))))
-    near = outcome.near.thinned(max(int(_SHARE_FOR_MISFIT * counts[0]), _FEWEST_FOR_MISFIT))
-    check = (
-        check_fit(near, task.observed, task.prior, outcome.draws) if near.can_be_emulated else None
+    near = outcome.near.thinned(
+        max(int(_SHARE_FOR_MISFIT * n_simulations), _SIMULATIONS_FOR_MISFIT)
     )
-    pulls = dict(zip(names, check.pulls.tolist(), strict=True)) if check else {}
-    if check and check.unmatched:
-        outcome = replace(
-            outcome, converged=False, stop_reason="no simulation matched some summaries"
-        )
-    warnings = list(outcome.warnings)
-    ess = outcome.statistics.get("ess") or effective_sample_size(outcome.weights)
-    if not outcome.converged:
-        warnings.insert(
-            0,
-            f"The run did not reach the posterior ({outcome.stop_reason}), so its numbers are not "
-            "an answer. Check that the model and its priors allow the data, or raise the budget.",
-        )
-    elif ess < (_USEFUL_EMULATED_ESS if "emulator_error" in outcome.statistics else _USEFUL_ESS):
-        few = f"Only {ess:.0f} effective samples, so expect noise. Raise the budget."
-        warnings.insert(0, FewSamples(few))
+    check, pulls = None, {}
+    if near.can_be_emulated:
+        check = check_fit(near, task.observed, task.prior, outcome.draws)
+        pulls = dict(zip(names, check.pulls.tolist(), strict=True))
+        if check.unmatched:
+            reason = "no simulation matched some summaries"
+            outcome = replace(outcome, converged=False, stop_reason=reason)
+    unadjusted = outcome.unadjusted_weights
     posterior = Posterior(
         names=task.prior.names,
         ranges=prior_ranges(task.prior.marginals),
         samples=task.prior.parameters(outcome.draws),
         particles=outcome.particles.theta,
         weights=outcome.weights,
-        unadjusted_weights=outcome.weights
-        if outcome.unadjusted_weights is None
-        else outcome.unadjusted_weights,
+        unadjusted_weights=outcome.weights if unadjusted is None else unadjusted,
         populations=tuple(populations),
-        n_simulations=counts[0],
-        n_failed=counts[1],
+        n_simulations=n_simulations,
+        n_failed=n_failed,
         failed_share=outcome.failed_share,
         statistics=outcome.statistics,
         stop_reason=outcome.stop_reason,
         converged=outcome.converged,
-        warnings=tuple(warnings),
+        warnings=(*_convergence_warnings(outcome), *outcome.warnings),
         summary_names=names,
         observed=task.observed,
         predictive=check.predictive if check else np.empty((0, len(names))),
@@ -84,12 +76,27 @@ def conclude(
     return with_misfit(posterior, check.p, largest_pulls(pulls))
 
 
+def _convergence_warnings(outcome: Outcome) -> list[RunWarning]:
+    if not outcome.converged:
+        text = (
+            f"The run did not reach the posterior ({outcome.stop_reason}), so its numbers are not "
+            "an answer. Check that the model and its priors allow the data, or raise the budget."
+        )
+        return [RunWarning("unconverged", text)]
+    ess = outcome.statistics.get("ess") or effective_sample_size(outcome.weights)
+    is_emulated = "emulator_error" in outcome.statistics
+    if ess < (_USEFUL_EMULATED_ESS if is_emulated else _USEFUL_ESS):
+        text = f"Only {ess:.0f} effective samples, so expect noise. Raise the budget."
+        return [FewSamples("few-samples", text)]
+    return []
+
+
 def with_misfit(posterior: Posterior, p: float, finding: str) -> Posterior:
-    """The outcome of a test of the fit, in place of any earlier one."""
-    warnings = [warning for warning in posterior.warnings if not isinstance(warning, Misfit)]
+    """Record a test of the fit, in place of any earlier one. `finding` says what fits badly."""
+    warnings = list(posterior.without_warnings("misfit").warnings)
     if p < MISFIT_P:
         text = f"The model does not reproduce the data (misfit_p = {p:.1g}). {finding}"
-        warnings.insert(0, Misfit(text.strip()))
+        warnings.insert(0, RunWarning("misfit", text.strip()))
     return replace(posterior, misfit_p=p, warnings=tuple(warnings))
 
 
@@ -106,8 +113,9 @@ def with_limits(posterior: Posterior, physical: Mapping[str, Sequence[float]]) -
         if prior and (limit := find_limit(values, prior, physical.get(name, _POSITIVE))):
             limits[name] = limit
             edges = " and ".join(f"{edge:g}" for edge in limit.prior_edges)
-            warnings.append(
+            text = (
                 f"{name} is pressed against the edge of its prior at {edges}, so it is not "
                 "measured, and the other parameters may be biased. Widen that prior."
             )
+            warnings.append(RunWarning("prior-limited", text))
     return replace(posterior, limits=limits, warnings=tuple(warnings))
