@@ -131,7 +131,7 @@ def _columns(posteriors: Mapping[str, Posterior]) -> dict[str, np.ndarray]:
 def _check_same_data(studies: Mapping[str, Study]) -> None:
     first = None
     for name, study in studies.items():
-        supernovae = pose(study.ensemble, "moments", unweighted=True).data.ravel()
+        supernovae = pose(study.ensemble, "moments", unweighted=True).data.measurements.ravel()
         data = np.hstack([supernovae, *(probe.observed for probe in study.ensemble.probes)])
         first = data if first is None else first
         if not np.array_equal(first, data):

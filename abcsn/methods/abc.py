@@ -86,7 +86,7 @@ class StudySimulator:
             make_task(self.parameters.priors, observed, budget, seed),
             observed=summaries,
             exact=log_likelihood if probes else None,
-            summaries_are_final=self.problem.own_summary is None,
+            summaries_are_final=self.problem.summary.is_final,
         )
 
     @cached_property
@@ -101,7 +101,7 @@ class StudySimulator:
         inputs = [
             (self.parameters.expand(theta), self._keys(len(theta), rng)) for theta, rng in batches
         ]
-        step = self.problem.device.task_size(self.problem.data.shape[-1])
+        step = self.problem.device.task_size(self.problem.data.supernovae)
         limits = self._spread([(*_part(values, keys, 0, PILOTS), None) for values, keys in inputs])
         results = self._spread(
             [
@@ -124,12 +124,12 @@ class StudySimulator:
             theta, keys = prior.draw(_MOCK_BATCH, rng), self._keys(_MOCK_BATCH, rng)
             values = self.parameters.expand(theta)
             data, _ = self.problem.simulate(values, keys, self.problem.limits(values, keys))
-            data = self.problem.device.on_host(data)
-            for row in np.flatnonzero(np.isfinite(data).reshape(len(data), -1).all(axis=1)):
+            data = data.on_host()
+            for row in np.flatnonzero(data.complete):
                 own = {name: value[row : row + 1] for name, value in values.items()}
                 probes = [probe.mock(own, rng) for probe in self.ensemble.probes]
                 if all(np.isfinite(probe.observed).all() for probe in probes):
-                    problem = replace(self.problem, data=data[row].astype(float))
+                    problem = replace(self.problem, data=data.data_sets([int(row)]))
                     ensemble = replace(self.ensemble, probes=probes)
                     return theta[row], replace(self, problem=problem, ensemble=ensemble)
         raise InputError(

@@ -26,7 +26,7 @@ def hubble_diagram(problem: Problem, posterior: Posterior) -> Hubble:
     fitted = np.concatenate([sample.distances.modulus(**cosmology) for sample in samples])
     curve = Distances.at(z, z_helio).modulus(**cosmology) if posterior.blinded else fitted
     if isinstance(problem, DistanceProblem):
-        moduli, variance = problem.data, problem.diagram.variance
+        moduli, variance = problem.data["mu"][0], problem.diagram.variance
         kept = ~problem.diagram.is_calibrator
     else:
         moduli, variance = _tripp_distances(ensemble, values)

@@ -99,7 +99,9 @@ def likelihood_of(
     if isinstance(problem, DistanceProblem):
         # True distances integrate out of a hierarchical model of these data, and leave χ².
         errors = "full" if method == "hierarchical" else errors
-        return Likelihood(simulator, names, [hubble_term(problem.diagram, problem.data, errors)])
+        return Likelihood(
+            simulator, names, [hubble_term(problem.diagram, problem.data["mu"][0], errors)]
+        )
     if method == "chi2" or not ensemble.surveys:
         return Likelihood(simulator, names, _tripp_terms(simulator))
     likelihood = _calibrated(simulator, rng, memory)
@@ -198,8 +200,9 @@ def latent_columns(likelihood: Likelihood, samples: Floats) -> dict[str, np.ndar
 
 def _catalogues(simulator: StudySimulator) -> list[tuple[LoadedSurvey, Floats]]:
     surveys = simulator.ensemble.surveys
-    ends = np.cumsum([len(survey.sample) for survey in surveys], dtype=int)
-    return list(zip(surveys, np.split(simulator.problem.data, ends, axis=-1), strict=False))
+    parts = simulator.problem.data.split([len(survey.sample) for survey in surveys])
+    columns = [part.measurements[0] for part in parts]
+    return list(zip(surveys, columns, strict=True))
 
 
 def _of_survey(

@@ -85,9 +85,9 @@ def _simulation_count(supernovae: StudySimulator, method: str, budget: int) -> i
         return _MOST
     affordable = _SHARE_OF_BUDGET * budget
     if method not in SIMULATING:
-        affordable = _MOST_SUPERNOVAE / supernovae.problem.data.shape[-1]
+        affordable = _MOST_SUPERNOVAE / supernovae.problem.data.supernovae
     needed = max(
-        _SIMULATIONS_PER_FEATURE * len(supernovae.problem.diagnosed_summary.summary.names),
+        _SIMULATIONS_PER_FEATURE * len(supernovae.problem.summary.diagnostics.summary.names),
         _SIMULATIONS_PER_PARAMETER * len(supernovae.parameters.inferred),
     )
     return int(max(min(affordable, _MOST), _FEWEST, needed))

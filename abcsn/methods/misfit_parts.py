@@ -15,6 +15,7 @@ from abcsn.likelihood.probes import Probe
 from abcsn.methods.abc import StudySimulator
 from abcsn.posterior import Floats
 from abcsn.summaries.diagnostics import Diagnostic
+from abcsn_sim.catalogue import Catalogue
 
 _LEAST_SUCCESS = 0.5  # with fewer simulations left, there is no test
 
@@ -67,7 +68,7 @@ def simulated_parts(
 
 def _supernova_part(supernovae: StudySimulator, draws: Floats, simulated: Floats) -> Part:
     problem = supernovae.problem
-    diagnosed, names = problem.diagnosed_summary, problem.summary.names
+    diagnosed, names = problem.summary.diagnostics, problem.summary.names
     features, size = np.vstack([problem.observed, simulated]), len(diagnosed.summary.names)
     whitened, expected, fit_noise = _whitened(supernovae, draws, features[:, :size])
     questions = [Question(Test(group)) for group in diagnosed.groups]
@@ -90,7 +91,11 @@ def _whitened(
         # These are white already, and their means are known. An emulator's errors would swamp
         # the little that a precise probe leaves over.
         moduli = problem.diagram.expected(supernovae.parameters.expand(draws))
-        return summaries - observed, problem.diagnosed_summary.summary(moduli) - observed, 0.0
+        return (
+            summaries - observed,
+            problem.summary.diagnostics.summary(Catalogue.of_distances(moduli)) - observed,
+            0.0,
+        )
     emulator = fit_emulator(
         Simulations(draws, draws, simulated), observed, SummaryScale.of(simulated)
     )

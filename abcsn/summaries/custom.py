@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from abcsn.errors import InputError
 from abcsn_sim.arrays import Floats
-from abcsn_sim.device import CPU, Device, Rows
-from abcsn_sim.kernels import layout
+from abcsn_sim.catalogue import Catalogue
 
 UserSummary = Callable[[Mapping[str, Floats]], ArrayLike]
 
@@ -21,28 +20,27 @@ class CustomSummary:
 
     function: UserSummary
     z: Floats
-    observed: Floats
+    observed: Catalogue
 
     @cached_property
     def names(self) -> list[str]:
-        return [f"summary {i}" for i in range(self._of(self.observed[None]).shape[1])]
+        return [f"summary {i}" for i in range(self._of(self.observed).shape[1])]
 
-    def __call__(self, rows: Rows, device: Device = CPU) -> Floats:
+    def __call__(self, catalogue: Catalogue) -> Floats:
         """The user's function never sees a data set that failed."""
-        data = device.on_host(rows)
-        complete = np.isfinite(data).reshape(len(data), -1).all(axis=1)
+        data = catalogue.on_host()
+        complete = data.complete
         summaries = np.full((len(data), len(self.names)), np.nan)
         if complete.any():
-            summaries[complete] = self._of(data[complete])
+            summaries[complete] = self._of(data.data_sets(complete))
         return summaries
 
-    def _of(self, data: Floats) -> Floats:
-        data = data.astype(float)
+    def _of(self, data: Catalogue) -> Floats:
         columns = {"z": np.broadcast_to(self.z, (len(data), len(self.z)))}
-        if data.ndim == 2:
-            columns["mu"] = data
-        for i, name in enumerate(("mB", "x1", "c") if data.ndim == 3 else ()):
-            columns |= {name: data[:, i], f"{name}_err": np.sqrt(data[:, layout.VAR_MB + i])}
+        if "mu" in data:
+            columns["mu"] = data["mu"]
+        for name in ("mB", "x1", "c") if "mB" in data else ():
+            columns |= {name: data[name], f"{name}_err": np.sqrt(data[f"var_{name}"])}
         summaries = np.array(self.function(columns), dtype=float)
         if summaries.ndim not in (1, 2) or len(summaries) != len(data):
             raise InputError(

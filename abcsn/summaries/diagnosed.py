@@ -13,7 +13,8 @@ from abcsn.summaries.extended import ExtendedSummary
 from abcsn.summaries.hubble import ShapeSummary
 from abcsn.summaries.moments import Detrended
 from abcsn_sim.arrays import Bools, Floats
-from abcsn_sim.device import CPU, Device, Rows
+from abcsn_sim.catalogue import Catalogue
+from abcsn_sim.device import Device
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels import summary_terms as passes
 from abcsn_sim.levels.distance import HubbleDiagram
@@ -60,13 +61,13 @@ class DiagnosedDiagram:
         """The columns of the summary that are judged together."""
         return [range(len(self.summary.names))]
 
-    def __call__(self, moduli: Floats, device: Device = CPU) -> Floats:
-        offsets = moduli - self.diagram.reference
+    def __call__(self, catalogue: Catalogue) -> Floats:
+        offsets = catalogue["mu"] - self.diagram.reference
         # A data set that failed is marked by its summary, and LAPACK would refuse it.
         whitened = self.diagram.whiten(np.where(np.isfinite(offsets), offsets, 0).T).T
         pulls = whitened - whitened @ self.curves @ self.curves.T
         residuals = Residuals(pulls[:, None, self.kept], self.noisiness)
-        return np.column_stack([self.summary(moduli), *(d(residuals) for d in self.diagnostics)])
+        return np.column_stack([self.summary(catalogue), *(d(residuals) for d in self.diagnostics)])
 
 
 @dataclass(frozen=True)
@@ -91,14 +92,14 @@ class DiagnosedCatalogue:
         count = len(moments.names)
         return [range(moments.mean_terms), range(count), range(count, len(self.summary.names))]
 
-    def __call__(self, catalogue: Rows, device: Device = CPU) -> Floats:
-        moments = self.summary.moments
-        detrended = moments.detrend(catalogue, device, with_pulls=True)
+    def __call__(self, catalogue: Catalogue) -> Floats:
+        moments, device = self.summary.moments, catalogue.device
+        detrended = moments.detrend(catalogue, with_pulls=True)
         scored = device.on_host(detrended.scored)
         weights = scored[:, passes.ROOTS : passes.PULLS] ** 2
         errors = None
         if self.simulated_errors:
-            errors = np.sqrt(device.on_host(catalogue)[:, layout.VAR_MB : layout.COV_MB_X1])
+            errors = np.sqrt(catalogue.errors[:, :3])
         # The share of each variance that is measurement error.
         shares = 1 - weights * moments.known[passes.SCATTER : passes.SCATTER + 3]
         residuals = Residuals(

@@ -12,7 +12,8 @@ import numpy as np
 
 from abcsn.summaries.moments import Detrended, MomentSummary
 from abcsn_sim.arrays import Floats
-from abcsn_sim.device import CPU, Device, Rows
+from abcsn_sim.catalogue import Catalogue
+from abcsn_sim.device import Device
 from abcsn_sim.kernels import summary_terms as passes
 from abcsn_sim.model.sample import Sample
 
@@ -69,8 +70,8 @@ class ExtendedSummary:
     def _core_terms(self) -> int:
         return int(self.basis.shape[1]) - len(self.group_names)
 
-    def __call__(self, catalogue: Rows, device: Device = CPU) -> Floats:
-        return self.features(self.moments.detrend(catalogue, device, with_pulls=True), device)
+    def __call__(self, catalogue: Catalogue) -> Floats:
+        return self.features(self.moments.detrend(catalogue, with_pulls=True), catalogue.device)
 
     def features(self, detrended: Detrended, device: Device) -> Floats:
         moments, batch, groups = self.moments, len(detrended.trends), len(self.group_names)

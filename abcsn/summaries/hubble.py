@@ -7,7 +7,7 @@ import numpy as np
 
 from abcsn.summaries.basis import redshift_basis
 from abcsn_sim.arrays import Floats
-from abcsn_sim.device import CPU, Device
+from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.levels.distance import HubbleDiagram
 
 _TERMS = 9
@@ -34,6 +34,6 @@ class ShapeSummary:
         projection = diagram.whiten(np.linalg.qr(diagram.whiten(basis))[0], transposed=True)
         return cls(diagram.reference, projection[:, 1:], names[: projection.shape[1] - 1])
 
-    def __call__(self, moduli: Floats, device: Device = CPU) -> Floats:
+    def __call__(self, catalogue: Catalogue) -> Floats:
         with np.errstate(invalid="ignore"):  # for a universe that never reached the data
-            return (moduli - self.reference) @ self.projection
+            return (catalogue["mu"] - self.reference) @ self.projection

@@ -7,14 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from abcsn_sim.arrays import Floats
-from abcsn_sim.device import CPU, Device, Rows
+from abcsn_sim.catalogue import Catalogue
 
 
 class Summary(Protocol):
     @property
     def names(self) -> list[str]: ...
 
-    def __call__(self, data: Rows, device: Device = CPU, /) -> Floats:
+    def __call__(self, catalogue: Catalogue, /) -> Floats:
         """Features [data set, feature]."""
 
 
@@ -26,5 +26,5 @@ class Joined:
     def names(self) -> list[str]:
         return [name for part in self.parts for name in part.names]
 
-    def __call__(self, data: Rows, device: Device = CPU) -> Floats:
-        return np.hstack([part(data, device) for part in self.parts])
+    def __call__(self, catalogue: Catalogue) -> Floats:
+        return np.hstack([part(catalogue) for part in self.parts])

@@ -14,7 +14,8 @@ import numpy as np
 from abcsn.summaries.basis import redshift_basis
 from abcsn.summaries.residuals import FIRST, QUANTITIES, SECOND, USUAL_SCATTER, known_rows
 from abcsn_sim.arrays import Floats
-from abcsn_sim.device import CPU, Device, Rows
+from abcsn_sim.catalogue import Catalogue
+from abcsn_sim.device import Rows
 from abcsn_sim.kernels import summary_terms as passes
 from abcsn_sim.kernels.layout import PACKED, PAIRS
 from abcsn_sim.model.sample import Sample, split_by_host
@@ -39,8 +40,8 @@ class MomentSummary:
     mean_terms: int
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], observed: Floats) -> Self:
-        """The summary for these surveys, whose joint catalogue is `observed`[column, supernova]."""
+    def of(cls, samples: Sequence[Sample], observed: Catalogue) -> Self:
+        """The summary for these surveys, whose joint catalogue is `observed`."""
         z = np.concatenate([sample.z for sample in samples])
         regressors = redshift_basis(z, int(np.clip(len(z) // 15, 2, _MEAN_TERMS)))
         mean_terms = regressors.shape[1]
@@ -56,7 +57,7 @@ class MomentSummary:
             regressors[:, :spread_terms] / np.float32(len(z)),
             mean_terms,
         )
-        return summary._matched_to(observed[None])
+        return summary._matched_to(observed)
 
     @property
     def names(self) -> list[str]:
@@ -67,9 +68,9 @@ class MomentSummary:
             names += [_label(moment, order) for order in range(self.spread_basis.shape[1])]
         return names
 
-    def __call__(self, catalogue: Rows, device: Device = CPU) -> Floats:
+    def __call__(self, catalogue: Catalogue) -> Floats:
         """Features [simulation, feature] of catalogue[simulation, column, supernova]."""
-        return self.features(self.detrend(catalogue, device))
+        return self.features(self.detrend(catalogue))
 
     def features(self, detrended: Detrended) -> Floats:
         trends = detrended.trends
@@ -91,10 +92,11 @@ class MomentSummary:
         )
         return np.hstack([part.reshape(len(trends), -1) for part in parts])
 
-    def detrend(self, catalogue: Rows, device: Device, with_pulls: bool = False) -> Detrended:
+    def detrend(self, catalogue: Catalogue, with_pulls: bool = False) -> Detrended:
         """Generalised least squares on the regressors."""
         batch, (count, terms) = len(catalogue), self.regressors.shape
-        weighed = device.terms(passes.WEIGH, passes.WEIGH_ROWS, catalogue, self.known)
+        device = catalogue.device
+        weighed = device.terms(passes.WEIGH, passes.WEIGH_ROWS, catalogue.rows, self.known)
         blocks = device.sums(weighed, passes.VALUES, self.products).reshape(batch, -1, terms, terms)
         gram = blocks[:, PACKED].swapaxes(2, 3).reshape(batch, 3 * terms, 3 * terms)
         projected = blocks[:, passes.WEIGHTED :, 0].reshape(batch, -1, 1)
@@ -105,12 +107,12 @@ class MomentSummary:
         means = device.sums(scored, min(rows, passes.PULLS), self.spread_basis)
         return Detrended(trends.reshape(batch, 3, terms), weights, means, weighed, scored)
 
-    def _matched_to(self, observed: Floats) -> Self:
+    def _matched_to(self, observed: Catalogue) -> Self:
         """Move the scatter in the weights to the data's own, by Fisher scoring."""
         summary, unit = self, np.outer(USUAL_SCATTER, USUAL_SCATTER)
         intrinsic = np.diag(USUAL_SCATTER**2)
         for _ in range(4):
-            found = summary.detrend(observed, CPU)
+            found = summary.detrend(observed)
             weights = found.weighed[0, PACKED].astype(float)
             information = np.einsum("acn,bdn->abcd", weights, weights).reshape(9, 9)
             excess = (found.means - found.weights)[0, PACKED, 0] * len(self.regressors)

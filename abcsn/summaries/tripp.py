@@ -8,7 +8,7 @@ import numpy as np
 
 from abcsn.summaries.residuals import FIRST, QUANTITIES, SECOND, known_rows
 from abcsn_sim.arrays import Floats
-from abcsn_sim.device import CPU, Device, Rows
+from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.kernels.layout import PAIRS
 from abcsn_sim.kernels.summary_terms import TRIPP, TRIPP_ROWS
 from abcsn_sim.model.sample import Sample, split_by_host
@@ -43,8 +43,9 @@ class TrippSummary:
             names.append("host-mass step")
         return cls(known_rows(samples, members[:, :0]), basis, count, names)
 
-    def __call__(self, catalogue: Rows, device: Device = CPU) -> Floats:
-        terms = device.terms(TRIPP, TRIPP_ROWS, catalogue, self.known)
+    def __call__(self, catalogue: Catalogue) -> Floats:
+        device = catalogue.device
+        terms = device.terms(TRIPP, TRIPP_ROWS, catalogue.rows, self.known)
         sums, stepped = np.split(device.sums(terms, TRIPP_ROWS, self.basis), [self.bins], axis=2)
         weights, totals = sums[:, :1], sums.sum(axis=2)
         # The residual is taken from its bin's mean, and x1 and c from the whole sample's.

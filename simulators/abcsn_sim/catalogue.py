@@ -1,11 +1,13 @@
 """A catalogue: data sets of the same supernovae, whose columns are reached by name."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from abcsn_sim.arrays import Bools, Floats
+from abcsn_sim.device import CPU, Device, Rows
 from abcsn_sim.kernels import layout
 
 FITTED = ("mB", "x1", "c")
@@ -45,38 +47,100 @@ _COLUMNS = {
 }
 
 
+_DISTANCE_COLUMNS = {"mu": 0}
+
+
 @dataclass(frozen=True)
 class Catalogue:
-    """`catalogue[name]` is an array [data set, supernova], with NaN where none was kept."""
+    """`catalogue[name]` is an array [data set, supernova], with NaN where none was kept.
 
-    rows: Floats  # [data set, column, supernova], in the kernels' order; for `abcsn_sim` alone
+    At the distance level the only column is "mu". A catalogue on a GPU is copied back each time
+    that a column is read, so call `on_host` first to read several.
+    """
+
+    rows: Rows  # [data set, column, supernova], in the kernels' order; for `abcsn_sim` alone
+    device: Device = CPU  # whose memory holds the rows
 
     @classmethod
     def of_fits(cls, fits: Floats, errors: Floats) -> Self:
         """One data set, from [mB, x1 or c, supernova] and [pair, supernova]."""
         return cls(np.vstack([fits, errors])[None])
 
+    @classmethod
+    def of_distances(cls, moduli: Floats) -> Self:
+        """From distance moduli [data set, supernova], in magnitudes."""
+        return cls(moduli[:, None])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Catalogue"], device: Device = CPU) -> Self:
+        """The supernovae of several surveys, in order. Every part must be on `device`."""
+        return cls(device.joined([part.rows for part in parts]), device)
+
     def __len__(self) -> int:
         """The number of data sets."""
         return len(self.rows)
 
     def __contains__(self, name: str) -> bool:
-        return name in _COLUMNS and _COLUMNS[name] < self.rows.shape[1]
+        return name in self._columns
 
     def __getitem__(self, name: str) -> Floats:
-        return self.rows[:, _COLUMNS[name]]
+        return self._host_rows[:, self._columns[name]]
+
+    @property
+    def names(self) -> list[str]:
+        """Of the columns."""
+        return list(self._columns)
+
+    @property
+    def supernovae(self) -> int:
+        """The number in each data set."""
+        return int(self.rows.shape[2])
 
     @property
     def fits(self) -> Floats:
         """[data set, mB, x1 or c, supernova]."""
-        return self.rows[:, : layout.VAR_MB]
+        return self._host_rows[:, : layout.VAR_MB]
 
     @property
     def errors(self) -> Floats:
         """The fits' covariance, [data set, pair, supernova]."""
-        return self.rows[:, layout.VAR_MB : layout.SALT_COLUMNS]
+        return self._host_rows[:, layout.VAR_MB : layout.SALT_COLUMNS]
+
+    @property
+    def measurements(self) -> Floats:
+        """[data set, column, supernova]: the distances, or the fits and then their errors."""
+        return self._host_rows[:, : layout.SALT_COLUMNS]
 
     @property
     def kept(self) -> Bools:
         """[data set, supernova]."""
-        return np.isfinite(self["mB"])
+        return np.isfinite(self._host_rows[:, 0])
+
+    @property
+    def complete(self) -> Bools:
+        """[data set]: whether every supernova has a distance, or a fit with its errors."""
+        return np.asarray(np.isfinite(self.measurements).all(axis=(1, 2)))
+
+    def on_host(self) -> Self:
+        """The same catalogue in the CPU's memory."""
+        return replace(self, rows=self._host_rows, device=CPU)
+
+    def data_sets(self, which: Bools | Sequence[int]) -> Self:
+        """Some of the data sets, on the host and in double precision, as real data are."""
+        return replace(self, rows=self._host_rows[np.asarray(which)].astype(float), device=CPU)
+
+    def split(self, sizes: Sequence[int]) -> list[Self]:
+        """The reverse of `joined`, on the host, for surveys with so many supernovae."""
+        parts = np.split(self._host_rows, np.cumsum(sizes, dtype=int), axis=2)[:-1]
+        return [replace(self, rows=part, device=CPU) for part in parts]
+
+    @property
+    def _host_rows(self) -> Floats:
+        return self.device.on_host(self.rows)
+
+    @property
+    def _columns(self) -> dict[str, int]:
+        count = self.rows.shape[1]
+        if count == len(_DISTANCE_COLUMNS):
+            return _DISTANCE_COLUMNS
+        return {name: index for name, index in _COLUMNS.items() if index < count}

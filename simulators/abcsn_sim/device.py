@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels.summary_terms import fill_terms
-from abcsn_sim.levels.survey import Survey
+
+if TYPE_CHECKING:
+    from abcsn_sim.levels.survey import Survey
 
 Rows = Any  # an array [simulation, row, supernova] in the device's own memory
 NOTHING_FITTED = np.empty((0, 0), np.float32)
@@ -26,7 +28,7 @@ class Device:
         """Held by a thread for one task."""
         return nullcontext()
 
-    def survey(self, survey: Survey) -> Survey:
+    def survey(self, survey: "Survey") -> "Survey":
         """The survey as it runs here."""
         return survey
 

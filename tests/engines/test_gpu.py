@@ -40,7 +40,7 @@ def compare_devices():
             problem = simulator.problem
             catalogue, _ = problem.simulate(values, keys, limits)
             first = {n: v[:1] for n, v in values.items()}
-            found = [problem.device.on_host(catalogue), problem.summary(catalogue, problem.device)]
+            found = [catalogue.on_host().rows, problem.summary(catalogue)]
             with study.simulator(1, features="tripp", device=name) as tripp:
                 results.append((*found, *tripp.problem.work(first, keys[:1], limits)))
     cpu, gpu = results
