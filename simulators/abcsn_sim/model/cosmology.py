@@ -1,28 +1,40 @@
-"""Distance moduli for ΛCDM, wCDM and w0-wa, flat or curved, without radiation."""
+"""What every cosmology provides, and the usual one: w0-wa, flat or curved, without radiation.
 
+The others are in `expansion`, `distance_nodes` and `astropy_cosmology`.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
 from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.errors import ModelError
+from abcsn_sim.model.redshift_cells import RedshiftCells
 
 SPEED_OF_LIGHT = 299_792.458  # km/s
 COSMOLOGY_PARAMETERS = ("Om", "w", "wa", "Ok", "H0")
+FIDUCIAL = {"Om": 0.3, "w": -1.0, "wa": 0.0, "Ok": 0.0, "H0": 70.0}  # for reference curves
 _NODES = 96  # enough for closed universes that loiter
 _GRID = 4096  # interpolating on it is good to 1e-7 mag
+_INTERPOLATION_NODES = 32  # these fix the difference between two usual cosmologies' moduli
+
+Values = Mapping[str, Any]  # by parameter: arrays [set], or numbers for a single set
 
 
 @dataclass(frozen=True)
 class Distances:
-    """The distance modulus at fixed redshifts, for many cosmologies at once.
+    """Fixed redshifts, prepared so that distances to them are quick for many cosmologies at once.
 
-    The comoving integral is linear in 1/E(z), so it is one matrix product with 1/E at
-    Chebyshev nodes in ln(1+z).
+    The comoving integral is linear in 1/E(z), so for a smooth E(z) = H(z)/H0 it is one matrix
+    product with 1/E at Chebyshev nodes in ln(1+z).
     """
 
+    z: Floats
     node_scale: Floats  # 1 + z at each node
     quadrature: Floats  # [node, redshift]
     z_helio: Floats
@@ -43,7 +55,7 @@ class Distances:
         )
         quadrature = chebyshev.chebvander(np.log1p(z) / half_range - 1, _NODES) @ integrals
         scale = np.exp((nodes + 1) * half_range)
-        return cls(scale, (quadrature * scale).T.copy(), z if z_helio is None else z_helio)
+        return cls(z, scale, (quadrature * scale).T.copy(), z if z_helio is None else z_helio)
 
     @classmethod
     def _interpolated(cls, z: Floats, z_helio: Floats) -> Self:
@@ -53,12 +65,22 @@ class Distances:
         below = np.searchsorted(grid, log_z).clip(1, _GRID - 1) - 1
         share = (log_z - grid[below]) / (grid[1] - grid[0])
         weights = (1 - share) * log_z / grid[below], share * log_z / grid[below + 1]
-        return replace(cls.at(np.expm1(grid)), z_helio=z_helio, between=(below, *weights))
+        return replace(cls.at(np.expm1(grid)), z=z, z_helio=z_helio, between=(below, *weights))
+
+    @cached_property
+    def cells(self) -> RedshiftCells:
+        """For an E(z) that may not be smooth."""
+        return RedshiftCells.reaching(self.z)
+
+    @cached_property
+    def prepared(self) -> dict["Cosmology", Any]:
+        """Where a cosmology keeps what it works out once for these redshifts."""
+        return {}
 
     def modulus(
         self, Om: Any, w: Any = -1.0, wa: Any = 0.0, Ok: Any = 0.0, H0: Any = 70.0, xp: Any = np
     ) -> Any:
-        """Return μ[..., redshift] in the array namespace `xp`.
+        """Return the usual cosmology's μ[..., redshift] in the array namespace `xp`.
 
         It is not finite for a universe that never reached one of the redshifts.
         """
@@ -69,8 +91,99 @@ class Distances:
             if self.between:
                 below, lower, upper = self.between
                 radial = xp.take(radial, below, -1) * lower + xp.take(radial, below + 1, -1) * upper
-            luminosity = (1 + self.z_helio) * transverse(radial, Ok, xp) * (SPEED_OF_LIGHT / H0)
-            return 5 * xp.log10(luminosity) + self.zero_point
+            return self.modulus_from(transverse(radial, Ok, xp), H0, xp)
+
+    def modulus_from(self, comoving: Any, H0: Any, xp: Any) -> Any:
+        """μ[..., redshift], given the transverse comoving distances in units of c/H0."""
+        luminosity = (1 + self.z_helio) * comoving * (SPEED_OF_LIGHT / H0)
+        return 5 * xp.log10(luminosity) + self.zero_point
+
+
+class Cosmology(ABC):
+    """Distances as a function of parameters.
+
+    Each method takes the parameters' `values` as arrays [set] and returns [set, redshift], or
+    takes numbers and returns [redshift]. `xp` is numpy or jax.numpy.
+    """
+
+    @property
+    @abstractmethod
+    def names(self) -> tuple[str, ...]:
+        """The parameters that it reads."""
+
+    @abstractmethod
+    def modulus(self, distances: Distances, values: Values, xp: Any = np) -> Any:
+        """μ in magnitudes; not finite for a universe that never reached one of the redshifts."""
+
+    @abstractmethod
+    def expansion(self, z: Floats, values: Values, xp: Any = np) -> Any:
+        """H(z) / H0."""
+
+    def comoving_over_h(self, distances: Distances, values: Values, xp: Any = np) -> Any:
+        """The transverse comoving distance in Mpc/h, for `distances` whose `z_helio` is zero."""
+        h = xp.asarray(values["H0"])[..., None] / 100
+        return 10 ** (self.modulus(distances, values, xp) / 5 - 5) * h
+
+    def interpolation(self, z: Floats) -> tuple[Floats, Floats] | None:
+        """A few redshifts that fix μ at all of `z`, if there are such, and weights[z, few].
+
+        The weights interpolate the difference between μ and the `FIDUCIAL` curve.
+        """
+        return None
+
+    def volume_per_redshift(self, z: Floats, values: Mapping[str, float]) -> Floats:
+        """The comoving volume in Mpc³ per steradian and unit redshift, on a fine grid `z`."""
+        modulus = self.modulus(Distances.at(z, np.zeros_like(z)), values)
+        if not np.isfinite(modulus).all():
+            raise ModelError("this cosmology never reaches the survey's redshifts")
+        distance = 10 ** (0.2 * (modulus - 25))
+        volume = distance**2 * np.abs(np.gradient(distance, z))
+        stretch = 1 + self._curvature(values) * distance**2  # zero at a closed universe's equator
+        return np.asarray(volume / np.sqrt(np.maximum(stretch, 1e-6)))
+
+    def _curvature(self, values: Mapping[str, float]) -> float:
+        """Ok (H0 / c)², in Mpc⁻²."""
+        read = FIDUCIAL | {name: values[name] for name in self.names if name in values}
+        return read["Ok"] * (read["H0"] / SPEED_OF_LIGHT) ** 2
+
+
+@dataclass(frozen=True)
+class UsualCosmology(Cosmology):
+    """Matter, curvature, and dark energy with w(a) = w + wa (1 - a).
+
+    A parameter that `values` lack has its `FIDUCIAL` value.
+    """
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return COSMOLOGY_PARAMETERS
+
+    def modulus(self, distances: Distances, values: Values, xp: Any = np) -> Any:
+        read = {name: values.get(name, FIDUCIAL[name]) for name in self.names}
+        return distances.modulus(**read, xp=xp)
+
+    def expansion(self, z: Floats, values: Values, xp: Any = np) -> Any:
+        Om, w, wa, Ok = (
+            xp.asarray(values.get(name, FIDUCIAL[name]))[..., None]
+            for name in ("Om", "w", "wa", "Ok")
+        )
+        with np.errstate(invalid="ignore"):
+            return xp.sqrt(expansion_squared(1 + z, Om, w, wa, Ok, xp))
+
+    def comoving_over_h(self, distances: Distances, values: Values, xp: Any = np) -> Any:
+        # With H0 cancelled exactly, rounding cannot make BAO seem to measure it.
+        return 10 ** (self.modulus(distances, {**values, "H0": 100.0}, xp) / 5 - 5)
+
+    def interpolation(self, z: Floats) -> tuple[Floats, Floats]:
+        """By Chebyshev polynomials in ln(1+z)."""
+        half_range, degree = np.log1p(z.max()) / 2, _INTERPOLATION_NODES - 1
+        places = chebyshev.chebpts1(_INTERPOLATION_NODES)
+        polynomials = chebyshev.chebvander(np.log1p(z) / half_range - 1, degree)
+        weights = polynomials @ np.linalg.inv(chebyshev.chebvander(places, degree))
+        return np.expm1((places + 1) * half_range), weights
+
+
+USUAL_COSMOLOGY = UsualCosmology()
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,9 +193,11 @@ class HiddenCosmology:
     fiducial: Mapping[str, float]
     hidden: Mapping[str, float]
     magnitude: float = 0.0  # the offset that the absolute magnitude is to take
+    cosmology: Cosmology = USUAL_COSMOLOGY
 
     def added_to(self, distances: Distances) -> Distances:
-        change = distances.modulus(**self.fiducial) - distances.modulus(**self.hidden)
+        modulus = self.cosmology.modulus
+        change = modulus(distances, self.fiducial) - modulus(distances, self.hidden)
         return replace(distances, zero_point=distances.zero_point + change - self.magnitude)
 
 
@@ -96,6 +211,7 @@ def expansion_squared(
 
 
 def transverse(radial: Any, Ok: Any, xp: Any) -> Any:
+    """The transverse comoving distance, given the radial one. Both are in units of c/H0."""
     if xp is np and not Ok.any():
         return radial
     # The offset keeps flat space, and its gradient, finite.

@@ -9,15 +9,14 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtr
 
 from abcsn_sim.arrays import Floats
-from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels.layout import DEVIATE_STEP, MOST_DEVIATE
-from abcsn_sim.model.cosmology import SPEED_OF_LIGHT, Distances
+from abcsn_sim.model.cosmology import FIDUCIAL, USUAL_COSMOLOGY, Cosmology
 
-PRIOR_COSMOLOGY = {"Om": 0.3}  # whose volumes set the prior on an uncertain redshift
-
-_LEAST_Z = 0.001
+_LEAST_Z = 0.001  # no true redshift is taken to lie below this
 _SQUARE_DEGREE = math.radians(1) ** 2
-_REACH, _POINTS = 6.0, 121  # of the grid on which one redshift's posterior is worked out
+# The grid on which one redshift's posterior is worked out: its half-width in errors, and size.
+_GRID_SIGMAS, _GRID_POINTS = 6.0, 121
+_ROWS_AT_ONCE = 20_000  # bounds the memory that those grids take
 
 
 @dataclass(frozen=True)
@@ -28,15 +27,11 @@ class Rate:
     exponent: float = 1.5
     plateau: float = math.inf
 
-    def per_redshift(self, z: Floats, cosmology: Mapping[str, float]) -> Floats:
+    def per_redshift(
+        self, z: Floats, values: Mapping[str, float], cosmology: Cosmology = USUAL_COSMOLOGY
+    ) -> Floats:
         """The number per unit redshift, square degree and observer's year, on a fine grid `z`."""
-        modulus = Distances.at(z, np.zeros_like(z)).modulus(**cosmology)
-        if not np.isfinite(modulus).all():
-            raise ModelError("this cosmology never reaches the survey's redshifts")
-        distance = 10 ** (0.2 * (modulus - 25))
-        curvature = cosmology.get("Ok", 0.0) * (cosmology.get("H0", 70.0) / SPEED_OF_LIGHT) ** 2
-        volume = distance**2 * np.abs(np.gradient(distance, z))
-        volume /= np.sqrt(np.maximum(1 + curvature * distance**2, 1e-6))
+        volume = cosmology.volume_per_redshift(z, values)
         rate = self.local * (1 + np.minimum(z, self.plateau)) ** self.exponent
         return np.asarray(rate * volume * _SQUARE_DEGREE / (1 + z))
 
@@ -57,14 +52,18 @@ class Explosions:
 
     @staticmethod
     def of(
-        rate: Rate, cosmology: Mapping[str, float], ends: Floats, error: float = 0.0
+        rate: Rate,
+        values: Mapping[str, float],
+        ends: Floats,
+        error: float = 0.0,
+        cosmology: Cosmology = USUAL_COSMOLOGY,
     ) -> "Explosions":
-        """`error` is that of ln(1 + z)."""
+        """`values` are the cosmology's parameters, and `error` is that of ln(1 + z)."""
         z = np.linspace(ends[0], ends[1], 2001)
         if not error:
-            density = rate.per_redshift(z, cosmology)
+            density = rate.per_redshift(z, values, cosmology)
         else:
-            grid, weights = _blurred(rate, cosmology, z, np.full(len(z), error))
+            grid, weights = _blurred(rate, z, np.full(len(z), error), values, cosmology)
             density = np.trapezoid(weights, grid) / (math.sqrt(2 * math.pi) * error * (1 + z))
         return Explosions(z, cumulative_trapezoid(density, z, initial=0))
 
@@ -76,11 +75,14 @@ class Explosions:
 
 
 def true_redshifts(rate: Rate, observed: Floats, error: Floats) -> Floats:
-    """Quantiles [supernova, deviate] of the true redshift, before selection."""
+    """Quantiles [supernova, deviate] of the true redshift, before selection.
+
+    `error` is that of ln(1 + z). The prior is the rate in the fiducial cosmology's volumes.
+    """
     levels = ndtr(np.arange(-MOST_DEVIATE, MOST_DEVIATE + 1e-9, DEVIATE_STEP))
     quantiles = np.empty((len(observed), len(levels)))
-    for rows in np.array_split(np.arange(len(observed)), 1 + len(observed) // 20_000):
-        grid, weights = _blurred(rate, PRIOR_COSMOLOGY, observed[rows], error[rows])
+    for rows in np.array_split(np.arange(len(observed)), 1 + len(observed) // _ROWS_AT_ONCE):
+        grid, weights = _blurred(rate, observed[rows], error[rows], FIDUCIAL, USUAL_COSMOLOGY)
         totals = cumulative_trapezoid(weights, initial=0)
         for row, total, points in zip(rows, totals, grid, strict=True):
             quantiles[row] = np.interp(levels * total[-1], total, points)
@@ -88,12 +90,12 @@ def true_redshifts(rate: Rate, observed: Floats, error: Floats) -> Floats:
 
 
 def _blurred(
-    rate: Rate, cosmology: Mapping[str, float], observed: Floats, error: Floats
+    rate: Rate, observed: Floats, error: Floats, values: Mapping[str, float], cosmology: Cosmology
 ) -> tuple[Floats, Floats]:
     """True ln(1 + z) [supernova, point], and there the rate times the Gaussian of the error."""
     centre, error = np.log1p(observed)[:, None], np.maximum(error, 1e-9)[:, None]
-    low = np.maximum(centre - _REACH * error, np.minimum(np.log1p(_LEAST_Z), centre))
-    grid = low + (centre + _REACH * error - low) * np.linspace(0, 1, _POINTS)
+    low = np.maximum(centre - _GRID_SIGMAS * error, np.minimum(np.log1p(_LEAST_Z), centre))
+    grid = low + (centre + _GRID_SIGMAS * error - low) * np.linspace(0, 1, _GRID_POINTS)
     z = np.geomspace(np.expm1(grid.min()) / 1.01, np.expm1(grid.max()) * 1.01, 1000)
-    per_log = np.interp(grid, np.log1p(z), rate.per_redshift(z, cosmology) * (1 + z))
+    per_log = np.interp(grid, np.log1p(z), rate.per_redshift(z, values, cosmology) * (1 + z))
     return grid, per_log * np.exp(-(((grid - centre) / error) ** 2) / 2)

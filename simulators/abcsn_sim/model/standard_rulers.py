@@ -6,37 +6,46 @@ from typing import Any
 import numpy as np
 
 from abcsn_sim.arrays import Floats
-from abcsn_sim.model.cosmology import SPEED_OF_LIGHT, Distances, expansion_squared, transverse
+from abcsn_sim.model.cosmology import (
+    SPEED_OF_LIGHT,
+    USUAL_COSMOLOGY,
+    Cosmology,
+    Distances,
+    expansion_squared,
+    transverse,
+)
 
 BAO_QUANTITIES = ("DM", "DH", "DV")  # each over the sound horizon
 SHIFT_PARAMETERS = ("R", "lA")
 
 _HUBBLE_DISTANCE = SPEED_OF_LIGHT / 100  # Mpc/h
-_TEMPERATURE = 2.7255 / 2.7
+_POWER_OF_DM = {"DM": 1.0, "DH": 0.0, "DV": 2 / 3}
+_TEMPERATURE = 2.7255 / 2.7  # the CMB's, in units of 2.7 K
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
 
 
 class Bao:
-    def __init__(self, z: Floats, quantities: Sequence[str]) -> None:
-        self._z, self._distances = z, Distances.at(z, np.zeros_like(z))
-        kinds = [BAO_QUANTITIES.index(quantity) for quantity in quantities]
-        self._across = np.array([1, 0, 2 / 3])[kinds]  # the power of the transverse distance
-        self._factor = np.where(np.equal(kinds, 2), np.cbrt(z), 1.0)
+    """Predicts BAO measurements: one of `BAO_QUANTITIES` at each redshift."""
 
-    def __call__(self, p: Mapping[str, Any], xp: Any) -> Any:
-        shape = {name: p[name] for name in ("Om", "w", "wa", "Ok")}
-        across = 10 ** (self._distances.modulus(**shape, H0=100.0, xp=xp) / 5 - 5)
-        with np.errstate(invalid="ignore"):
-            Om, w, wa, Ok = (value[:, None] for value in shape.values())
-            expansion = xp.sqrt(expansion_squared(1 + self._z, Om, w, wa, Ok, xp))
-        along = _HUBBLE_DISTANCE / expansion
-        return (
-            self._factor * across**self._across * along ** (1 - self._across) / p["rd_h"][:, None]
-        )
+    def __init__(
+        self, z: Floats, quantities: Sequence[str], cosmology: Cosmology = USUAL_COSMOLOGY
+    ) -> None:
+        self._cosmology = cosmology
+        self._distances = Distances.at(z, np.zeros_like(z))  # without the dimming by 1 + z
+        # Each quantity is factor * DM**power * DH**(1 - power).
+        self._power = np.array([_POWER_OF_DM[quantity] for quantity in quantities])
+        self._factor = np.where(np.array(quantities) == "DV", np.cbrt(z), 1.0)
+
+    def __call__(self, values: Mapping[str, Any], xp: Any) -> Any:
+        """The distances over the sound horizon, [set, measurement]."""
+        across = self._cosmology.comoving_over_h(self._distances, values, xp)
+        along = _HUBBLE_DISTANCE / self._cosmology.expansion(self._distances.z, values, xp)
+        distance = self._factor * across**self._power * along ** (1 - self._power)
+        return distance / values["rd_h"][:, None]
 
 
 def shift_parameters(p: Mapping[str, Any], xp: Any) -> dict[str, Any]:
-    """R and the acoustic scale lA, by the formulae of Chen, Huang & Wang (2019)."""
+    """R[set] and the acoustic scale lA[set] of the usual cosmology (Chen, Huang & Wang 2019)."""
     Om, w, wa, Ok, H0, baryons = (p[n][:, None] for n in ("Om", "w", "wa", "Ok", "H0", "Obh2"))
     matter = Om * (H0 / 100) ** 2
     radiation = Om / (1 + 2.5e4 * matter / _TEMPERATURE**4)

@@ -1,0 +1,40 @@
+"""The comoving integral by the midpoint rule, which needs no smoothness of H(z)."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats, Ints
+
+# Beyond the first, each cell is 0.67% wider than the last in ln(1+z). A step in H(z) is then
+# misplaced by at most 0.33% of its distance, which for a step of 10% is 0.0008 mag.
+_FIRST_EDGE = 0.001
+_CELLS_PER_E_FOLD = 150
+
+
+@dataclass(frozen=True)
+class RedshiftCells:
+    middle_z: Floats  # [cell]
+    width_z: Floats  # [cell]
+    cell: Ints  # [redshift]: the one that holds it
+    share_beyond: Floats  # [redshift]: how much of that cell lies beyond it
+
+    @classmethod
+    def reaching(cls, z: Floats) -> Self:
+        """Cells from zero to the highest of `z`. Only the last one depends on `z`."""
+        log_z = np.log1p(z)
+        count = np.ceil(_CELLS_PER_E_FOLD * np.log(log_z.max() / _FIRST_EDGE))
+        inner = _FIRST_EDGE * np.exp(np.arange(count) / _CELLS_PER_E_FOLD)
+        edges = np.concatenate([[0.0], inner[inner < log_z.max()], [log_z.max()]])
+        widths = np.diff(edges)
+        middle_z = np.expm1(edges[:-1] + widths / 2)
+        cell = np.searchsorted(edges[1:], log_z)
+        share_beyond = (edges[cell + 1] - log_z) / widths[cell]
+        return cls(middle_z, widths * (1 + middle_z), cell, share_beyond)
+
+    def radial_distance(self, expansion: Any, xp: Any) -> Any:
+        """In units of c/H0, [..., redshift], given H/H0 [..., cell] at `middle_z`."""
+        lengths = self.width_z / expansion
+        to_far_edge = xp.take(xp.cumsum(lengths, axis=-1), self.cell, axis=-1)
+        return to_far_edge - xp.take(lengths, self.cell, axis=-1) * self.share_beyond
