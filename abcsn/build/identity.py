@@ -32,6 +32,8 @@ def study_identity(
             return given
         if isinstance(given, Given):
             return hashes.setdefault(str(given.path), given.digest)
+        if hasattr(given, "digest"):  # a formula, or a function or source from Python
+            return given.digest
         if isinstance(given, str):
             if given not in hashes and (files := _files(user_path(given, folder), key, spec.level)):
                 counted.update(files)

@@ -29,8 +29,8 @@ def check_keys(spec: StudySpec, origin: str) -> None:
             (f"parameters.{n}", "belongs in `selection`")
             for n in OF_SELECTION & {*survey.parameters}
         ]
-        if survey.selection and spec.level == "light-curve":
-            found += _selection_problems(survey.selection)
+        if survey.selection and spec.level != "distance":
+            found += _selection_problems(survey.selection, spec.level)
         if spec.abc.features == "fluxes":
             found += _flux_problems(survey)
         problems += [f"{survey_label(spec, index)}: {key}: {cause}" for key, cause in found]
@@ -55,6 +55,11 @@ def _study_problems(spec: StudySpec) -> Problems:
     if spec.level == "light-curve":
         if spec.model is None:
             yield "model.source", 'is required: an sncosmo name, a model folder or "builtin"'
+        elif spec.model.contaminant and not _states_contamination(spec):
+            yield (
+                "model.contaminant",
+                "needs the parameter `contamination`, their total share before selection",
+            )
         return
     for key in sorted(spec.model_fields_set & {"model", "systematics"}):
         yield key, _LIGHT_CURVES_ONLY
@@ -73,6 +78,11 @@ def _study_problems(spec: StudySpec) -> Problems:
         yield "scatter", f"{spec.scatter} acts on spectra, so it {_LIGHT_CURVES_ONLY}"
     if spec.abc.features == "fluxes":
         yield "abc.features", f'"fluxes" {_LIGHT_CURVES_ONLY}'
+
+
+def _states_contamination(spec: StudySpec) -> bool:
+    tables = [spec.parameters, *(survey.parameters for survey in spec.survey)]
+    return any(table.keys() & {"contamination", "contamination_massive"} for table in tables)
 
 
 def _data_problems(survey: SurveySpec, level: str) -> Problems:
@@ -119,7 +129,7 @@ def _level_problems(survey: SurveySpec, level: str) -> Problems:
         for key in sorted(given & {"population", "parameters", "redshift_error"}):
             yield key, _NOT_FOR_DISTANCES
     elif selection is None:
-        yield "selection", 'must be stated: "none", a probit or a table'
+        yield "selection", 'must be stated: "none", a probit, a table or a function'
     if survey.covariance_holds and not survey.covariance:
         yield "covariance_holds", "needs `covariance`"
     if survey.covariance_holds in ("total", "inverse") and level != "distance":
@@ -136,16 +146,18 @@ def _level_problems(survey: SurveySpec, level: str) -> Problems:
     if level == "catalogue" and selection:
         if selection.table or (selection.probit and selection.probit.band):
             yield "selection", f"a peak magnitude in a band {_LIGHT_CURVES_ONLY}"
-        for key in sorted(selection.model_fields_set - {"probit", "table"}):
+        for key in sorted(selection.model_fields_set - {"probit", "table", "function", "shift"}):
             yield f"selection.{key}", _LIGHT_CURVES_ONLY
     if level == "catalogue" and survey.data is None:
         for name in sorted(survey.cuts.limits.keys() - {"z", "mB", "x1", "c"}):
             yield f"cuts.{name}", "needs `data` at the catalogue level, which makes no fits"
 
 
-def _selection_problems(selection: SelectionSpec) -> Problems:
-    if selection.shift and not selection.table:
-        yield "selection.shift", "needs a `table` to shift"
+def _selection_problems(selection: SelectionSpec, level: str) -> Problems:
+    if selection.shift and not selection.has_maps:
+        yield "selection.shift", "needs a `table` or a `function` to shift"
+    if level != "light-curve":
+        return
     if (selection.detection is None) != (selection.trigger is None):
         yield "selection", "detection and trigger go together"
     elif selection.trigger is None:
@@ -169,7 +181,7 @@ def _probe_problems(probe: ProbeSpec) -> Problems:
     if probe.kind != "bao":
         needed |= {"covariance"} if "covariance" in given else {"sd"}
     for key in sorted(needed - given):
-        yield key, "is required" + ", or else `covariance`" * (key == "sd")
+        yield key, "is required, or else `covariance`" if key == "sd" else "is required"
     for key in sorted(given - needed - ({"correlation"} if "sd" in needed else set())):
         yield key, f"does not go with {' and '.join(sorted(needed))}"
     if probe.kind == "bao" and isinstance(probe.covariance, list):

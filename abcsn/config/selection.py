@@ -6,10 +6,12 @@ from pydantic import (
     BeforeValidator,
     Field,
     FiniteFloat,
+    PlainValidator,
 )
 
 from abcsn.config.fields import Positive, Section
 from abcsn.config.parameters import ParameterSpec, StatedParameter
+from abcsn_sim.model.formulas import Formula, parse_formula
 
 OF_SELECTION = {"m50", "width", "shift"}
 
@@ -28,6 +30,7 @@ class TriggerSpec(Section):
 class SelectionSpec(Section):
     probit: ProbitSpec | None = None
     table: str | None = None
+    function: Annotated[Formula, PlainValidator(parse_formula)] | None = None
     shift: StatedParameter | None = None
     host: str | None = None
     detection: str | Positive | None = None
@@ -40,9 +43,18 @@ class SelectionSpec(Section):
         return bool(self.model_fields_set)
 
     @property
+    def has_maps(self) -> bool:
+        """Whether it has a table or a function, which `shift` can move."""
+        return self.table is not None or self.function is not None
+
+    @property
     def parameters(self) -> dict[str, ParameterSpec]:
-        probit = {"m50": self.probit.m50, "width": self.probit.width} if self.probit else {}
-        return probit | ({"shift": self.shift} if self.shift else {})
+        stated: dict[str, ParameterSpec] = {}
+        if self.probit:
+            stated |= {"m50": self.probit.m50, "width": self.probit.width}
+        if self.shift:
+            stated["shift"] = self.shift
+        return stated
 
 
 def _selection(given: Any) -> Any:
@@ -50,7 +62,8 @@ def _selection(given: Any) -> Any:
         return {}
     if not isinstance(given, dict) or not given:
         raise ValueError(
-            'give "none", { probit = { m50 = ..., width = ... } } or { table = "FILE" }'
+            'give "none", { probit = { m50 = ..., width = ... } }, { table = "FILE" } or '
+            '{ function = "FORMULA" }'
         )
     return given
 

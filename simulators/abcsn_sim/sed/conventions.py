@@ -4,7 +4,7 @@ from abcsn_sim.kernels import layout
 
 ZERO_POINT = layout.ZERO_POINT  # of all fluxes, in the AB system
 MB_AT_UNIT_X0 = layout.MB_AT_UNIT_X0
-FIRST_PHASE, LAST_PHASE = (
-    layout.FIRST_PHASE,
-    layout.LAST_PHASE,
-)  # rest-frame days
+FIRST_PHASE = layout.FIRST_PHASE  # rest-frame days
+LAST_PHASE = layout.LAST_PHASE
+# Absolute peak magnitudes, from superluminous supernovae to the faintest core collapses.
+TRANSIENT_MAGNITUDES = (-24.0, -11.0)

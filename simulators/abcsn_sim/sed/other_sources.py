@@ -18,7 +18,7 @@ from abcsn_sim.sed.salt_form import PEAK_B, PHASES, STRETCH_PER_X1, SaltForm, st
 
 _STRETCH = "stretch"
 _DUST_PARAMETERS = ("As", "Av")  # SNEMO's and SUGAR's, which would repeat c
-_WAVE_LIMITS = (100.0, 100_000.0)
+WAVE_LIMITS = (100.0, 100_000.0)
 _LOG_WAVE_STEP = 1e-3  # 5 Å at 5000 Å
 _PROBE = 0.05  # the share of a parameter's value by which it is moved, to find its scale
 _WORTH_SAYING = 0.01  # of the peak flux
@@ -90,7 +90,7 @@ def to_salt_form(
 
 
 def _waves(name: str, source: Any) -> Floats:
-    low, high = np.clip([source.minwave(), source.maxwave()], *_WAVE_LIMITS)
+    low, high = np.clip([source.minwave(), source.maxwave()], *WAVE_LIMITS)
     b = sncosmo.get_bandpass("bessellb")
     if not (low <= b.minwave() and b.maxwave() <= high):
         raise ModelError(
