@@ -69,6 +69,15 @@ def test_the_command_line_runs_plots_and_reports(folder, capsys):
     assert "--simulations" in capsys.readouterr().out
 
 
+def test_getdist_and_contourpy_draw_a_gaussians_regions(capfd):
+    samples = np.random.default_rng(0).normal(size=(20_000, 2))
+    gaussian = abcsn.Posterior(("a", "b"), samples, 1.0, "done", True, ())
+    outer, inner = abcsn.corner_figure(gaussian).axes[1].patches
+    for region, mass in ((inner, 0.68), (outer, 0.95)):
+        assert region.get_path().contains_points(samples).mean() == pytest.approx(mass, abs=0.015)
+    assert capfd.readouterr() == ("", "")
+
+
 def test_a_compiled_kernel_agrees_with_sncosmo_in_a_speclite_band():
     model, band = named_model("builtin"), load_band(PRESETS["des"].bands["r"])
     values = {"z": 0.3, "t0": 0.0, "mB": 21.6, "x1": 0.5, "c": 0.05, "mwebv": 0.0}

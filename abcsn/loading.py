@@ -1,4 +1,4 @@
-"""Heavy imports, without the garbage collector sweeping them again and again."""
+"""Pausing the garbage collector, which would sweep a heavy import or figure again and again."""
 
 import gc
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def uncollected() -> Iterator[None]:
+    """Collect no garbage inside this block, or this decorated function."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -5,6 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from abcsn.files import replacing
+from abcsn.loading import uncollected
 from abcsn.notation import symbol_of
 from abcsn.posterior import Posterior
 from abcsn.runs.folder import SIGNATURE
@@ -48,6 +49,7 @@ def stamp(figure: Figure, posterior: Posterior) -> None:
     figure.text(0.97, 0.97, stamp_of(posterior), color=MARK, fontsize=14, ha="right", va="top")
 
 
+@uncollected()
 def save_figure(figure: Figure, path: Path) -> None:
     """As PNG, and beside that as PDF."""
     for form, key in {"png": "Software", "pdf": "Creator"}.items():
