@@ -34,7 +34,7 @@ def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None)
 
 def beside_truth(posterior: Posterior, truth: Mapping[str, float] | None) -> list[list[str]]:
     headings, *rows = posterior.table()
-    if not truth or posterior.sampler == "anneal":
+    if not truth or posterior.is_best_fit_only:
         return [headings, *rows]
     for cells, (name, row) in zip(rows, posterior.summary().items(), strict=True):
         if name in truth and row["sd"]:
@@ -56,7 +56,7 @@ def run_facts(posterior: Posterior) -> list[str]:
         f"{' and '.join(work)} in {posterior.seconds:.1f} s; "
         f"effective sample size {posterior.ess:,.0f}; {posterior.stop_reason}."
     ]
-    if posterior.best_fit and posterior.sampler != "anneal":
+    if posterior.best_fit and not posterior.is_best_fit_only:
         lines.append(
             "Best fit: " + ", ".join(f"{n} = {v:.4g}" for n, v in posterior.best_fit.items())
         )
