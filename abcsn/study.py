@@ -25,6 +25,7 @@ from abcsn.engines.devices import load_device
 from abcsn.engines.pool import open_pool
 from abcsn.errors import InputError, warn_unconverged
 from abcsn.files import PathText, recording_reads, user_path
+from abcsn.hubble import Hubble
 from abcsn.inference import MOST_SIMULATIONS
 from abcsn.inference.driver import ProgressCallback
 from abcsn.inference.options import Options, function_name, one_of, whole_number
@@ -40,7 +41,6 @@ from abcsn.methods.scope import METHODS, SIMULATING, check_arguments, inferred_b
 from abcsn.mocks.drawing import make_mock
 from abcsn.mocks.mock import Mock
 from abcsn.posterior import Posterior
-from abcsn.results.hubble import Hubble
 from abcsn.runs.store import run_store
 from abcsn.summaries.custom import UserSummary
 from abcsn_sim.arrays import Floats

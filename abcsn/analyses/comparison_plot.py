@@ -9,9 +9,9 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
 from abcsn.build.definitions import SHARED
+from abcsn.hubble import nearest_quarter
 from abcsn.posterior import Posterior
 from abcsn.results.corner import draw_contours, draw_marginal, label_axes, plot_range
-from abcsn.results.hubble import nearest_quarter
 from abcsn.study import Study
 from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
 

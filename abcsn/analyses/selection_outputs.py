@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from abcsn.analyses.selection import OUTPUTS, Effects, SelectionStudy
+from abcsn.hubble import Hubble
 from abcsn.methods.bias import SurveyBias
 from abcsn.results.columns import write_csv
-from abcsn.results.hubble import Hubble
 from abcsn.results.hubble_plot import hubble_figure
 from abcsn.results.style import literal, save_figure, series
 from abcsn.runs.folder import Folder

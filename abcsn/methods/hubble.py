@@ -7,9 +7,9 @@ import numpy as np
 from abcsn.build.definitions import DEFINITIONS
 from abcsn.build.ensemble import Ensemble
 from abcsn.build.problem import DistanceProblem, Problem
+from abcsn.hubble import Hubble, nearest_quarter
 from abcsn.methods.bias import Standardisation
 from abcsn.posterior import Posterior
-from abcsn.results.hubble import Hubble, nearest_quarter
 from abcsn_sim.arrays import Floats
 from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from abcsn.results.hubble import Hubble
+from abcsn.hubble import Hubble
 from abcsn.results.style import literal, series
 
 _MOST_POINTS, _MOST_WITH_BARS = 5000, 100

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from abcsn.files import PathText, require_new
+from abcsn.hubble import Hubble
 from abcsn.posterior import Posterior
 from abcsn.results.columns import write_csv
-from abcsn.results.hubble import Hubble
 from abcsn.runs.evaluations import Evaluations
 from abcsn.runs.folder import EARLIER_RESULT_KEPT, claimed
 from abcsn.runs.journal import Generations

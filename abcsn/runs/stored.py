@@ -9,10 +9,10 @@ import numpy as np
 
 from abcsn.errors import InputError, warn_unconverged
 from abcsn.files import PathText, user_path
+from abcsn.hubble import Hubble
 from abcsn.inference.verdict import with_limits
 from abcsn.limits import Limit
 from abcsn.posterior import Population, Posterior
-from abcsn.results.hubble import Hubble
 from abcsn.runs.folder import Folder, as_json, opened, read_manifest
 
 _ARRAYS = ("samples", "particles", "weights", "unadjusted_weights", "observed", "predictive")
