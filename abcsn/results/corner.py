@@ -97,7 +97,7 @@ def draw_regions(
         axes.contour(*grid, levels, colors=colour, linewidths=[0.8, 1.6], linestyles=[line])
     else:
         # matplotlib's contourf draws the same, but its colour map costs a fifth of a panel's time.
-        contours = contour_generator(*grid, fill_type="ChunkCombinedCode")
+        contours: Any = contour_generator(*grid, fill_type="ChunkCombinedCode")
         for level, shade in zip(levels, (LIGHT, DARK), strict=True):
             (vertices,), (codes,) = contours.filled(level, np.inf)
             axes.add_artist(PathPatch(Path(vertices, codes), facecolor=shade, linewidth=0))

@@ -84,6 +84,14 @@ def test_a_density_keeps_its_height_at_the_priors_edge():
     np.testing.assert_allclose(density, np.exp(-x), atol=0.05)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_an_unconstrained_parameter_is_drawn_flat(seed):
+    samples = resampled(lambda rng, n: rng.uniform(size=(n, 2)), 3000, seed)
+    densities = Densities(posterior_of(samples, ranges={"x0": [0, 1], "x1": [0, 1]}))
+    for name in ("x0", "x1"):
+        assert np.std(densities.marginal(name).density) < 0.06
+
+
 def test_a_blinded_plot_does_not_depend_on_the_priors_edges():
     samples = resampled(folded, 2000)
     without, given = (
