@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from abcsn.inference.options import function_name
+from abcsn.summaries.built_in import BUILT_IN, extended
 from abcsn.summaries.custom import CustomSummary, UserSummary
 from abcsn.summaries.diagnosed import Diagnosed, DiagnosedCatalogue, DiagnosedDiagram
-from abcsn.summaries.extended import ExtendedSummary
 from abcsn.summaries.hubble import ShapeSummary
 from abcsn.summaries.inputs import SummaryInputs
 from abcsn.summaries.joined import Joined, Summary
-from abcsn.summaries.moments import MomentSummary
-from abcsn.summaries.tripp import TrippSummary
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 
 SummaryRequest = UserSummary  # what a user may pass as `summary=`
@@ -57,15 +55,7 @@ def request_identity(request: SummaryRequest | None) -> object:
 
 
 def _built_in(inputs: SummaryInputs, features: str) -> Summary:
-    if inputs.diagram:
-        return ShapeSummary.of(inputs.diagram)
-    samples = inputs.samples
-    if features == "tripp":
-        return TrippSummary.of(list(samples.values()))
-    moments = MomentSummary.of(list(samples.values()), inputs.observed)
-    if features == "moments" or (features == "fluxes" and inputs.gaussian):
-        return moments
-    return ExtendedSummary.of(moments, samples)
+    return ShapeSummary.of(inputs.diagram) if inputs.diagram else BUILT_IN[features](inputs)
 
 
 def _diagnosed(inputs: SummaryInputs) -> Diagnosed:
@@ -73,6 +63,5 @@ def _diagnosed(inputs: SummaryInputs) -> Diagnosed:
     sizes = {name: len(sample) for name, sample in samples.items()}
     if inputs.diagram:
         return DiagnosedDiagram.of(inputs.diagram, sizes)
-    moments = MomentSummary.of(list(samples.values()), inputs.observed)
     simulated_errors = isinstance(inputs.surveys[0].simulator, LightCurveSurvey)
-    return DiagnosedCatalogue.of(ExtendedSummary.of(moments, samples), sizes, simulated_errors)
+    return DiagnosedCatalogue.of(extended(inputs), sizes, simulated_errors)

@@ -13,16 +13,14 @@ from abcsn.summaries.extended import ExtendedSummary
 from abcsn.summaries.hubble import ShapeSummary
 from abcsn.summaries.moments import Detrended
 from abcsn_sim.arrays import Bools, Floats
-from abcsn_sim.catalogue import Catalogue
-from abcsn_sim.device import Device
-from abcsn_sim.kernels import layout
-from abcsn_sim.kernels import summary_terms as passes
+from abcsn_sim.catalogue import PACKED, Catalogue
 from abcsn_sim.levels.distance import HubbleDiagram
 
 # The curve that residuals are taken from follows any cosmology, but leaves most of the scatter.
 _FEWEST_TERMS, _MOST_TERMS, _SUPERNOVAE_PER_TERM = 2, 7, 10
 _FEWEST_SPARE = 3  # degrees of freedom, for the residuals to have a shape
-# Releases silence a likely contaminant by inflating its error, which then describes no scatter.
+# Some releases take a likely contaminant's weight away by inflating its error. Such an error does
+# not describe any scatter, so the diagnostics leave that supernova out.
 _INFLATED, _NEGLIGIBLE_WEIGHT = 3.0, 0.01  # times the median error; a share of the whole sample's
 
 
@@ -33,7 +31,7 @@ class DiagnosedDiagram:
     diagram: HubbleDiagram
     curves: Floats  # [supernova, term], whitened and orthonormal
     kept: Bools  # the supernovae that the diagnostics see
-    noisiness: Floats  # of those
+    noisiness: Floats  # of those: the rank of each one's error, with a mean of 0 and an rms of 1
 
     @classmethod
     def of(cls, diagram: HubbleDiagram, sizes: Mapping[str, int]) -> Self:
@@ -43,10 +41,10 @@ class DiagnosedDiagram:
         if diagram.is_calibrator.any():
             curves = np.column_stack([basis[:, 0], basis * ~diagram.is_calibrator[:, None]])
         curves = np.linalg.qr(diagram.whiten(curves))[0]
-        kept, diagnostics = ~_silenced(diagram.variance), []
+        kept, diagnostics = ~_has_inflated_error(diagram.variance), []
         if kept.sum() - curves.shape[1] >= _FEWEST_SPARE:
             by_survey = np.split(kept, np.cumsum(list(sizes.values()))[:-1])
-            sizes = {name: int(own.sum()) for name, own in zip(sizes, by_survey, strict=True)}
+            sizes = {name: int(rows.sum()) for name, rows in zip(sizes, by_survey, strict=True)}
             diagnostics = of_distances(sizes, _trend(basis)[kept])
         # By rank, so that a few large errors do not decide the trend. Its rms is 1.
         noisiness = (rankdata(diagram.variance[kept]) / (kept.sum() + 1) - 0.5) * np.sqrt(12)
@@ -78,7 +76,7 @@ class DiagnosedCatalogue:
 
     @classmethod
     def of(cls, summary: ExtendedSummary, sizes: Mapping[str, int], simulated_errors: bool) -> Self:
-        trend = _trend(summary.moments.regressors[:, : summary.moments.mean_terms])
+        trend = _trend(summary.moments.polynomials)
         return cls(summary, of_fits(sizes, trend, simulated_errors), simulated_errors)
 
     @property
@@ -93,28 +91,23 @@ class DiagnosedCatalogue:
         return [range(moments.mean_terms), range(count), range(count, len(self.summary.names))]
 
     def __call__(self, catalogue: Catalogue) -> Floats:
-        moments, device = self.summary.moments, catalogue.device
+        moments = self.summary.moments
         detrended = moments.detrend(catalogue, with_pulls=True)
-        scored = device.on_host(detrended.scored)
-        weights = scored[:, passes.ROOTS : passes.PULLS] ** 2
-        errors = None
-        if self.simulated_errors:
-            errors = np.sqrt(catalogue.errors[:, :3])
+        errors = np.sqrt(catalogue.errors[:, :3]) if self.simulated_errors else None
         # The share of each variance that is measurement error.
-        shares = 1 - weights * moments.known[passes.SCATTER : passes.SCATTER + 3]
-        residuals = Residuals(
-            scored[:, passes.PULLS :], shares, self._error_score(detrended, device), errors
-        )
-        features = self.summary.features(detrended, device)
-        return np.column_stack([features, *(d(residuals) for d in self.diagnostics)])
+        shares = 1 - detrended.scores.inverse_errors() ** 2 * moments.known.scatter[:3]
+        pulls = detrended.scores.pulls()
+        residuals = Residuals(pulls, shares, self._error_score(detrended), errors)
+        diagnostics = [diagnostic(residuals) for diagnostic in self.diagnostics]
+        return np.column_stack([self.summary.features(detrended), *diagnostics])
 
-    def _error_score(self, detrended: Detrended, device: Device) -> Floats:
+    def _error_score(self, detrended: Detrended) -> Floats:
         """sᵀEs − tr(WE), for the weights W, the errors E = W⁻¹ − scatter, and s = W × residual."""
-        moments, weighed = self.summary.moments, device.on_host(detrended.weighed)
-        weights = weighed[:, layout.PACKED]  # [data set, quantity, quantity, supernova]
-        residuals = weighed[:, passes.VALUES :] - detrended.trends @ moments.regressors.T
+        moments = self.summary.moments
+        weights = detrended.weights.matrices()[:, PACKED]  # [data set, 3, 3, supernova]
+        residuals = detrended.weights.values() - detrended.trends @ moments.regressors.T
         scores = np.einsum("sabn,sbn->san", weights, residuals.astype(np.float32))
-        scatter = moments.known[passes.SCATTER + layout.PACKED]
+        scatter = moments.known.scatter[PACKED]
         intrinsic = np.einsum(
             "abn,sabn->s", scatter, scores[:, None] * scores[:, :, None] - weights
         )
@@ -125,7 +118,7 @@ class DiagnosedCatalogue:
 Diagnosed = DiagnosedDiagram | DiagnosedCatalogue
 
 
-def _silenced(variance: Floats) -> Bools:
+def _has_inflated_error(variance: Floats) -> Bools:
     inflated = variance > _INFLATED**2 * np.median(variance)
     negligible = (1 / variance[inflated]).sum() < _NEGLIGIBLE_WEIGHT * (1 / variance).sum()
     return np.asarray(inflated & negligible)

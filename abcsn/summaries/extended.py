@@ -4,90 +4,96 @@ Each added feature is a mean of bounded functions of the standardised residuals,
 supernova cannot dominate it and its noise is close to Gaussian.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from abcsn.summaries.moments import Detrended, MomentSummary
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
-from abcsn_sim.device import Device
-from abcsn_sim.kernels import summary_terms as passes
 from abcsn_sim.model.sample import Sample
+from abcsn_sim.sums import SHAPE_TERMS
 
 _FEWEST_IN_A_GROUP = 10
-_CORE_TERMS = 3
-_BY_HOST = "by host"
+_MODE_ORDERS = 3  # of the trend in the Hubble residual's mode, which contamination hardly moves
 
-# What is compared between groups, and then what is also taken over the whole sample.
-_OF_GROUPS = (
-    *("mean Hubble residual", "mean x1", "mean c"),
+_MEANS = ("mean Hubble residual", "mean x1", "mean c")
+_SPREADS = (
     *("Hubble residual scatter", "x1 scatter", "c scatter"),
     *("Hubble residual against x1", "Hubble residual against c"),
 )
-_OF_BOTH = ("x1 skewness", "x1 kurtosis", "c skewness", "Hubble scatter against c")
-_OF_ALL = (
-    *("x1 fifth moment", "c kurtosis", "c fifth moment"),
-    *("Hubble residual skewness", "Hubble residual kurtosis", "Hubble residual core"),
-    *("Hubble residual against c²", "Hubble scatter against c²", "Hubble scatter against x1"),
-)
+_MAIN_SHAPES = ("x1 skewness", "x1 kurtosis", "c skewness", "Hubble scatter against c")
+_MODE = "Hubble residual mode"
+_SHAPES = [term for term in SHAPE_TERMS if term not in (*_MEANS, *_SPREADS, _MODE)]
+
+
+class _Feature(NamedTuple):
+    name: str
+    term: str  # one of SHAPE_TERMS
+    column: int  # of the basis that it is summed against
 
 
 @dataclass(frozen=True)
 class ExtendedSummary:
     moments: MomentSummary
     basis: Floats  # [supernova, column]: each group's contrast, then 1 and polynomials in z
-    group_names: list[str]
+    of_all: Sequence[_Feature]  # the whole sample
+    of_groups: Sequence[_Feature]
 
     @classmethod
     def of(cls, moments: MomentSummary, samples: Mapping[str, Sample]) -> Self:
-        sizes = [len(sample) for sample in samples.values()]
-        owner = np.repeat(np.arange(len(sizes)), sizes)
-        large = [i for i, size in enumerate(sizes) if size >= _FEWEST_IN_A_GROUP]
-        groups = {f"in {list(samples)[i]}": owner == i for i in large[1:]}
-        if moments.regressors.shape[1] > moments.mean_terms:
-            groups = {_BY_HOST: moments.regressors[:, -1]} | groups
-        contrasts = np.array(list(groups.values()), np.float32).reshape(-1, len(owner)).T
-        polynomials = moments.regressors[:, : min(_CORE_TERMS, moments.mean_terms)]
+        survey_of = np.repeat(list(samples), [len(sample) for sample in samples.values()])
+        large = [name for name, sample in samples.items() if len(sample) >= _FEWEST_IN_A_GROUP]
+        groups: list[tuple[str, np.ndarray, Sequence[str]]] = []
+        if moments.by_host:
+            # The means by host are among the trends, so the residuals have none.
+            host_step = moments.regressors[:, moments.mean_terms]
+            groups.append(("by host", host_step, _SPREADS + _MAIN_SHAPES))
+        for name in large[1:]:
+            groups.append((f"in {name}", survey_of == name, _MEANS + _SPREADS + _MAIN_SHAPES))
+        contrasts = np.array([members for _, members, _ in groups], np.float32)
+        contrasts = contrasts.reshape(-1, len(survey_of)).T
+        polynomials = moments.polynomials[:, :_MODE_ORDERS]
         basis = np.hstack([contrasts - contrasts.mean(axis=0), polynomials])
-        return cls(moments, basis / np.float32(len(owner)), list(groups))
+
+        of_all = [_Feature(term, term, len(groups)) for term in _SHAPES]
+        for order in range(polynomials.shape[1]):
+            of_all.append(_Feature(f"{_MODE}, order {order} in z", _MODE, len(groups) + order))
+        of_groups = [
+            _Feature(f"{term}, {group}", term, column)
+            for column, (group, _, terms) in enumerate(groups)
+            for term in terms
+        ]
+        return cls(moments, basis / np.float32(len(survey_of)), of_all, of_groups)
 
     @property
     def names(self) -> list[str]:
-        names = [*self.moments.names, *_OF_BOTH, *_OF_ALL]
-        names += [f"Hubble residual mode, order {k} in z" for k in range(self._core_terms)]
-        names += ["x1 host step", "c host step"] * self._by_host
-        split = [f"{n}, {group}" for group in self.group_names for n in _OF_GROUPS + _OF_BOTH]
-        return names + split[3 * self._by_host :]
-
-    @property
-    def _by_host(self) -> bool:
-        return self.group_names[:1] == [_BY_HOST]
-
-    @property
-    def _core_terms(self) -> int:
-        return int(self.basis.shape[1]) - len(self.group_names)
+        names = [*self.moments.names, *(feature.name for feature in self.of_all)]
+        if self.moments.by_host:
+            names += ["x1 host step", "c host step"]
+        return names + [feature.name for feature in self.of_groups]
 
     def __call__(self, catalogue: Catalogue) -> Floats:
-        return self.features(self.moments.detrend(catalogue, with_pulls=True), catalogue.device)
+        """Features [data set, feature]."""
+        return self.features(self.moments.detrend(catalogue, with_pulls=True))
 
-    def features(self, detrended: Detrended, device: Device) -> Floats:
-        moments, batch, groups = self.moments, len(detrended.trends), len(self.group_names)
-        variances, roots = np.split(detrended.means[:, passes.SQUARES :, 0], 2, axis=1)
-        scales = np.hstack([variances**-0.5, 1 / roots])
-        terms = device.terms(
-            passes.SHAPE, passes.SHAPE_ROWS, detrended.scored, moments.known, scales
+    def features(self, detrended: Detrended) -> Floats:
+        overall, trends = detrended.mean_scores, detrended.trends
+        shapes = detrended.scores.shapes(
+            overall.squared_pulls[:, :, 0], overall.inverse_errors[:, :, 0]
         )
-        means = device.sums(terms, passes.SHAPE_ROWS, self.basis)
-        by_group = means[:, : len(_OF_GROUPS + _OF_BOTH), :groups].swapaxes(1, 2)
+        means = shapes.sums(self.basis)
         parts = (
-            moments.features(detrended),
-            means[:, len(_OF_GROUPS) : -1, groups],
-            means[:, -1, groups:],
-            detrended.trends[:, 1:, moments.mean_terms :].reshape(batch, -1),
-            # The means by host are among the trends, so the residuals have none.
-            by_group.reshape(batch, -1)[:, 3 * self._by_host :],
+            self.moments.features(detrended),
+            _picked(means, self.of_all),
+            trends[:, 1:, self.moments.host_term].reshape(len(trends), -1),
+            _picked(means, self.of_groups),
         )
         return np.hstack(parts)
+
+
+def _picked(means: Floats, features: Sequence[_Feature]) -> Floats:
+    terms = [SHAPE_TERMS.index(feature.term) for feature in features]
+    return means[:, terms, [feature.column for feature in features]]

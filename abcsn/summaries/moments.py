@@ -12,117 +12,146 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from abcsn.summaries.basis import redshift_basis
-from abcsn.summaries.residuals import FIRST, QUANTITIES, SECOND, USUAL_SCATTER, known_rows
+from abcsn.summaries.known import (
+    FIRST,
+    QUANTITIES,
+    SECOND,
+    SECOND_MOMENTS,
+    USUAL_SCATTER,
+    known_about,
+)
 from abcsn_sim.arrays import Floats
-from abcsn_sim.catalogue import Catalogue
-from abcsn_sim.device import Rows
-from abcsn_sim.kernels import summary_terms as passes
-from abcsn_sim.kernels.layout import PACKED, PAIRS
+from abcsn_sim.catalogue import PACKED, Catalogue
 from abcsn_sim.model.sample import Sample, split_by_host
+from abcsn_sim.sums import Known, Scores, ScoreSums, Weights
 
-_MEAN_TERMS, _SPREAD_TERMS = 7, 3
+# Polynomials in redshift. A covariance takes more supernovae to measure than a mean does.
+_FEWEST_MEAN_TERMS, _MOST_MEAN_TERMS, _SUPERNOVAE_PER_MEAN_TERM = 2, 7, 15
+_MOST_SPREAD_TERMS, _SUPERNOVAE_PER_SPREAD_TERM = 3, 60
+_RIDGE = 1e-6  # keeps the least squares solvable in single precision
+_SCORING_STEPS = 4  # the weights need only be roughly right
+_LEAST_VARIANCE = 0.1  # of the usual one, so that no supernova with tiny errors takes all weight
 
 
 class Detrended(NamedTuple):
-    trends: Floats  # [simulation, quantity, regressor]
-    weights: Floats  # [simulation, pair, order in z], the weight matrices' means
-    means: Floats  # [simulation, row of the scores, order in z]
-    weighed: Rows
-    scored: Rows
+    trends: Floats  # [data set, quantity, regressor]
+    mean_weights: Floats  # [data set, pair, order in z]
+    mean_scores: ScoreSums  # by order in z
+    weights: Weights
+    scores: Scores
 
 
 @dataclass(frozen=True)
 class MomentSummary:
-    known: Floats
-    regressors: Floats  # [supernova, term]: the redshift basis, then the host step if any
-    products: Floats  # [supernova, term * term]; the first term is 1
+    known: Known
+    regressors: Floats  # [supernova, term]: polynomials in z, then the host step if any
+    products: Floats  # [supernova, term * term], of the regressors; the first regressor is 1
     spread_basis: Floats  # [supernova, order in z], over the number of supernovae
-    mean_terms: int
+    mean_terms: int  # the number of polynomials
+    by_host: bool
 
     @classmethod
     def of(cls, samples: Sequence[Sample], observed: Catalogue) -> Self:
         """The summary for these surveys, whose joint catalogue is `observed`."""
         z = np.concatenate([sample.z for sample in samples])
-        regressors = redshift_basis(z, int(np.clip(len(z) // 15, 2, _MEAN_TERMS)))
-        mean_terms = regressors.shape[1]
-        if split_by_host(samples):
+        wanted = np.clip(len(z) // _SUPERNOVAE_PER_MEAN_TERM, _FEWEST_MEAN_TERMS, _MOST_MEAN_TERMS)
+        regressors = redshift_basis(z, int(wanted))
+        mean_terms, by_host = regressors.shape[1], split_by_host(samples)
+        if by_host:
             host_step = np.concatenate([sample.host_step for sample in samples])
             regressors = np.column_stack([regressors, host_step])
         regressors = regressors.astype(np.float32)
-        spread_terms = min(int(np.clip(len(z) // 60, 1, _SPREAD_TERMS)), mean_terms)
+        wanted = np.clip(len(z) // _SUPERNOVAE_PER_SPREAD_TERM, 1, _MOST_SPREAD_TERMS)
         summary = cls(
-            known_rows(samples, regressors),
-            regressors,
-            (regressors[:, :, None] * regressors[:, None, :]).reshape(len(z), -1),
-            regressors[:, :spread_terms] / np.float32(len(z)),
-            mean_terms,
+            known=known_about(samples, regressors),
+            regressors=regressors,
+            products=(regressors[:, :, None] * regressors[:, None, :]).reshape(len(z), -1),
+            spread_basis=regressors[:, : min(int(wanted), mean_terms)] / np.float32(len(z)),
+            mean_terms=mean_terms,
+            by_host=by_host,
         )
-        return summary._matched_to(observed)
+        return summary._with_scatter_of(observed)
+
+    @property
+    def polynomials(self) -> Floats:
+        """[supernova, order in z]."""
+        return self.regressors[:, : self.mean_terms]
+
+    @property
+    def host_term(self) -> slice:
+        """The host step's place among the regressors; empty if there is none."""
+        return slice(self.mean_terms, self.mean_terms + 1 if self.by_host else self.mean_terms)
 
     @property
     def names(self) -> list[str]:
         names = [_label(f"mean {q}", order) for q in QUANTITIES for order in range(self.mean_terms)]
-        names += ["host-mass step"] * (self.regressors.shape[1] - self.mean_terms)
-        for a, b in PAIRS:
-            moment = f"{QUANTITIES[a]} " + ("scatter" if a == b else f"against {QUANTITIES[b]}")
-            names += [_label(moment, order) for order in range(self.spread_basis.shape[1])]
-        return names
+        if self.by_host:
+            names.append("host-mass step")
+        orders = range(self.spread_basis.shape[1])
+        return names + [_label(moment, order) for moment in SECOND_MOMENTS for order in orders]
 
     def __call__(self, catalogue: Catalogue) -> Floats:
-        """Features [simulation, feature] of catalogue[simulation, column, supernova]."""
+        """Features [data set, feature]."""
         return self.features(self.detrend(catalogue))
 
     def features(self, detrended: Detrended) -> Floats:
         trends = detrended.trends
-        # Both are [simulation, order, 3, 3], and they agree where the scatter is as assumed.
-        expected, found = (packed[:, PACKED].transpose(0, 3, 1, 2) for packed in detrended[1:3])
-        sound = np.isfinite(expected[:, :1]).all(axis=(2, 3), keepdims=True)
-        standardise = np.linalg.inv(np.linalg.cholesky(np.where(sound, expected[:, :1], np.eye(3))))
-        expected, found = (
-            (standardise @ moments @ standardise.swapaxes(2, 3))[:, :, FIRST, SECOND]
-            for moments in (expected, found)
-        )
-        # Ratios and logarithms are nearly linear in the parameters, with steady noise.
-        spreads = found / found[:, :1, SECOND] - expected
-        spreads[:, 0, :3] = np.log(found[:, 0, :3])
         parts = (
             trends[:, :, : self.mean_terms],
-            trends[:, 0, self.mean_terms :],
-            spreads.swapaxes(1, 2),
+            trends[:, 0, self.host_term],
+            _spreads(detrended.mean_scores.products, detrended.mean_weights),
         )
         return np.hstack([part.reshape(len(trends), -1) for part in parts])
 
     def detrend(self, catalogue: Catalogue, with_pulls: bool = False) -> Detrended:
-        """Generalised least squares on the regressors."""
+        """Generalised least squares of the three quantities on the regressors."""
         batch, (count, terms) = len(catalogue), self.regressors.shape
-        device = catalogue.device
-        weighed = device.terms(passes.WEIGH, passes.WEIGH_ROWS, catalogue.rows, self.known)
-        blocks = device.sums(weighed, passes.VALUES, self.products).reshape(batch, -1, terms, terms)
+        weights = Weights.of(catalogue, self.known)
+        sums = weights.sums(self.products)
+        blocks = sums.weights.reshape(batch, -1, terms, terms)
         gram = blocks[:, PACKED].swapaxes(2, 3).reshape(batch, 3 * terms, 3 * terms)
-        projected = blocks[:, passes.WEIGHTED :, 0].reshape(batch, -1, 1)
-        trends = np.linalg.solve(gram * (1 + 1e-6 * np.eye(3 * terms)), projected)[:, :, 0]
-        rows = passes.SCORE_ROWS if with_pulls else passes.SQUARES
-        scored = device.terms(passes.SCORE, rows, weighed, self.known, trends)
-        weights = blocks[:, : passes.WEIGHTED, 0, : self.spread_basis.shape[1]] / count
-        means = device.sums(scored, min(rows, passes.PULLS), self.spread_basis)
-        return Detrended(trends.reshape(batch, 3, terms), weights, means, weighed, scored)
+        # The first products are those of 1 with each regressor.
+        projected = sums.weighted_values[:, :, :terms].reshape(batch, -1, 1)
+        trends = np.linalg.solve(gram * (1 + _RIDGE * np.eye(3 * terms)), projected)
+        trends = trends.reshape(batch, 3, terms)
+        scores = weights.scores(trends, with_pulls)
+        mean_weights = blocks[:, :, 0, : self.spread_basis.shape[1]] / count
+        return Detrended(trends, mean_weights, scores.sums(self.spread_basis), weights, scores)
 
-    def _matched_to(self, observed: Catalogue) -> Self:
+    def _with_scatter_of(self, observed: Catalogue) -> Self:
         """Move the scatter in the weights to the data's own, by Fisher scoring."""
         summary, unit = self, np.outer(USUAL_SCATTER, USUAL_SCATTER)
         intrinsic = np.diag(USUAL_SCATTER**2)
-        for _ in range(4):
+        for _ in range(_SCORING_STEPS):
             found = summary.detrend(observed)
-            weights = found.weighed[0, PACKED].astype(float)
+            weights = found.weights.matrices()[0, PACKED].astype(float)
             information = np.einsum("acn,bdn->abcd", weights, weights).reshape(9, 9)
-            excess = (found.means - found.weights)[0, PACKED, 0] * len(self.regressors)
-            step = np.linalg.solve(information, excess.ravel())
-            sizes, axes = np.linalg.eigh((intrinsic + step.reshape(3, 3)) / unit)
-            step = (axes * np.maximum(sizes, 0.1)) @ axes.T * unit - intrinsic
-            intrinsic, known = intrinsic + step, summary.known.copy()
-            known[passes.SCATTER : passes.REGRESSORS] += step[FIRST, SECOND, None]
+            excess = (found.mean_scores.products - found.mean_weights)[0, PACKED, 0]
+            step = np.linalg.solve(information, (excess * len(self.regressors)).ravel())
+            variances, axes = np.linalg.eigh((intrinsic + step.reshape(3, 3)) / unit)
+            step = (axes * np.maximum(variances, _LEAST_VARIANCE)) @ axes.T * unit - intrinsic
+            intrinsic = intrinsic + step
+            known = summary.known.with_more_scatter(step[FIRST, SECOND, None])
             summary = replace(summary, known=known)
         return summary
+
+
+def _spreads(products: Floats, weights: Floats) -> Floats:
+    """How far the scores' products are from the weights, which they equal on average if the
+    scatter is as assumed. All are means [data set, pair, column]; the first column is plain."""
+    # Each is unpacked to [data set, column, 3, 3].
+    expected, found = (packed[:, PACKED].transpose(0, 3, 1, 2) for packed in (weights, products))
+    succeeded = np.isfinite(expected[:, :1]).all(axis=(2, 3), keepdims=True)
+    overall = np.where(succeeded, expected[:, :1], np.eye(3))
+    standardise = np.linalg.inv(np.linalg.cholesky(overall))
+    expected, found = (
+        (standardise @ moments @ standardise.swapaxes(2, 3))[:, :, FIRST, SECOND]
+        for moments in (expected, found)
+    )
+    # Ratios and logarithms are nearly linear in the parameters, with steady noise.
+    spreads = found / found[:, :1, SECOND] - expected
+    spreads[:, 0, :3] = np.log(found[:, 0, :3])
+    return np.asarray(spreads.swapaxes(1, 2))
 
 
 def _label(moment: str, order: int) -> str:

@@ -6,12 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from abcsn.summaries.residuals import FIRST, QUANTITIES, SECOND, known_rows
+from abcsn.summaries.known import FIRST, SECOND, SECOND_MOMENTS, known_about
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
-from abcsn_sim.kernels.layout import PAIRS
-from abcsn_sim.kernels.summary_terms import TRIPP, TRIPP_ROWS
 from abcsn_sim.model.sample import Sample, split_by_host
+from abcsn_sim.sums import Known, tripp_sums
 
 _MOST_BINS, _FEWEST_IN_A_BIN = 12, 15
 
@@ -20,7 +19,7 @@ _MOST_BINS, _FEWEST_IN_A_BIN = 12, 15
 class TrippSummary:
     """Each bin's weighted mean residual, then the whole sample's moments, which fix α and β."""
 
-    known: Floats
+    known: Known
     basis: Floats  # [supernova, column]: one or zero for each bin; then those times the host step
     bins: int
     names: list[str]
@@ -34,28 +33,29 @@ class TrippSummary:
         for index, rows in enumerate(bins):
             members[rows, index] = 1
         names = [f"Hubble residual, z from {z[rows[0]]:.3f} to {z[rows[-1]]:.3f}" for rows in bins]
-        names += ["mean x1", "mean c", *(f"{q} scatter" for q in QUANTITIES)]
-        names += [f"{QUANTITIES[a]} against {QUANTITIES[b]}" for a, b in PAIRS[3:]]
+        names += ["mean x1", "mean c", *SECOND_MOMENTS]
         basis = members
         if split_by_host(samples):
             host_step = np.concatenate([sample.host_step for sample in samples], dtype=np.float32)
             basis = np.hstack([members, members * host_step[:, None]])
             names.append("host-mass step")
-        return cls(known_rows(samples, members[:, :0]), basis, count, names)
+        return cls(known_about(samples, members[:, :0]), basis, count, names)
 
     def __call__(self, catalogue: Catalogue) -> Floats:
-        device = catalogue.device
-        terms = device.terms(TRIPP, TRIPP_ROWS, catalogue.rows, self.known)
-        sums, stepped = np.split(device.sums(terms, TRIPP_ROWS, self.basis), [self.bins], axis=2)
-        weights, totals = sums[:, :1], sums.sum(axis=2)
-        # The residual is taken from its bin's mean, and x1 and c from the whole sample's.
-        binned, means = sums[:, 1:4] / weights, totals[:, 1:4] / totals[:, :1]
-        centres = np.where(np.array([[True], [False], [False]]), binned, means[:, :, None])
-        moments = totals[:, 4:] - (weights * centres[:, FIRST] * binned[:, SECOND]).sum(axis=2)
-        moments /= totals[:, :1]
-        parts = [binned[:, 0], means[:, 1:], np.log(moments[:, :3])]
-        parts.append(moments[:, 3:] / moments[:, SECOND[3:]])
-        if stepped.size:
-            step = (stepped[:, 1] - stepped[:, 0] * binned[:, 0]).sum(axis=1, keepdims=True)
-            parts.append(step / totals[:, :1])
+        """Features [data set, feature]."""
+        sums = tripp_sums(catalogue, self.known, self.basis)
+        weights, values, products = (part[:, :, : self.bins] for part in sums)
+        total_weight = weights.sum(axis=2)
+        binned, means = values / weights, values.sum(axis=2) / total_weight
+        # The Hubble residual is taken from its bin's mean, and x1 and c from the whole sample's.
+        centres = binned.copy()
+        centres[:, 1:] = means[:, 1:, None]
+        from_centres = (weights * centres[:, FIRST] * binned[:, SECOND]).sum(axis=2)
+        moments = (products.sum(axis=2) - from_centres) / total_weight
+        variances, slopes = moments[:, :3], moments[:, 3:] / moments[:, SECOND[3:]]
+        parts = [binned[:, 0], means[:, 1:], np.log(variances), slopes]
+        if self.basis.shape[1] > self.bins:
+            by_host = slice(self.bins, None)
+            step = sums.values[:, 0, by_host] - sums.weights[:, 0, by_host] * binned[:, 0]
+            parts.append(step.sum(axis=1, keepdims=True) / total_weight)
         return np.hstack(parts)

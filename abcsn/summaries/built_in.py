@@ -1,0 +1,37 @@
+"""The summaries that `[abc] features` can name. To add one, add it to `BUILT_IN`.
+
+A summary is any object with `names` that turns a `Catalogue` into an array [data set, feature].
+"""
+
+from collections.abc import Callable
+
+from abcsn.summaries.extended import ExtendedSummary
+from abcsn.summaries.inputs import SummaryInputs
+from abcsn.summaries.joined import Summary
+from abcsn.summaries.moments import MomentSummary
+from abcsn.summaries.tripp import TrippSummary
+
+
+def moments(inputs: SummaryInputs) -> MomentSummary:
+    return MomentSummary.of(list(inputs.samples.values()), inputs.observed)
+
+
+def extended(inputs: SummaryInputs) -> ExtendedSummary:
+    return ExtendedSummary.of(moments(inputs), inputs.samples)
+
+
+def tripp(inputs: SummaryInputs) -> TrippSummary:
+    return TrippSummary.of(list(inputs.samples.values()))
+
+
+def fluxes(inputs: SummaryInputs) -> Summary:
+    """The catalogues hold a brightness, width and colour in place of the fitted mB, x1 and c."""
+    return moments(inputs) if inputs.gaussian else extended(inputs)
+
+
+BUILT_IN: dict[str, Callable[[SummaryInputs], Summary]] = {
+    "moments": moments,
+    "extended": extended,
+    "tripp": tripp,
+    "fluxes": fluxes,
+}
