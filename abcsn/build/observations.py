@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abcsn.build.covariances import Covariance, check_only_systematics, covariance_of_distances
+from abcsn.build.covariance_sums import check_counted_once, joint_root
+from abcsn.build.covariances import Covariance, check_only_systematics, covariances_of_distances
 from abcsn.build.data_notes import CUTS_OF_SAMPLING, assumptions, how_read, picked_by
 from abcsn.build.definitions import DEFINITIONS
 from abcsn.build.where import check_no_disguised_cut, matches
@@ -23,13 +24,14 @@ from abcsn.io.covariance import square_root
 from abcsn.io.fitres import as_table
 from abcsn.io.flags import failed_rows
 from abcsn.io.given import Given, supernova_table
-from abcsn.io.releases import PANTHEON_PLUS
+from abcsn.io.releases import ERRORS, PANTHEON_PLUS
 from abcsn.io.sifting import reject_totals, sifted
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import BadRowsError, TextTable
 from abcsn.io.unread import unread_warnings
 from abcsn.likelihood.tripp import tripp_factors
 from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.errors import ModelError
 from abcsn_sim.model.rates import Rate
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.survey.selection import LEAST_SNR, PIVOT_PHASE, Cuts
@@ -37,7 +39,8 @@ from abcsn_sim.survey.selection import LEAST_SNR, PIVOT_PHASE, Cuts
 if TYPE_CHECKING:
     from abcsn.build.fitting import Fits
 
-_WORTH_A_FIT = {
+# What the simulator asks of a light curve before it fits it, so the data must meet it too.
+_FIT_REQUIREMENTS = {
     "first_phase": (-np.inf, PIVOT_PHASE),
     "last_phase": (PIVOT_PHASE, np.inf),
     "snr2": (LEAST_SNR, np.inf),
@@ -45,7 +48,7 @@ _WORTH_A_FIT = {
 }
 # A supernova that peaked before its season can get a false peak within it, which no simulation
 # does. These cuts remove such fits, and act on the simulations too.
-SOUND_FIT = _WORTH_A_FIT | {
+SOUND_FIT = _FIT_REQUIREMENTS | {
     "x1": (-3.0, 3.0),
     "c": (-0.3, 0.3),
     "x1_err": (0.0, 1.5),
@@ -58,11 +61,11 @@ ReadMatrix = Callable[[Path, int, bool], Floats]  # `read_covariance`, rememberi
 @dataclass(frozen=True)
 class Observations:
     data: Supernovae
-    covariance_paths: tuple[Path, ...]  # none, one, or JLA's six
+    covariance_paths: tuple[Path, ...]  # those of `covariances`, or JLA's six
     notes: list[str]
     warnings: list[str]
     fits: "Fits | None" = None  # of every row of the table, if the data are light curves
-    covariance: Covariance | None = None  # if there is one path
+    covariances: tuple[Covariance, ...] = ()  # of the magnitudes; they are summed
     # JLA's [pair, supernova, supernova], in the order of a catalogue's errors
     tripp_matrices: Floats | None = None
 
@@ -77,20 +80,17 @@ class Observations:
         return covariance_rows(self.data.table)
 
     @property
-    def ties_repeats(self) -> bool:
-        """Only a covariance that is the whole error can know that two rows are one supernova."""
-        return bool(self.covariance and self.covariance.is_whole_error)
+    def whole_error(self) -> Covariance | None:
+        """The covariance that holds the statistical errors too, if there is one.
 
-    def shares_covariance_with(self, other: "Observations") -> bool:
-        """Whether both are cut from one data file and one covariance file."""
-        own, others = (
-            [path.resolve() for path in (part.data.table.path, *part.covariance_paths)]
-            for part in (self, other)
-        )
-        return bool(self.covariance) and own == others
+        Only that one can know that two rows are one supernova.
+        """
+        return next((each for each in self.covariances if each.is_whole_error), None)
 
     def shares_whole_error_with(self, other: "Observations") -> bool:
-        return self.ties_repeats and self.shares_covariance_with(other)
+        """Whether both are cut from one data file, and from one matrix of its whole error."""
+        first, second = self.whole_error, other.whole_error
+        return first is not None and second is not None and first.files == second.files
 
 
 def covariance_rows(table: TextTable) -> tuple[Ints, int]:
@@ -106,19 +106,14 @@ def covariance_rows(table: TextTable) -> tuple[Ints, int]:
 
 
 def covariance_root(parts: Sequence[Observations]) -> Floats:
-    """F, where F Fᵀ is the covariance between these parts of one data file."""
-    first, path = parts[0], parts[0].covariance_paths[0]
+    """F[supernova, k], where F Fᵀ is the covariance of these surveys' magnitudes, in mag²."""
+    first = parts[0]
     if first.tripp_matrices is not None:
         usual = tripp_factors(DEFINITIONS["alpha"].usual, DEFINITIONS["beta"].usual)
-        return square_root(np.tensordot(usual, first.tripp_matrices, 1), path)
-    assert first.covariance
-    if any(part.covariance and part.covariance.holds != first.covariance.holds for part in parts):
-        raise InputError(
-            f"{path}: the surveys that share it differ on what it holds; give each the same "
-            "covariance_holds"
-        )
-    rows = np.concatenate([part.covariance_rows()[0] for part in parts])
-    return square_root(first.covariance.matrix[np.ix_(rows, rows)], path)
+        return square_root(np.tensordot(usual, first.tripp_matrices, 1), first.covariance_paths[0])
+    root = joint_root([part.covariances for part in parts], [len(part.data) for part in parts])
+    assert root is not None
+    return root
 
 
 def data_source(spec: SurveySpec, folder: Path) -> Path | Given:
@@ -133,14 +128,12 @@ def read_observations(
     fits: "Fits | None" = None,
 ) -> Observations:
     """`fits` are those of the data, if the data are light curves."""
-    source, level, named = data_source(spec, folder), study.level, spec.covariance
+    source, level = data_source(spec, folder), study.level
     path = source.path if isinstance(source, Given) else source
-    names = named.model_dump().values() if isinstance(named, TrippCovarianceSpec) else [named]
-    covariances = tuple(user_path(name, folder) for name in names if name is not None)
+    covariances = tuple(user_path(name, folder) for name in spec.covariance_files)
     table = as_table(fits.columns, path) if fits else supernova_table(source)
-    table, counts, warnings = _picked(table, spec, level, fits)
-    # Light curves must meet what the simulator asks of one before it fits it.
-    limits = (_WORTH_A_FIT if fits else {}) | spec.cuts.limits
+    table, counts, warnings = _rows_kept(table, spec, level, fits)
+    limits = (_FIT_REQUIREMENTS if fits else {}) | spec.cuts.limits
     read = partial(read_rows, spec=spec, study=study, limits=limits)
     try:
         (data, passing), faults = sifted(read, table) if spec.drop_invalid else (read(table), [])
@@ -175,18 +168,18 @@ def read_observations(
             data, level, picked_by(data, spec), bool(covariances), models_contamination
         )
     observed = Observations(data, covariances, notes, warnings, fits)
-    if len(covariances) > 1:
+    if isinstance(spec.covariance, TrippCovarianceSpec):
         observed = _with_six_matrices(observed, spec, read_matrix)
     elif covariances:
-        observed = _with_covariance(observed, spec, level, read_matrix)
-    if not observed.ties_repeats and (repeated := repeats(data)):
+        observed = _with_covariances(observed, spec, level, read_matrix)
+    if not observed.whole_error and (repeated := repeats(data)):
         observed.warnings.append(
             f"Repeated supernovae, whose rows each count as another supernova: {some_of(repeated)}."
         )
     return observed
 
 
-def _picked(
+def _rows_kept(
     table: TextTable, spec: SurveySpec, level: str, fits: "Fits | None"
 ) -> tuple[TextTable, list[str], list[str]]:
     """The rows that `where` and the table's own flags keep; the count after each; warnings."""
@@ -212,22 +205,33 @@ def _picked(
     return table.subset(kept), counts, warnings
 
 
-def _with_covariance(
+def _with_covariances(
     observed: Observations, spec: SurveySpec, level: str, read_matrix: ReadMatrix
 ) -> Observations:
-    data, path, (rows, size) = observed.data, *observed.covariance_paths, observed.covariance_rows()
-    stored = read_matrix(path, size, True)
-    if level != "distance":
+    data, paths = observed.data, observed.covariance_paths
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise ModelError("covariance: a file is named twice, and would count twice")
+    rows, size = observed.covariance_rows()
+    stored = {path: read_matrix(path, size, True) for path in paths}
+    stated = dict(zip(paths, spec.stated_holds, strict=True))
+    if level == "distance":
+        covariances = covariances_of_distances(stored, rows, data, stated)
+    else:
+        covariances = [
+            Covariance(p, data.table.path, stored[p], rows, "systematics") for p in paths
+        ]
         if spec.covariance_holds is None:
-            check_only_systematics(stored[np.ix_(rows, rows)], data, path)
-        return replace(observed, covariance=Covariance(stored, "systematics"))
-    covariance = covariance_of_distances(stored, rows, data, spec.covariance_holds, path)
-    observed.notes.append(covariance.describe(path, data))
-    if covariance.doubt:
-        observed.warnings.append(covariance.doubt)
-    if covariance.is_whole_error:
-        data = data.including(mu_err=np.zeros(len(data)))
-    return replace(observed, data=data, covariance=covariance)
+            for covariance in covariances:
+                check_only_systematics(covariance.of_survey, data, covariance.path)
+    check_counted_once(covariances)
+    observed = replace(observed, covariances=tuple(covariances))
+    if level != "distance":
+        return observed
+    observed.notes.extend(each.describe(data, observed.whole_error) for each in covariances)
+    observed.warnings.extend(each.doubt for each in covariances if each.doubt)
+    if observed.whole_error:
+        return replace(observed, data=data.including(mu_err=np.zeros(len(data))))
+    return observed
 
 
 def _with_six_matrices(
@@ -236,10 +240,10 @@ def _with_six_matrices(
     (rows, size), matrices = observed.covariance_rows(), []
     for index, path in enumerate(observed.covariance_paths):
         # The terms between two different quantities need not be symmetric.
-        is_of_one = index < 3
-        matrices.append(read_matrix(path, size, is_of_one)[np.ix_(rows, rows)])
-        if is_of_one and spec.covariance_holds is None:
-            check_only_systematics(matrices[-1], observed.data, path, index)
+        is_of_one_quantity = index < len(ERRORS)
+        matrices.append(read_matrix(path, size, is_of_one_quantity)[np.ix_(rows, rows)])
+        if is_of_one_quantity and spec.covariance_holds is None:
+            check_only_systematics(matrices[-1], observed.data, path, ERRORS[index])
     observed.notes.append("Methods other than chi2 take the six matrices at α = 0.14 and β = 3.1.")
     return replace(observed, tripp_matrices=np.array(matrices))
 
@@ -264,7 +268,9 @@ def read_rows(
     # Without errors, only the covariance can tell whether equal rows are one measurement.
     if len(data) and (level != "distance" or data["mu_err"].any()):
         reject_copies(data)
-    wanted = [*formats.OPTIONAL[level], *["z_err"] * (spec.redshift_error == "data")]
+    wanted = list(formats.OPTIONAL[level])
+    if spec.redshift_error == "data":
+        wanted.append("z_err")
     return data.including(**{q: data[q] for q in wanted if data.has(q)}), counts
 
 

@@ -59,7 +59,7 @@ def _in_both(first: Supernovae, second: Supernovae) -> Iterator[str]:
     known = {usual_name(n): (n, z) for n, z in zip(first.names, first["z"], strict=True) if n}
     for name, z in zip(second.names, second["z"], strict=True):
         if (usual := usual_name(name)) in known:
-            spelt, own_z = known[usual]
+            spelt, first_z = known[usual]
             # Surveys often number their supernovae, so such a name alone proves nothing.
-            if abs(z - own_z) < (_SAME_HOST if is_designation(usual) else _SAME_REDSHIFT):
+            if abs(z - first_z) < (_SAME_HOST if is_designation(usual) else _SAME_REDSHIFT):
                 yield name if name == spelt else f"{spelt} = {name}"

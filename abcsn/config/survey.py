@@ -1,7 +1,7 @@
 """The study file's `[[survey]]`."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BeforeValidator,
@@ -104,13 +104,32 @@ class TrippCovarianceSpec(Section):
     stretch_colour: str
 
 
+def _one_or_several(given: Any) -> Any:
+    """A list of one means the same as its item, so both give the same run."""
+    if not isinstance(given, list):
+        return given
+    if not given or not all(isinstance(item, str) for item in given):
+        raise ValueError("a list must have one or more items, each in quotes")
+    return given[0] if len(given) == 1 else given
+
+
+def _holds(given: Any) -> Any:
+    given = _one_or_several(given)
+    for word in given if isinstance(given, list) else [given]:
+        if word is not None and word not in get_args(Holds):
+            raise ValueError(f"must be 'systematics', 'total' or 'inverse', not {word!r}")
+    return given
+
+
 class SurveySpec(Section):
     name: str | None = None
     data: Source | None = None
     drop_invalid: bool = False
     where: dict[str, Annotated[Condition, BeforeValidator(_condition)]] = {}
-    covariance: str | TrippCovarianceSpec | None = None
-    covariance_holds: Holds | None = None
+    covariance: Annotated[
+        str | list[str] | TrippCovarianceSpec | None, BeforeValidator(_one_or_several)
+    ] = None
+    covariance_holds: Annotated[Holds | list[Holds] | None, BeforeValidator(_holds)] = None
     calibrators: bool = False
     selection: StatedSelection | None = None
     cuts: CutsSpec = CutsSpec()
@@ -128,6 +147,38 @@ class SurveySpec(Section):
     redshifts: Range | None = None
     area: FiniteFloat | None = Field(None, gt=0, le=_WHOLE_SKY)
     years: Positive | None = None
+
+    @model_validator(mode="after")
+    def _holds_fit_the_files(self) -> Self:
+        files, holds = self.covariance_files, self.stated_holds
+        if isinstance(self.covariance, TrippCovarianceSpec) or not files:
+            return self
+        if len(holds) != len(files):
+            raise ValueError(
+                f"covariance_holds: has {len(holds)} words, but `covariance` names {len(files)}; "
+                "give one word for all the files, or one for each"
+            )
+        if holds.count("total") + holds.count("inverse") > 1:
+            raise ValueError(
+                "covariance_holds: only one file can hold the whole error; give a list with a "
+                'word for each file, such as ["total", "systematics"]'
+            )
+        return self
+
+    @property
+    def covariance_files(self) -> list[str]:
+        if isinstance(self.covariance, TrippCovarianceSpec):
+            return list(self.covariance.model_dump().values())
+        if isinstance(self.covariance, str):
+            return [self.covariance]
+        return self.covariance or []
+
+    @property
+    def stated_holds(self) -> list[Holds | None]:
+        """What each of `covariance_files` holds; None where the study does not say."""
+        if isinstance(self.covariance_holds, list):
+            return list(self.covariance_holds)
+        return [self.covariance_holds for _ in self.covariance_files]
 
     @property
     def is_forecast(self) -> bool:
