@@ -12,6 +12,10 @@ class InputError(ValueError):
     """Something the user supplied cannot be used. The message names the place and the cause."""
 
 
+class WrongLevelError(InputError):
+    """The data are sound, but belong to another level."""
+
+
 class UnconvergedWarning(UserWarning):
     """A run has not converged, so its numbers are no answer."""
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from abcsn.errors import InputError
+from abcsn.errors import InputError, WrongLevelError
 from abcsn.io.frames import dipole_boost
 from abcsn.io.releases import (
     CORRELATIONS,
@@ -167,7 +167,7 @@ def with_distances(data: Supernovae, has_covariance: bool, unweighted: bool = Fa
     """Read `mu` and `mu_err`. Where errors are not needed, a table without them gets zeros."""
     path = data.table.path
     if is_raw_lcparam(data) or (data.has("mB") and not data.has("mu")):
-        raise InputError(
+        raise WrongLevelError(
             f"{path}: its magnitudes are not standardised, so they cannot serve at the distance "
             'level; use level = "catalogue"'
         )
@@ -196,7 +196,7 @@ def with_anchors(data: Supernovae) -> Supernovae:
 def with_salt_fits(data: Supernovae) -> Supernovae:
     """Read mB, x1 and c with their errors and covariances."""
     if not data.has("mB") or (data.format is LCPARAM and not is_raw_lcparam(data)):
-        raise InputError(
+        raise WrongLevelError(
             f"{data.table.path}: it holds standardised distances, not mB, x1 and c; use "
             'level = "distance"'
         )

@@ -18,9 +18,9 @@ from abcsn.posterior import Floats, Posterior, effective_sample_size
 
 _FEWEST_SAMPLES = 10  # effective ones; a smooth density of fewer would be mostly invention
 _BINS_1D = 256
-# On a flat density, GetDist's search can end at a bandwidth so small that it draws the noise. The
-# least allowed is this share of the one for a Gaussian as wide as the density's main peak.
-_LEAST_BANDWIDTH = 0.5
+# On a flat density, GetDist's search can end at a bandwidth so small that it draws the noise. Below
+# this share of the bandwidth for a Gaussian as wide as the main peak, that one is used instead.
+_FAILED_SEARCH = 0.1
 # A pair's grid is finer where the two are correlated, so that cells stay narrower than the ridge.
 _BINS_2D, _MOST_BINS_2D = 56, 256
 _THINNEST_RIDGE = 0.02  # in σ; half a cell of the finest grid
@@ -109,11 +109,12 @@ class Densities:
         found = self._getdist.get1DDensity(alias)
         parameter = self._getdist.paramNames.parWithName(alias)
         bandwidth = parameter.kde_h * np.ptp(found.x)
-        least = _LEAST_BANDWIDTH * parameter.sigma_range * self.effective_number ** (-1 / 5)
-        if bandwidth < least:
+        gaussian = parameter.sigma_range * self.effective_number ** (-1 / 5)
+        if bandwidth < _FAILED_SEARCH * gaussian:
             # A negative scale multiplies GetDist's own bandwidth.
-            found = self._getdist.get1DDensity(alias, smooth_scale_1D=-least / bandwidth)
-        self._bandwidths[name] = max(bandwidth, least) / parameter.err
+            found = self._getdist.get1DDensity(alias, smooth_scale_1D=-gaussian / bandwidth)
+            bandwidth = gaussian
+        self._bandwidths[name] = bandwidth / parameter.err
         self._marginals[name] = Marginal(found.x, found.P / found.norm_integral())
 
     def _joint_bandwidth(self, x: str, y: str, correlation: float) -> float:
