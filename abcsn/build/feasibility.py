@@ -159,7 +159,7 @@ def _check_observable(survey: LightCurveSurvey, data: Supernovae) -> None:
     cuts = Selection(cuts=survey.selection.cuts)
     filters = make_filters(cuts, survey.cadence, survey.visits)
     survey = replace(survey, selection=cuts, filters=filters, bounds={})
-    population = survey.populations(parameters, key)._replace(magnitude=np.array([data["mB"]]))
+    population = survey.populations(parameters, key)._replace(modulus=np.array([data["mB"]]))
     patience = Patience(1_000_000 + 300 * count, 100_000 + 100 * count)
     result = survey.draw(population, survey.settings(parameters), key, patience)
     if not result.complete[0]:

@@ -1,10 +1,10 @@
 """A population as a mixture of Gaussians in the true (mB, x1, c) of each supernova.
 
-Arrays broadcast to [x1 part, c part, dust part, outlier, true redshift, set, supernova].
+Arrays broadcast to [x1 part, c part, dust part, outlier, host, true redshift, set, supernova].
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -14,15 +14,26 @@ from scipy.special import softmax
 
 from abcsn.likelihood.term import LOG_TWO_PI, Backend, Values
 from abcsn_sim.arrays import Floats, Ints
-from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.population import LEAST_RV
-from abcsn_sim.model.population import DUST_PARAMETERS
-from abcsn_sim.model.sample import Sample, cosmology_of
+from abcsn_sim.model.model import (
+    LEAST_RV,
+    Model,
+    dimming_per_ebv,
+    has_two_kinds,
+    in_massive_hosts,
+    peak_mB,
+    standard_magnitude,
+    tripp_covariance,
+)
+from abcsn_sim.model.model import Population as Quantities
+from abcsn_sim.model.rates import DEVIATE_STEP
+from abcsn_sim.model.sample import Sample
 
-LATENT_AXES = (0, 1, 2, 3, 4)
-_X1, _C, _DUST, OUTLIER_AXIS, _REDSHIFT = LATENT_AXES
-_NODE_STRIDE = 2
-_TINY = 1e-12
+LATENT_AXES = (0, 1, 2, 3, 4, 5)
+_X1, _C, _DUST, OUTLIER_AXIS, _HOST, _REDSHIFT = LATENT_AXES
+_NODE_STRIDE = 2  # every second quantile of the true redshift is a node
+_FARTHEST_RV = 10.0  # σ; a cut-off that lies farther below the mean R_V changes nothing
+_TINY = 1e-12  # stands for a width of zero
+_LEAST_WEIGHT = 1e-300  # and this for a weight of zero
 # Where one-sided distributions are cut, in their scales. A slice of dust that is much wider than
 # the scatter of colours leaves ripples in the density, which bias the fit.
 _SLICES = {
@@ -37,73 +48,61 @@ class Components(NamedTuple):
     log_weight: Any
     z: Any
     mean: tuple[Any, ...]
-    covariance: tuple[Any, ...]  # in layout order
+    covariance: tuple[Any, ...]  # packed as a catalogue's errors are
 
 
 @dataclass(frozen=True)
 class Population:
     sample: Sample
 
+    model: Model = field(default_factory=Model)
+
     def components(self, values: Values, backend: Backend) -> Components:
         xp, sample = backend.xp, self.sample
-        p = {name: value[:, None] for name, value in values.items()}
-        z_weight, z, modulus, cell = self._redshifts(values, xp)
-        x1_weight, x1, x1_variance = _along(_X1, _shape(p, "x1", sample.host_step, xp), xp)
-        c_weight, c, c_variance = _along(_C, _shape(p, "c", sample.host_step, xp), xp)
-        x1 = x1 + self._trend(p, "x1", z)
-        c = c + self._trend(p, "c", z)
-        outlier_weight, offset, broadening = _along(OUTLIER_AXIS, _outliers(p), xp)
-        alpha, beta, log_weight = p["alpha"], p["beta"], xp.log(x1_weight * c_weight + 1e-300)
-        mB = modulus + p["gamma"] * sample.host_step + (p["M"] + offset - alpha * x1 + beta * c)
-        grey = sample.line_of_sight_variance(values["sigma_v"], values["sigma_lens"]) + cell
-        var_mB = grey + (
-            p["sigma_int"] ** 2 + broadening + alpha**2 * x1_variance + beta**2 * c_variance
-        )
-        mB_c = beta * c_variance
-        if "ebv_tau" in p:
-            dust_weight, ebv, ebv_variance, slope, slope_variance = _along(
-                _DUST, self._dust(p, backend), xp
-            )
-            var_mB = var_mB + p["beta_sigma"] ** 2 * (c**2 + c_variance)
-            var_mB = var_mB + slope**2 * ebv_variance + slope_variance * (ebv**2 + ebv_variance)
-            mB, c, c_variance = mB + slope * ebv, c + ebv, c_variance + ebv_variance
-            mB_c, log_weight = mB_c + slope * ebv_variance, log_weight + xp.log(dust_weight)
-        covariance = var_mB, x1_variance, c_variance, -alpha * x1_variance, mB_c, 0.0
-        log_weight = log_weight + xp.log(outlier_weight * z_weight + 1e-300)
-        return Components(log_weight, z, (mB, x1, c), covariance)
+        z_weight, z, modulus, cell_variance = self._redshifts(values, xp)
+        observed = self.model.population(sample, values, xp)
+        grey = sample.line_of_sight_variance(observed["sigma_v"], observed["sigma_lens"])
+        at_nodes = self.model.population(sample, values, xp, z) if len(sample.true_z) else observed
+        host_weight, p = self._by_host(at_nodes, values, xp)
 
-    def _trend(self, p: Values, quantity: str, z: Floats) -> Any:
-        terms = {f"{quantity}_drift": z, f"{quantity}_step": self.sample.host_step}
-        return sum(p[name] * regressor for name, regressor in terms.items() if name in p)
+        x1_weight, x1, x1_variance = _along(_X1, _shape(p, "x1"), xp)
+        c_weight, c, c_variance = _along(_C, _shape(p, "c"), xp)
+        outlier_weight, dimming, broadening = _along(OUTLIER_AXIS, _outliers(p), xp)
+        log_weight = xp.log(x1_weight * c_weight + _LEAST_WEIGHT)
+        log_weight = log_weight + xp.log(outlier_weight * z_weight * host_weight + _LEAST_WEIGHT)
 
-    def _dust(self, p: Values, backend: Backend) -> list[tuple[Any, ...]]:
-        """Each part's weight, and the mean and variance of its E(B-V) and of its R_V + 1.
+        mB = peak_mB(modulus + (standard_magnitude(p) + dimming), p["alpha"], x1, p["beta"], c)
+        grey = grey + (cell_variance + p["sigma_int"] ** 2 + broadening)
+        covariance = tripp_covariance(grey, p["alpha"], x1_variance, p["beta"], c_variance)
+        intrinsic = Components(log_weight, z, (mB, x1, c), covariance)
+        return _reddened(intrinsic, p, backend) if "ebv_tau" in p else intrinsic
 
-        As in the simulator, an unknown host has the dust of either kind, with equal chances.
-        """
-        xp, step = backend.xp, self.sample.host_step
-        by_host = [name for name in DUST_PARAMETERS if f"{name}_massive" in p]
-        massive_if = [step < 0]
-        if by_host and not step.all():
-            massive_if.append(step <= 0)
-        parts = []
-        for massive in massive_if:
-            own = {**p, **{n: xp.where(massive, p[f"{n}_massive"], p[n]) for n in by_host}}
-            tau, mean, sigma = (own[name] for name in DUST_PARAMETERS)
-            reach = xp.minimum((mean - LEAST_RV) / (sigma + _TINY), 10.0)
-            mills = inverse_mills(reach, backend.special.log_ndtr(reach), xp)
-            slope = mean + sigma * mills + 1, sigma**2 * (1 - mills * (mills + reach))
-            parts += [(*ebv, *slope) for ebv in _scaled("expon", 1 / len(massive_if), 0.0, tau)]
-        return parts
+    def _by_host(self, population: Quantities, values: Values, xp: Any) -> tuple[Any, Quantities]:
+        """The weight of each kind of host, and the quantities with those kinds on their axis."""
+        if not has_two_kinds(population):
+            return 1.0, population
+        share, massive = population["massive_share"], in_massive_hosts(population)
+        differing = [name for name in population if massive[name] is not population[name]]
+        is_stated = "massive_share" in {*values, *self.model.formulas}
+        if not is_stated and np.isin(self.sample.massive_share, (0, 1)).all():
+            # Each host's kind is known, which halves the work.
+            chosen = {n: xp.where(share == 1, massive[n], population[n]) for n in differing}
+            return 1.0, population | chosen
+
+        def both(low_mass: Any, high_mass: Any) -> Any:
+            return xp.stack(xp.broadcast_arrays(xp.ones((1, 1, 1)), low_mass, high_mass)[1:])
+
+        stacked = {name: both(population[name], massive[name]) for name in differing}
+        return both(1 - share, share), population | stacked
 
     def _redshifts(self, values: Values, xp: Any) -> tuple[Any, Any, Any, Any]:
         """Each node's weight, true redshift and modulus, and the variance within its cell."""
-        sample, cosmology = self.sample, cosmology_of(values)
-        modulus = sample.distances.modulus(**cosmology, xp=xp)
+        sample = self.sample
+        modulus = self.model.modulus(sample, values, xp)
         if not len(sample.true_z):
             return 1.0, sample.z, modulus, 0.0
         weight, z, cell, below, fraction = self._nodes
-        grid = sample.true_z_grid[1].modulus(**cosmology, xp=xp)
+        grid = self.model.cosmology.modulus(sample.true_z_grid[1], values, xp)
         at_nodes = xp.swapaxes(
             grid[:, below] * (1 - fraction) + grid[:, below + 1] * fraction, 0, 1
         )
@@ -112,7 +111,7 @@ class Population:
     @cached_property
     def _nodes(self) -> tuple[Floats, Floats, Floats, Ints, Floats]:
         """The last two place the observed redshifts, and then the nodes, on the sample's grid."""
-        sample, step = self.sample, _NODE_STRIDE * layout.DEVIATE_STEP
+        sample, step = self.sample, _NODE_STRIDE * DEVIATE_STEP
         z = sample.true_z.T[_NODE_STRIDE:-_NODE_STRIDE:_NODE_STRIDE]
         deviates = step * (np.arange(len(z)) - (len(z) - 1) / 2)
         # The cells' own variance is taken out of the weights', so that the total is right.
@@ -128,39 +127,59 @@ def inverse_mills(deviate: Any, log_chance: Any, xp: Any) -> Any:
     return xp.exp(-0.5 * (deviate**2 + LOG_TWO_PI) - log_chance)
 
 
-def _along(axis: int, parts: Sequence[tuple[Any, ...]], xp: Any) -> list[Any]:
-    """The weights, means and variances, with the parts on one latent axis."""
-    shape = [len(parts) if other == axis else 1 for other in LATENT_AXES]
+def _reddened(intrinsic: Components, p: Quantities, backend: Backend) -> Components:
+    """Behind the host's dust, whose E(B-V) is cut into slices, and with the scatter of β."""
+    xp = backend.xp
+    weight, ebv, ebv_variance = _along(_DUST, _scaled("expon", 1.0, 0.0, p["ebv_tau"]), xp)
+    # The mean and variance of a Gaussian R_V that is cut off below.
+    sigma = p["rv_sigma"]
+    reach = xp.minimum((p["rv_mean"] - LEAST_RV) / (sigma + _TINY), _FARTHEST_RV)
+    mills = inverse_mills(reach, backend.special.log_ndtr(reach), xp)
+    slope = dimming_per_ebv(p["rv_mean"] + sigma * mills)
+    slope_variance = sigma**2 * (1 - mills * (mills + reach))
+
+    mB, x1, c = intrinsic.mean
+    var_mB, var_x1, var_c, mB_x1, mB_c, x1_c = intrinsic.covariance
+    var_mB = var_mB + p["beta_sigma"] ** 2 * (c**2 + var_c)
+    var_mB = var_mB + slope**2 * ebv_variance + slope_variance * (ebv**2 + ebv_variance)
+    return Components(
+        intrinsic.log_weight + xp.log(weight),
+        intrinsic.z,
+        (mB + slope * ebv, x1, c + ebv),
+        (var_mB, var_x1, var_c + ebv_variance, mB_x1, mB_c + slope * ebv_variance, x1_c),
+    )
+
+
+def _along(axis: int, parts: Sequence[Part], xp: Any) -> list[Any]:
+    """The weights, means and variances, with the parts on one of the axes before the host's."""
+    shape = [len(parts) if other == axis else 1 for other in range(_HOST)]
+    from_host_on = xp.ones((1, 1, 1, 1))
     stacks = [
-        xp.stack(xp.broadcast_arrays(xp.ones((1, 1)), *map(xp.asarray, column))[1:])
+        xp.stack(xp.broadcast_arrays(from_host_on, *map(xp.asarray, column))[1:])
         for column in zip(*parts, strict=True)
     ]
     return [stack.reshape(*shape, *stack.shape[1:]) for stack in stacks]
 
 
-def _shape(p: Values, quantity: str, host_step: Floats, xp: Any) -> list[Part]:
-    own = {
-        name.partition("_")[2]: value
-        for name, value in p.items()
-        if name.startswith(f"{quantity}_")
-    }
-    if "widening" in own:
-        factor = xp.exp(-own["widening"] * host_step)
-        own |= {name: factor * value for name, value in own.items() if name.startswith("sigma")}
-    first = 1 - own.get("fraction2", 0.0)
-    if "peak" in own:
-        low, high = own["sigma_low"] + _TINY, own["sigma_high"] + _TINY
-        parts = _scaled("halfnorm", first * low / (low + high), own["peak"], -low)
-        parts += _scaled("halfnorm", first * high / (low + high), own["peak"], high)
+def _shape(p: Quantities, quantity: str) -> list[Part]:
+    """The distribution of x1 or c, as Gaussians."""
+    prefix = f"{quantity}_"
+    shape = {name.removeprefix(prefix): p[name] for name in p if name.startswith(prefix)}
+    first = 1 - shape.get("fraction2", 0.0)
+    if "peak" in shape:
+        low, high = shape["sigma_low"] + _TINY, shape["sigma_high"] + _TINY
+        parts = _scaled("halfnorm", first * low / (low + high), shape["peak"], -low)
+        parts += _scaled("halfnorm", first * high / (low + high), shape["peak"], high)
+    elif "mean1" in shape:
+        parts = [(first, shape["mean1"], shape["sigma1"] ** 2)]
     else:
-        number = "1" if "mean1" in own else ""
-        parts = [(first, own[f"mean{number}"], own[f"sigma{number}"] ** 2)]
-    if "fraction2" in own:
-        parts.append((own["fraction2"], own["mean2"], own["sigma2"] ** 2))
+        parts = [(first, shape["mean"], shape["sigma"] ** 2)]
+    if "fraction2" in shape:
+        parts.append((shape["fraction2"], shape["mean2"], shape["sigma2"] ** 2))
     return parts
 
 
-def _outliers(p: Values) -> list[Part]:
+def _outliers(p: Quantities) -> list[Part]:
     if "contamination" not in p:
         return [(1.0, 0.0, 0.0)]
     share = p["contamination"]

@@ -45,26 +45,29 @@ class Hierarchical:
     calibrated: Probit | None = None  # otherwise m50 and width, if given, act on the measured mB
 
     def term(self, example: Values) -> Term:
-        cost = self._joint(example, NUMPY)[0].size * (1 if self.root is None else 3)
+        found = self.population.components(example, NUMPY)
+        cost = self._joint(found, example, NUMPY)[0].size * (1 if self.root is None else 3)
         return Term(self.log_likelihood, self.catalogue.shape[1], cost)
 
     def log_likelihood(self, values: Values, backend: Backend) -> Any:
-        each = self._each(values, backend)
+        found = self.population.components(values, backend)
+        each = self._each(found, values, backend)
         if self.root is None:
             return each.sum(axis=1)
-        above, below = (self._each(values, backend, offset) for offset in (_STEP, -_STEP))
+        above, below = (self._each(_fainter(found, by), values, backend) for by in (_STEP, -_STEP))
         curvature = backend.xp.maximum(2 * each - above - below, 0) / _STEP**2
         fall, rise = shared_offsets(self.root, (above - below) / 2 / _STEP, curvature, backend.xp)
         return each.sum(axis=1) + (fall - rise) / 2
 
     def latents(self, values: Values) -> dict[str, Floats]:
         """The first two moments [2, supernova] of each true value, averaged over the sets."""
-        joint, _, found = self._joint(values, NUMPY)
+        found = self.population.components(values, NUMPY)
+        joint, _ = self._joint(found, values, NUMPY)
         weights = np.exp(joint - _log_sum(joint, NUMPY))
         errors = self.catalogue[layout.VAR_MB : layout.SALT_COLUMNS]
         factor = _cholesky(_plus(found.covariance, errors), np)
         residual = _whitened(factor, _plus(self.catalogue[:3], found.mean, -1))
-        outlier = np.arange(joint.shape[OUTLIER_AXIS])[:, None, None, None]
+        outlier = np.arange(joint.shape[OUTLIER_AXIS])[:, None, None, None, None]
         moments: dict[str, tuple[Any, Any]] = {"z": (found.z, 0.0), "outlier": (outlier, 0.0)}
         for i, name in enumerate(QUANTITIES):
             error = _whitened(factor, tuple(errors[layout.PACKED[i]]))
@@ -82,14 +85,15 @@ class Hierarchical:
             for name, (mean, variance) in moments.items()
         }
 
-    def _each(self, values: Values, backend: Backend, offset: float = 0.0) -> Any:
-        joint, kept, _ = self._joint({**values, "M": values["M"] + offset}, backend)
+    def _each(self, found: Components, values: Values, backend: Backend) -> Any:
+        """ln L [set, supernova]."""
+        joint, kept = self._joint(found, values, backend)
         return _log_sum(joint, backend) - _log_sum(kept, backend)
 
-    def _joint(self, values: Values, backend: Backend) -> tuple[Any, Any, Components]:
+    def _joint(self, found: Components, values: Values, backend: Backend) -> tuple[Any, Any]:
         """By component: ln p(measured, kept) and ln p(kept)."""
         xp, log_ndtr = backend.xp, backend.special.log_ndtr
-        found, measured = self.population.components(values, backend), tuple(self.catalogue[:3])
+        measured = tuple(self.catalogue[:3])
         total = _plus(found.covariance, self.catalogue[layout.VAR_MB : layout.SALT_COLUMNS])
         factor = _cholesky(total, xp)
         residual = _whitened(factor, _plus(measured, found.mean, -1))
@@ -125,7 +129,12 @@ class Hierarchical:
             mean, variance = (part[QUANTITIES.index(name)] for part in (means, variances))
             low, high = ((end - mean) / xp.sqrt(variance) for end in np.clip(ends, -_FAR, _FAR))
             kept = kept + xp.log(backend.special.ndtr(high) - backend.special.ndtr(low) + 1e-12)
-        return joint, kept, found
+        return joint, kept
+
+
+def _fainter(found: Components, magnitudes: float) -> Components:
+    mB, x1, c = found.mean
+    return found._replace(mean=(mB + magnitudes, x1, c))
 
 
 def _log_sum(logarithms: Any, backend: Backend) -> Any:

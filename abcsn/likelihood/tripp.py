@@ -44,7 +44,7 @@ def tripp_term(
         variance = p["sigma_int"] ** 2 + xp.zeros(count)
         if errors != "none":
             factors = tripp_factors(values["alpha"], values["beta"], xp)
-            sight = sample.line_of_sight_variance(values["sigma_v"], values["sigma_lens"])
+            sight = sample.line_of_sight_variance(p["sigma_v"], p["sigma_lens"])
             variance = variance + factors @ packed + sight + known
         if errors == "full" and matrices is not None:
             covariance = xp.tensordot(factors, matrices, 1) + variance[:, None] * xp.eye(count)

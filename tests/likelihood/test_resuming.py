@@ -116,7 +116,7 @@ def test_a_changed_simulator_is_refused(study, work, tmp_path, monkeypatch):
 
     def fainter(*arguments):
         populations = usual(*arguments)
-        return populations._replace(magnitude=populations.magnitude + 0.01)
+        return populations._replace(modulus=populations.modulus + 0.01)
 
     monkeypatch.setattr(surveys, "populations_at", fainter)
     with pytest.raises(abcsn.InputError, match="has changed"):

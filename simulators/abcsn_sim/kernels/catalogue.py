@@ -3,11 +3,18 @@
 import math
 
 from abcsn_sim.arrays import Floats, Ints, Keys
-from abcsn_sim.kernels import layout, population_layout
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels import population_layout as names
 from abcsn_sim.kernels.jit import inlined, kernel
 from abcsn_sim.kernels.layout import Filters, Patience, Settings
-from abcsn_sim.kernels.population import draw_supernova, reddened, trend, widening
-from abcsn_sim.kernels.population_layout import Populations
+from abcsn_sim.kernels.population import (
+    draw_supernova,
+    peak_mB,
+    quantity,
+    reddened,
+    tripp_covariance,
+)
+from abcsn_sim.kernels.population_layout import Populations, Site
 from abcsn_sim.kernels.random import Key, normal, normal_below, split
 from abcsn_sim.kernels.selection import count_try, last_cut_passed, may_try
 
@@ -17,19 +24,18 @@ Gaussian = tuple[tuple[float, float, float], tuple[float, float, float, float, f
 
 @inlined
 def _whole_population(populations: Populations, s: int, i: int) -> Gaussian:
-    alpha, beta = populations.alpha[s], populations.beta[s]
-    z, host_step = populations.z[i], populations.host_step[i]
-    x1 = populations.x1[s, population_layout.CENTRE] + trend(populations.x1, s, z, host_step)
-    c = populations.c[s, population_layout.CENTRE] + trend(populations.c, s, z, host_step)
-    var_x1 = (
-        populations.x1[s, population_layout.SIGMA_LOW] * widening(populations.x1, s, host_step)
-    ) ** 2
-    var_c = (
-        populations.c[s, population_layout.SIGMA_LOW] * widening(populations.c, s, host_step)
-    ) ** 2
-    var_mB = populations.grey_variance[s, i] + alpha * alpha * var_x1 + beta * beta * var_c
-    mean = populations.magnitude[s, i] - alpha * x1 + beta * c, x1, c
-    return mean, (var_mB, var_x1, var_c, -alpha * var_x1, beta * var_c, 0.0)
+    """A Gaussian population is drawn together with its errors, in one step."""
+    site = Site(s, i, names.LOW_MASS_HOST, 0, 0.0)
+    alpha, beta = quantity(populations, site, names.ALPHA), quantity(populations, site, names.BETA)
+    x1 = quantity(populations, site, names.X1 + names.CENTRE)
+    c = quantity(populations, site, names.C + names.CENTRE)
+    var_x1 = quantity(populations, site, names.X1 + names.SIGMA_LOW) ** 2
+    var_c = quantity(populations, site, names.C + names.SIGMA_LOW) ** 2
+    standard = populations.modulus[s, i] + quantity(populations, site, names.OFFSET)
+    standard += quantity(populations, site, names.M)
+    grey = populations.sight_variance[s, i] + quantity(populations, site, names.SIGMA_INT) ** 2
+    mean = peak_mB(standard, alpha, x1, beta, c), x1, c
+    return mean, tripp_covariance(grey, alpha, var_x1, beta, var_c)
 
 
 @inlined
@@ -93,16 +99,16 @@ def _last_stage(
     result: Floats,
 ) -> int:
     if populations.gaussian:
-        mean, own = _whole_population(populations, s, i)
+        mean, intrinsic = _whole_population(populations, s, i)
     else:
-        mean, own = _one_supernova(populations, s, i, split(key, 4))
+        mean, intrinsic = _one_supernova(populations, s, i, split(key, 4))
     covariance = (
-        own[0] + errors[0, i],
-        own[1] + errors[1, i],
-        own[2] + errors[2, i],
-        own[3] + errors[3, i],
-        own[4] + errors[4, i],
-        own[5] + errors[5, i],
+        intrinsic[0] + errors[0, i],
+        intrinsic[1] + errors[1, i],
+        intrinsic[2] + errors[2, i],
+        intrinsic[3] + errors[3, i],
+        intrinsic[4] + errors[4, i],
+        intrinsic[5] + errors[5, i],
     )
     surely = repeat and populations.gaussian
     first = _selected_deviate(settings, s, mean[0], covariance[0], surely, key)

@@ -1,18 +1,38 @@
 """Draw one supernova from a population."""
 
 import math
+from typing import Any
 
 from abcsn_sim.arrays import Floats
-from abcsn_sim.kernels import layout, population_layout
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels import population_layout as names
 from abcsn_sim.kernels.jit import inlined
 from abcsn_sim.kernels.layout import Truth
-from abcsn_sim.kernels.population_layout import Drawn, Populations
+from abcsn_sim.kernels.population_layout import Drawn, Populations, Site
 from abcsn_sim.kernels.random import Key, normal, normal_below, split, uniform
 
 LEAST_RV = 0.4  # as in Pantheon+'s simulations
-_MOST_REDRAWS = 1000
-
+_MOST_REDRAWS = 1000  # of an x1 or c outside its range
+# The number of each random draw.
 _X1, _C, _GREY, _Z, _BETA, _HOST, _EBV, _RV, _NON_IA, _NON_IA_SCATTER = range(10)
+
+
+@inlined
+def peak_mB(standard: Any, alpha: Any, x1: Any, beta: Any, c: Any) -> Any:
+    """Tripp's (1998) relation, where `standard` is the mB at x1 = c = 0. It takes arrays too."""
+    return standard + (beta * c - alpha * x1)
+
+
+@inlined
+def dimming_per_ebv(rv: Any) -> Any:
+    """The extinction in B, in magnitudes, for a unit of the host's E(B-V)."""
+    return rv + 1
+
+
+@inlined
+def reddened(truth: Drawn | Truth) -> tuple[float, float]:
+    """mB and c behind the host's dust."""
+    return truth.mB + dimming_per_ebv(truth.rv) * truth.ebv, truth.c + truth.ebv
 
 
 @inlined
@@ -24,94 +44,118 @@ def on_grid(table: Floats, row: int, position: float) -> float:
 
 
 @inlined
-def trend(shape: Floats, s: int, z: float, host_step: float) -> float:
-    """How far redshift and host move a distribution."""
-    return float(
-        shape[s, population_layout.DRIFT] * z + shape[s, population_layout.HOST_STEP] * host_step
-    )
+def quantity(populations: Populations, site: Site, name: int) -> float:
+    """The value of one of the population's quantities for this supernova."""
+    row = populations.row[site.host, name]
+    if row == names.CONSTANT:
+        return float(populations.constant[site.simulation, site.host, name])
+    value = populations.varying[row, site.simulation, site.supernova, site.knot]
+    if site.fraction > 0:
+        above = populations.varying[row, site.simulation, site.supernova, site.knot + 1]
+        value += site.fraction * (above - value)
+    return float(value)
 
 
 @inlined
-def widening(shape: Floats, s: int, host_step: float) -> float:
-    """What the host multiplies a distribution's widths by."""
-    logarithm = shape[s, population_layout.WIDENING]
-    return math.exp(-logarithm * host_step) if logarithm else 1.0
-
-
-@inlined
-def _unbounded(shape: Floats, s: int, factor: float, key: Key) -> float:
-    deviate = factor * normal(key, 0)
-    if (
-        shape[s, population_layout.SHARE2] > 0
-        and uniform(key, 1) < shape[s, population_layout.SHARE2]
-    ):
-        return float(
-            shape[s, population_layout.MEAN2] + shape[s, population_layout.SIGMA2] * deviate
-        )
-    low, high = shape[s, population_layout.SIGMA_LOW], shape[s, population_layout.SIGMA_HIGH]
+def _draw_unbounded(populations: Populations, site: Site, shape: int, key: Key) -> float:
+    deviate = normal(key, 0)
+    fraction2 = quantity(populations, site, shape + names.FRACTION2)
+    if fraction2 > 0 and uniform(key, 1) < fraction2:
+        mean2 = quantity(populations, site, shape + names.MEAN2)
+        return mean2 + quantity(populations, site, shape + names.SIGMA2) * deviate
+    centre = quantity(populations, site, shape + names.CENTRE)
+    low = quantity(populations, site, shape + names.SIGMA_LOW)
+    high = quantity(populations, site, shape + names.SIGMA_HIGH)
     if low == high:
-        return float(shape[s, population_layout.CENTRE] + low * deviate)
+        return centre + low * deviate
     # The density is continuous at the peak, so each side's share follows its width.
     width = -low if uniform(key, 2) * (low + high) < low else high
-    return float(shape[s, population_layout.CENTRE] + width * abs(deviate))
+    return centre + width * abs(deviate)
 
 
 @inlined
-def _draw_value(shape: Floats, s: int, z: float, host_step: float, key: Key) -> float:
-    """x1 or c; NaN if the distribution lies outside its bounds."""
-    offset, factor = trend(shape, s, z, host_step), widening(shape, s, host_step)
+def _draw_within(
+    populations: Populations, site: Site, shape: int, ends: tuple[float, float], key: Key
+) -> float:
+    """x1 or c; NaN if its distribution lies outside the `ends`."""
     for attempt in range(_MOST_REDRAWS):
-        value = offset + _unbounded(shape, s, factor, split(key, attempt))
-        if shape[s, population_layout.LEAST] <= value <= shape[s, population_layout.MOST]:
+        value = _draw_unbounded(populations, site, shape, split(key, attempt))
+        if ends[0] <= value <= ends[1]:
             return value
     return math.nan
 
 
 @inlined
-def _draw_dust(dust: Floats, s: int, host_step: float, key: Key) -> tuple[float, float]:
-    """E(B-V) and R_V. An unknown host is of either kind."""
-    host = int(uniform(key, _HOST) > 0.5 + host_step)
-    mean_ebv, mean_rv, rv_sigma = dust[s, host, 0], dust[s, host, 1], dust[s, host, 2]
-    deviate = normal_below((mean_rv - LEAST_RV) / rv_sigma, split(key, _RV))
-    return -mean_ebv * math.log(uniform(key, _EBV)), mean_rv - rv_sigma * deviate
+def _draw_dust(populations: Populations, site: Site, key: Key) -> tuple[float, float]:
+    """E(B-V) and R_V."""
+    ebv = -quantity(populations, site, names.EBV_TAU) * math.log(uniform(key, _EBV))
+    mean = quantity(populations, site, names.RV_MEAN)
+    sigma = quantity(populations, site, names.RV_SIGMA)
+    return ebv, mean - sigma * normal_below((mean - LEAST_RV) / sigma, split(key, _RV))
 
 
 @inlined
-def _modulus(populations: Populations, s: int, z: float) -> float:
+def _grid_modulus(populations: Populations, s: int, z: float) -> float:
     start, step = populations.log_z_grid
-    return on_grid(populations.modulus, s, (math.log(z) - start) / step)
+    return on_grid(populations.grid_modulus, s, (math.log(z) - start) / step)
 
 
 @inlined
-def _is_non_ia(populations: Populations, s: int, key: Key) -> bool:
-    share = populations.contamination[s, 0]
-    return bool(share > 0 and uniform(key, _NON_IA) < share)
+def _knot_below(populations: Populations, i: int, position: float, z: float) -> tuple[int, float]:
+    """The knot below a true redshift at this `position` among the quantiles, and how far above."""
+    knots = populations.varying.shape[3]
+    if knots == 1:
+        return 0, 0.0
+    knot = min(max(int(position) // names.QUANTILES_PER_KNOT, 0), knots - 2)
+    below = populations.true_z[i, knot * names.QUANTILES_PER_KNOT]
+    above = populations.true_z[i, (knot + 1) * names.QUANTILES_PER_KNOT]
+    return knot, ((z - below) / (above - below) if above > below else 0.0)
 
 
 @inlined
 def draw_supernova(populations: Populations, s: int, i: int, key: Key) -> Drawn:
-    z, host_step = populations.z[i], populations.host_step[i]
-    mB = populations.magnitude[s, i]
+    """Supernova `i` of simulation `s`: its true redshift, its kind of host, and then itself."""
+    z, modulus, knot, fraction = populations.z[i], populations.modulus[s, i], 0, 0.0
     if len(populations.true_z):
         position = (normal(key, _Z) + layout.MOST_DEVIATE) / layout.DEVIATE_STEP
         z = on_grid(populations.true_z, i, position)
-        mB += _modulus(populations, s, z) - _modulus(populations, s, populations.z[i])
-    x1 = _draw_value(populations.x1, s, z, host_step, split(key, _X1))
-    c = _draw_value(populations.c, s, z, host_step, split(key, _C))
-    beta, ebv, rv = populations.beta[s], 0.0, 1.0
-    if len(populations.dust):
-        beta += populations.beta_sigma[s] * normal(key, _BETA)
-        ebv, rv = _draw_dust(populations.dust, s, host_step, key)
-    mB += beta * c - populations.alpha[s] * x1
-    mB += math.sqrt(populations.grey_variance[s, i]) * normal(key, _GREY)
-    non_ia = _is_non_ia(populations, s, key)
+        modulus += _grid_modulus(populations, s, z) - _grid_modulus(
+            populations, s, populations.z[i]
+        )
+        knot, fraction = _knot_below(populations, i, position, z)
+
+    site = Site(s, i, names.LOW_MASS_HOST, knot, fraction)
+    if populations.has_two_kinds:
+        low_mass_share = 1 - quantity(populations, site, names.MASSIVE_SHARE)
+        if uniform(key, _HOST) > low_mass_share:
+            site = Site(s, i, names.MASSIVE_HOST, knot, fraction)
+
+    x1 = _draw_within(populations, site, names.X1, populations.x1_range, split(key, _X1))
+    c = _draw_within(populations, site, names.C, populations.c_range, split(key, _C))
+    contamination = quantity(populations, site, names.CONTAMINATION)
+    non_ia = contamination > 0 and uniform(key, _NON_IA) < contamination
+
+    mB = modulus + quantity(populations, site, names.OFFSET)
+    variance, ebv, rv = populations.sight_variance[s, i], 0.0, 1.0
+    if not (non_ia and populations.has_templates):
+        alpha = quantity(populations, site, names.ALPHA)
+        beta = quantity(populations, site, names.BETA)
+        if populations.has_dust:
+            beta += quantity(populations, site, names.BETA_SIGMA) * normal(key, _BETA)
+            ebv, rv = _draw_dust(populations, site, key)
+        mB = peak_mB(mB + quantity(populations, site, names.M), alpha, x1, beta, c)
+        variance += quantity(populations, site, names.SIGMA_INT) ** 2
+    mB += math.sqrt(variance) * normal(key, _GREY)
     if non_ia:
-        offset, sigma = populations.contamination[s, 1], populations.contamination[s, 2]
-        mB += offset + sigma * normal(key, _NON_IA_SCATTER)
+        mB += quantity(populations, site, names.CONTAMINATION_OFFSET)
+        mB += quantity(populations, site, names.CONTAMINATION_SIGMA) * normal(key, _NON_IA_SCATTER)
     return Drawn(z, mB, x1, c, ebv, rv, non_ia)
 
 
 @inlined
-def reddened(truth: Drawn | Truth) -> tuple[float, float]:
-    """mB and c behind the host's dust."""
-    return truth.mB + (truth.rv + 1) * truth.ebv, truth.c + truth.ebv
+def tripp_covariance(
+    grey_variance: Any, alpha: Any, var_x1: Any, beta: Any, var_c: Any
+) -> tuple[Any, Any, Any, Any, Any, Any]:
+    """That of (mB, x1, c) under `peak_mB`, packed as errors are. It takes arrays too."""
+    var_mB = grey_variance + alpha * alpha * var_x1 + beta * beta * var_c
+    return var_mB, var_x1, var_c, -alpha * var_x1, beta * var_c, 0.0

@@ -1,32 +1,56 @@
-"""The arrays that describe a population to the kernels."""
+"""The arrays that describe a population to the kernels.
+
+A kernel sees only numbers. Drifts, steps and formulas are worked out beforehand, by the `Model`.
+"""
 
 from typing import NamedTuple
 
-from abcsn_sim.arrays import Floats
+from abcsn_sim.arrays import Floats, Ints
 
-# Columns of the distribution of x1 or c.
-CENTRE, SIGMA_LOW, SIGMA_HIGH, SHARE2, MEAN2, SIGMA2 = range(6)
-DRIFT, HOST_STEP, WIDENING, LEAST, MOST = range(6, 11)
+# The quantities of a population.
+M, OFFSET, ALPHA, BETA, BETA_SIGMA, SIGMA_INT, MASSIVE_SHARE = range(7)
+EBV_TAU, RV_MEAN, RV_SIGMA = range(7, 10)
+CONTAMINATION, CONTAMINATION_OFFSET, CONTAMINATION_SIGMA = range(10, 13)
+# The distributions of x1 and c each take SHAPE_SIZE more, counted from X1 and from C.
+CENTRE, SIGMA_LOW, SIGMA_HIGH, FRACTION2, MEAN2, SIGMA2 = range(6)
+SHAPE_SIZE = 6
+X1, C = 13, 13 + SHAPE_SIZE
+QUANTITIES = C + SHAPE_SIZE
+
+LOW_MASS_HOST, MASSIVE_HOST = range(2)
+CONSTANT = -1  # the row of a quantity that is the same for every supernova
+# Where redshifts are uncertain, quantities are tabulated at every second quantile of the true one.
+QUANTILES_PER_KNOT = 2
 
 
 class Populations(NamedTuple):
     """What supernovae are drawn from, for each simulation of a batch."""
 
     z: Floats  # [supernova], as observed
-    host_step: Floats  # [supernova]: +½ for a small host, -½ for a massive one, 0 if unknown
-    magnitude: Floats  # [simulation, supernova], the mean mB at x1 = c = 0
-    grey_variance: Floats  # [simulation, supernova]
-    alpha: Floats
-    beta: Floats
-    beta_sigma: Floats
-    x1: Floats  # [simulation, column of a distribution]
-    c: Floats
-    dust: Floats  # [simulation, (small host, massive host), (mean E(B-V), R_V, its σ)]
-    contamination: Floats  # [simulation, (share, offset, σ)]
-    true_z: Floats  # [supernova, deviate]; empty if redshifts are exact
-    log_z_grid: tuple[float, float]  # the start and step of `modulus`
-    modulus: Floats  # [simulation, ln z]
-    gaussian: bool  # none of skew, bounds, mixtures, dust or redshift errors
+    modulus: Floats  # [simulation, supernova] at those redshifts, with any systematic errors
+    sight_variance: Floats  # [simulation, supernova], from velocities and lensing
+    constant: Floats  # [simulation, kind of host, quantity]
+    row: Ints  # [kind of host, quantity]: its row in `varying`, or CONSTANT
+    varying: Floats  # [row, simulation, supernova, knot in true redshift]
+    x1_range: tuple[float, float]
+    c_range: tuple[float, float]
+    true_z: Floats  # [supernova, quantile]; empty if redshifts are exact
+    log_z_grid: tuple[float, float]  # the start and step of `grid_modulus`
+    grid_modulus: Floats  # [simulation, ln z]; empty if redshifts are exact
+    has_two_kinds: bool  # of host
+    has_dust: bool
+    has_templates: bool  # for its contaminants, whose luminosities are then not drawn here
+    gaussian: bool  # whether mB, x1 and c are jointly Gaussian at each observed redshift
+
+
+class Site(NamedTuple):
+    """Where the quantities of one supernova are found in `Populations`."""
+
+    simulation: int
+    supernova: int
+    host: int  # its kind
+    knot: int  # the one below its true redshift
+    fraction: float  # of the way to the next knot
 
 
 class Drawn(NamedTuple):

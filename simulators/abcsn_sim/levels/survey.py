@@ -12,7 +12,8 @@ from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Filters, Patience, Settings
 from abcsn_sim.kernels.population_layout import Populations
-from abcsn_sim.model.population import Bounds, populations_at
+from abcsn_sim.levels.packing import is_impossible, populations_at
+from abcsn_sim.model.model import Bounds, Model
 from abcsn_sim.model.sample import Parameters, Sample
 from abcsn_sim.survey.selection import Selection
 
@@ -47,6 +48,7 @@ class Survey(ABC):
     selection: Selection
     filters: Filters  # the selection's
     bounds: Bounds = field(default_factory=dict, kw_only=True)
+    model: Model = field(default_factory=Model, kw_only=True)
 
     all_columns: ClassVar[int]
     own_stages: ClassVar[dict[int, str]]  # of its tallies, beside those of the selection
@@ -82,7 +84,9 @@ class Survey(ABC):
 
     def populations(self, parameters: Parameters, keys: Keys) -> Populations:
         offsets = self.sample.correlated_offsets(keys)
-        return populations_at(self.sample, parameters, self.bounds, offsets)
+        return populations_at(
+            replace(self.model, bounds=self.bounds), self.sample, parameters, offsets
+        )
 
     def simulate(
         self, parameters: Parameters, keys: Keys, patience: Patience, in_full: bool = False
@@ -146,7 +150,7 @@ class Survey(ABC):
 
 
 def never_reached(populations: Populations) -> Bools:
-    return np.asarray(~np.isfinite(populations.magnitude.sum(axis=1)))
+    return is_impossible(populations)
 
 
 def _patience(pool: Floats) -> Patience:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from abcsn_sim.arrays import Floats, Ints, Keys
+from abcsn_sim.errors import ModelError
 from abcsn_sim.model.cosmology import (
     COSMOLOGY_PARAMETERS,
     SPEED_OF_LIGHT,
@@ -15,12 +16,14 @@ from abcsn_sim.model.cosmology import (
     HiddenCosmology,
     magnitude_per_velocity,
 )
+from abcsn_sim.model.parameters import PARAMETERS
 from abcsn_sim.model.rates import Rate, true_redshifts
 
 Parameters = Mapping[str, Floats]  # one value for each simulation of a batch
 
+HOST_MASS = "HOST_LOGMASS"  # the name by which formulas read it
 STEP_LOG_MASS = 10.0
-USUAL_SIGMA_V, USUAL_SIGMA_LENS = 300.0, 0.055
+USUAL_SIGMA_V, USUAL_SIGMA_LENS = PARAMETERS["sigma_v"].usual, PARAMETERS["sigma_lens"].usual
 _GRID_POINTS = 256
 
 
@@ -38,6 +41,7 @@ class Sample:
     redshift_error: Floats | float = 0.0  # of ln(1 + z)
     rate: Rate = field(default_factory=Rate)
     hidden: HiddenCosmology | None = None  # in a blinded study, part of every distance
+    columns: Mapping[str, Floats] = field(default_factory=dict)  # the others that formulas read
 
     def __len__(self) -> int:
         return len(self.z)
@@ -50,12 +54,13 @@ class Sample:
         )
 
     def borrowing(self, rows: Ints, z: Floats) -> Self:
-        """Made-up supernovae with the hosts and Milky Way dust of these `rows`."""
+        """Made-up supernovae with the hosts, columns and Milky Way dust of these `rows`."""
         return replace(
             self.moved_to(z, None if self.host_log_mass is None else self.host_log_mass[rows]),
             mwebv=None if self.mwebv is None else self.mwebv[rows],
             host_magnitudes={band: values[rows] for band, values in self.host_magnitudes.items()},
             errors_hold_scatter=self.errors_hold_scatter,
+            columns={name: values[rows] for name, values in self.columns.items()},
         )
 
     @cached_property
@@ -93,13 +98,29 @@ class Sample:
         distances = Distances.at(z, z_helio)
         return self.hidden.added_to(distances) if self.hidden else distances
 
+    def column(self, name: str) -> Floats:
+        """[supernova], for a formula."""
+        if name.upper() == HOST_MASS and self.host_log_mass is not None:
+            return self.host_log_mass
+        if name not in self.columns:
+            raise ModelError(f"a formula reads {name}, which these supernovae do not have")
+        return self.columns[name]
+
+    @cached_property
+    def massive_share(self) -> Floats:
+        """The chance that each host is of the massive kind: 0, 1, or ½ if its mass is unknown.
+
+        Without any masses, it is one number for all.
+        """
+        if self.host_log_mass is None:
+            return np.array(0.5)
+        known = np.where(self.host_log_mass > STEP_LOG_MASS, 1.0, 0.0)
+        return np.where(np.isfinite(self.host_log_mass), known, 0.5)
+
     @cached_property
     def host_step(self) -> Floats:
-        """The multiple of gamma in each magnitude: massive hosts are brighter."""
-        if self.host_log_mass is None:
-            return np.zeros(len(self))
-        step = np.where(self.host_log_mass <= STEP_LOG_MASS, 0.5, -0.5)
-        return np.asarray(step * np.isfinite(self.host_log_mass))
+        """[supernova]: +½ for a low-mass host, -½ for a massive one, and 0 if it is unknown."""
+        return np.full(len(self), 0.5 - self.massive_share)
 
     def modulus(self, parameters: Parameters) -> Floats:
         """μ[simulation, supernova]."""
@@ -108,17 +129,18 @@ class Sample:
     def line_of_sight_variance(
         self, sigma_v: Any = USUAL_SIGMA_V, sigma_lens: Any = USUAL_SIGMA_LENS
     ) -> Any:
-        """The variance in magnitude [..., supernova] from peculiar velocities and lensing."""
-        velocity, lensing = self._sight_lines
-        if np.ndim(sigma_v):
-            sigma_v, sigma_lens = sigma_v[:, None], sigma_lens[:, None]
+        """The variance in mag² [..., supernova] from peculiar velocities and lensing.
+
+        `sigma_v` in km/s and `sigma_lens` in mag per unit redshift broadcast to that shape.
+        """
+        velocity, lensing = self._variance_per_unit
         return sigma_v**2 * velocity + sigma_lens**2 * lensing
 
     @cached_property
-    def _sight_lines(self) -> Any:
-        return np.array([magnitude_per_velocity(self.z), self.z]) ** 2 * (
-            not self.errors_hold_scatter
-        )
+    def _variance_per_unit(self) -> Floats:
+        if self.errors_hold_scatter:
+            return np.zeros((2, len(self)))
+        return np.array([magnitude_per_velocity(self.z), self.z]) ** 2
 
     def redshift_variance(self) -> Floats:
         """Roughly, the variance in magnitude from redshift errors; for weights alone."""

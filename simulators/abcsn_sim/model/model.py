@@ -1,0 +1,184 @@
+"""The model of one survey's supernovae: what simulators and likelihoods both read."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from abcsn_sim.kernels import population as relations
+from abcsn_sim.model.cosmology import USUAL_COSMOLOGY, Cosmology
+from abcsn_sim.model.formulas import Formula, parse_formula
+from abcsn_sim.model.parameters import MASSIVE, PARAMETERS, Role, Shorthand
+from abcsn_sim.model.sample import HOST_MASS, Parameters, Sample
+
+# The relations between a supernova's numbers. The kernels compile these same functions.
+peak_mB, tripp_covariance = relations.peak_mB, relations.tripp_covariance
+dimming_per_ebv, LEAST_RV = relations.dimming_per_ebv, relations.LEAST_RV
+
+Bounds = Mapping[str, tuple[float, float]]  # on the true x1 and c
+# By name, each quantity that a model has, as an array that broadcasts to [simulation, supernova].
+# A name that ends in "_massive" is the value in massive hosts, whose share is "massive_share".
+Population = dict[str, Any]
+
+REDSHIFT, HOST_STEP = "z", "host_step"  # the names that any formula may read
+_QUANTITIES = [
+    name
+    for name, parameter in PARAMETERS.items()
+    if parameter.role in (Role.POPULATION, Role.SIGHT_LINE) and parameter.shorthand is None
+]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A cosmology and a population.
+
+    Its methods take `values`, each parameter's array [simulation], in the namespace `xp`. The
+    names among those and the formulas choose the population: `x1_peak` makes x1 asymmetric, and
+    `ebv_tau` adds dust.
+    """
+
+    cosmology: Cosmology = USUAL_COSMOLOGY
+    formulas: Mapping[str, Formula] = field(default_factory=dict)  # by the name that each defines
+    bounds: Bounds = field(default_factory=dict)
+    contaminants_are_templates: bool = False
+
+    def modulus(self, sample: Sample, values: Parameters, xp: Any = np) -> Any:
+        """μ[simulation, supernova] in magnitudes, at the observed redshifts."""
+        return self.cosmology.modulus(sample.distances, values, xp)
+
+    def population(
+        self, sample: Sample, values: Parameters, xp: Any = np, z: Any = None
+    ) -> Population:
+        """Every quantity, before selection.
+
+        By default formulas read the observed redshifts. Given true ones, z[knot, 1, supernova],
+        the quantities that depend on them broadcast to [knot, simulation, supernova].
+        """
+        variables = _Variables(self.formulas, sample, values, sample.z if z is None else z, xp)
+        population = {name: variables[name] for name in self._quantities(values)}
+        for name, shorthand in self._shorthands(values):
+            formula = _parsed(shorthand.formula)
+            read = {other: variables[other] for other in formula.names if other != "value"}
+            read[name] = variables[name]
+            for quantity in shorthand.quantities:
+                for changed in population.keys() & {quantity, quantity + MASSIVE}:
+                    population[changed] = formula(read | {"value": population[changed]}, xp)
+        if has_two_kinds(population):
+            population["massive_share"] = variables["massive_share"]
+        return population
+
+    def offset(self, sample: Sample, values: Parameters, xp: Any = np) -> Any:
+        """The magnitudes added to this survey's supernovae: [simulation, supernova], or less."""
+        if "offset" not in self._quantities(values):
+            return 0.0
+        return _Variables(self.formulas, sample, values, sample.z, xp)["offset"]
+
+    def unbounded(self, name: str, sample: Sample, values: Parameters) -> Any:
+        """What the formula for `name` gives, before it is held within its physical bounds."""
+        return _Variables(self.formulas, sample, values, sample.z, np).evaluate(name)
+
+    def is_gaussian(self, sample: Sample, values: Parameters) -> bool:
+        """Whether mB, x1 and c are jointly Gaussian at each observed redshift."""
+        names = self._quantities(values)
+        others = {"ebv_tau", "contamination", "x1_peak", "c_peak", "x1_fraction2", "c_fraction2"}
+        is_mixed = has_two_kinds(names) or not others.isdisjoint(names)
+        return not (is_mixed or self.bounds or len(sample.true_z))
+
+    def needs_host_masses(self, values: Parameters) -> bool:
+        """Whether a mock with these values, of one simulation, depends on its hosts' masses."""
+        read = self.names_read
+        if any(name.upper() == HOST_MASS for name in read):
+            return True
+        if "massive_share" in {*values, *self.formulas}:
+            return False
+        stated = {name: float(values[name][0]) for name in PARAMETERS.keys() & values.keys()}
+        by_host = dict.fromkeys(PARAMETERS.keys() & self.formulas.keys()) | stated
+        return not read.isdisjoint([HOST_STEP, "massive_share"]) or any(
+            PARAMETERS[name].needs_hosts(value) for name, value in by_host.items()
+        )
+
+    @cached_property
+    def names_read(self) -> set[str]:
+        """By the formulas."""
+        return {name for formula in self.formulas.values() for name in formula.names}
+
+    def _quantities(self, values: Parameters) -> list[str]:
+        return [name for name in _QUANTITIES if name in values or name in self.formulas]
+
+    def _shorthands(self, values: Parameters) -> Iterator[tuple[str, Shorthand]]:
+        """One that a formula reads does only what that formula says, or it would act twice."""
+        for name in _SHORTHANDS:
+            if (name in values or name in self.formulas) and name not in self.names_read:
+                yield name, _SHORTHANDS[name]
+
+
+_SHORTHANDS = {name: known.shorthand for name, known in PARAMETERS.items() if known.shorthand}
+_parsed = cache(parse_formula)
+
+
+@dataclass
+class _Variables:
+    """What formulas read. Each is worked out when it is first asked for."""
+
+    formulas: Mapping[str, Formula]
+    sample: Sample
+    values: Parameters
+    z: Any
+    xp: Any
+    found: dict[str, Any] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.found:
+            self.found[name] = self._work_out(name)
+        return self.found[name]
+
+    def evaluate(self, name: str) -> Any:
+        formula = self.formulas[name]
+        return formula({other: self[other] for other in formula.names}, self.xp)
+
+    def _work_out(self, name: str) -> Any:
+        if name in self.values:
+            return self.values[name][:, None]
+        if name in self.formulas:
+            return self._within_bounds(name, self.evaluate(name))
+        if name == REDSHIFT:
+            return self.z
+        if name == HOST_STEP:
+            return 0.5 - self["massive_share"]
+        if name == "massive_share":
+            return self.sample.massive_share
+        return self.sample.column(name)
+
+    def _within_bounds(self, name: str, value: Any) -> Any:
+        parameter = PARAMETERS.get(name)
+        if parameter is None or (np.isinf(parameter.least) and np.isinf(parameter.most)):
+            return value
+        return self.xp.clip(value, parameter.least, parameter.most)
+
+
+def has_two_kinds(names: Any) -> bool:
+    """Whether any of these quantities differs between the kinds of host."""
+    return any(name.endswith(MASSIVE) for name in names)
+
+
+def in_massive_hosts(population: Population) -> Population:
+    """The same quantities, with the values of massive hosts where those have their own."""
+    massive = {n.removesuffix(MASSIVE): v for n, v in population.items() if n.endswith(MASSIVE)}
+    return population | massive
+
+
+def averaged_over_hosts(population: Population) -> Population:
+    """Each quantity's mean over the two kinds. That is exact where a host's kind is certain."""
+    averaged = {name: value for name, value in population.items() if not name.endswith(MASSIVE)}
+    for name in averaged:
+        if name + MASSIVE in population:
+            change = population[name + MASSIVE] - population[name]
+            averaged[name] = population[name] + population["massive_share"] * change
+    return averaged
+
+
+def standard_magnitude(population: Population) -> Any:
+    """mB − μ of a supernova with x1 = c = 0, with the survey's offset."""
+    return population["M"] + population["offset"] if "offset" in population else population["M"]

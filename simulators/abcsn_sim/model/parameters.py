@@ -1,0 +1,305 @@
+"""One record for each built-in parameter. Nothing else lists them.
+
+To add an effect on the population, add a record whose `shorthand` says what it does to other
+quantities. The simulators, likelihoods, summaries and plots then follow.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+MASSIVE = "_massive"  # ends the name of a quantity's value in massive hosts
+
+
+class Role(Enum):
+    COSMOLOGY = auto()  # shared by every survey and probe
+    POPULATION = auto()  # may differ between the two kinds of host
+    SIGHT_LINE = auto()  # the same for both kinds of host
+    SELECTION = auto()  # stated in a survey's `selection`
+
+
+class LeftOut(Enum):
+    """What becomes of a parameter that a study does not name."""
+
+    INFERRED = auto()  # under its default prior
+    HELD = auto()  # at its usual value
+    ABSENT = auto()  # its effect is not in the model
+
+
+class Shorthand(NamedTuple):
+    """Each of these quantities that a model has is replaced by a formula of its old `value`."""
+
+    quantities: tuple[str, ...]
+    formula: str
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    usual: float  # held, or used for mocks, when a study leaves the parameter out
+    prior: tuple[float, float] | None  # the uniform prior that "free" stands for
+    symbol: str = ""  # in LaTeX
+    _: KW_ONLY
+    least: float = -math.inf  # its physical bounds
+    most: float = math.inf
+    role: Role = Role.POPULATION
+    left_out: LeftOut = LeftOut.INFERRED
+    # A survey reads it if it has one of these options, such as "dust". Empty means always.
+    needs: tuple[str, ...] = ()
+    shorthand: Shorthand | None = None
+    in_moments: bool = False  # whether means and covariances of the fits say all about it
+
+    @property
+    def acts_on(self) -> tuple[str, ...]:
+        """The quantities that it sets or changes."""
+        return self.shorthand.quantities if self.shorthand else (self.name.removesuffix(MASSIVE),)
+
+    @property
+    def is_by_host(self) -> bool:
+        """Whether it tells the two kinds of host apart."""
+        is_step = self.shorthand is not None and "host_step" in self.shorthand.formula
+        return is_step or self.name.endswith(MASSIVE)
+
+    def needs_hosts(self, value: float | None) -> bool:
+        """For this value, or None for an inferred one. A step of zero is no step."""
+        return self.is_by_host and (self.shorthand is None or value != 0)
+
+
+def _cosmology(parameter: Parameter) -> Parameter:
+    return replace(parameter, role=Role.COSMOLOGY, left_out=LeftOut.HELD, in_moments=True)
+
+
+def _sight_line(parameter: Parameter) -> Parameter:
+    return replace(parameter, role=Role.SIGHT_LINE, left_out=LeftOut.HELD, in_moments=True)
+
+
+def _effect(parameter: Parameter, quantities: tuple[str, ...], formula: str) -> Parameter:
+    return replace(parameter, left_out=LeftOut.ABSENT, shorthand=Shorthand(quantities, formula))
+
+
+def _shapes(quantity: str, symbol: str, numbers: dict[str, tuple[float, ...]]) -> list[Parameter]:
+    """The parameters of the shapes of x1 or c, from each one's usual value and prior."""
+    gaussian, asymmetric, two = ("gaussian",), ("asymmetric",), ("two-component",)
+    both = ("asymmetric two-component",)
+    # By ending: the symbol, the shapes that have it, and its physical bounds.
+    anything, width, share = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)
+    forms = {
+        "mean": (r"\langle @ \rangle", gaussian, anything),
+        "sigma": (r"\sigma_{@}", gaussian, width),
+        "peak": (r"@^\mathrm{peak}", asymmetric + both, anything),
+        "sigma_low": (r"\sigma_{@}^-", asymmetric + both, width),
+        "sigma_high": (r"\sigma_{@}^+", asymmetric + both, width),
+        "mean1": (r"\langle @ \rangle_1", two, anything),
+        "sigma1": (r"\sigma_{@,1}", two, width),
+        "fraction2": ("f_{@,2}", two + both, share),
+        "mean2": (r"\langle @ \rangle_2", two + both, anything),
+        "sigma2": (r"\sigma_{@,2}", two + both, width),
+    }
+    parameters = []
+    for ending, (form, shapes, (least, most)) in forms.items():
+        usual, low, high = numbers[ending]
+        parameters.append(
+            Parameter(
+                f"{quantity}_{ending}",
+                usual,
+                (low, high),
+                form.replace("@", symbol),
+                least=least,
+                most=most,
+                needs=tuple(f"{quantity} {shape}" for shape in shapes),
+                in_moments=shapes == gaussian,
+            )
+        )
+    return parameters
+
+
+def centres_of(quantity: str) -> tuple[str, ...]:
+    """The parameters that place the distribution of x1 or c, whatever its shape."""
+    return tuple(f"{quantity}_{ending}" for ending in ("mean", "peak", "mean1", "mean2"))
+
+
+def widths_of(quantity: str) -> tuple[str, ...]:
+    endings = ("sigma", "sigma_low", "sigma_high", "sigma1", "sigma2")
+    return tuple(f"{quantity}_{ending}" for ending in endings)
+
+
+_X1_SHAPES = {  # the usual value, and the ends of the default prior
+    "mean": (0.0, -1.5, 1.5),
+    "sigma": (1.0, 0.2, 2.0),
+    "peak": (0.6, -1.5, 2.5),
+    "sigma_low": (1.2, 0.0, 3.0),
+    "sigma_high": (0.5, 0.0, 2.0),
+    "mean1": (0.4, -0.5, 1.5),
+    "sigma1": (0.6, 0.0, 1.5),
+    "fraction2": (0.25, 0.0, 1.0),
+    "mean2": (-1.2, -3.0, -0.5),
+    "sigma2": (0.55, 0.0, 1.5),
+}
+_C_SHAPES = {
+    "mean": (0.0, -0.2, 0.2),
+    "sigma": (0.08, 0.01, 0.2),
+    "peak": (-0.05, -0.2, 0.15),
+    "sigma_low": (0.03, 0.0, 0.15),
+    "sigma_high": (0.1, 0.0, 0.3),
+    "mean1": (-0.03, -0.15, 0.05),
+    "sigma1": (0.05, 0.0, 0.15),
+    "fraction2": (0.25, 0.0, 1.0),
+    "mean2": (0.1, 0.05, 0.3),
+    "sigma2": (0.08, 0.0, 0.2),
+}
+_DUST, _CONTAMINATED = ("dust",), ("contamination",)
+
+# A posterior lists the parameters that its study leaves out in this order.
+_BUILT_IN = [
+    Parameter(
+        "Om", 0.3, (0.0, 1.0), r"\Omega_\mathrm{m}", least=0.0, role=Role.COSMOLOGY, in_moments=True
+    ),
+    _cosmology(Parameter("w", -1.0, (-3.0, 0.0), "w")),
+    _cosmology(Parameter("wa", 0.0, (-3.0, 2.0), "w_a")),
+    _cosmology(Parameter("Ok", 0.0, (-0.7, 0.7), r"\Omega_k")),
+    _cosmology(Parameter("H0", 70.0, (50.0, 90.0), "H_0", least=1.0)),
+    _cosmology(Parameter("rd_h", 101.0, (60.0, 140.0), r"r_\mathrm{d} h", least=1.0)),
+    _cosmology(Parameter("Obh2", 0.0224, (0.018, 0.027), r"\Omega_\mathrm{b} h^2", least=0.001)),
+    Parameter("M", -19.36, (-20.0, -18.5), "M", in_moments=True),
+    Parameter("alpha", 0.14, (0.0, 0.3), r"\alpha", in_moments=True),
+    Parameter("beta", 3.1, (1.0, 5.0), r"\beta", in_moments=True),
+    Parameter("sigma_int", 0.1, (0.0, 0.3), r"\sigma_\mathrm{int}", least=0.0, in_moments=True),
+    *_shapes("x1", "x_1", _X1_SHAPES),
+    *_shapes("c", "c", _C_SHAPES),
+    Parameter(
+        "gamma",
+        0.0,
+        (-0.2, 0.2),
+        r"\gamma",
+        shorthand=Shorthand(("M",), "value + gamma * host_step"),
+        in_moments=True,
+    ),
+    _sight_line(Parameter("sigma_v", 300.0, (0.0, 600.0), r"\sigma_v", least=0.0)),
+    _sight_line(Parameter("sigma_lens", 0.055, (0.0, 0.2), r"\sigma_\mathrm{lens}", least=0.0)),
+    Parameter(
+        "offset", 0.0, (-0.3, 0.3), r"\Delta m", role=Role.SIGHT_LINE, left_out=LeftOut.ABSENT
+    ),
+    _effect(
+        Parameter("x1_drift", 0.0, (-3.0, 3.0), r"\mathrm{d}x_1/\mathrm{d}z", in_moments=True),
+        centres_of("x1"),
+        "value + x1_drift * z",
+    ),
+    _effect(
+        Parameter("c_drift", 0.0, (-0.3, 0.3), r"\mathrm{d}c/\mathrm{d}z", in_moments=True),
+        centres_of("c"),
+        "value + c_drift * z",
+    ),
+    _effect(
+        Parameter("x1_step", 0.0, (-2.0, 2.0), r"\Delta x_1"),
+        centres_of("x1"),
+        "value + x1_step * host_step",
+    ),
+    _effect(
+        Parameter("c_step", 0.0, (-0.1, 0.1), r"\Delta c"),
+        centres_of("c"),
+        "value + c_step * host_step",
+    ),
+    _effect(
+        Parameter("x1_widening", 0.0, (-1.5, 1.5), r"\Delta\ln\sigma_{x_1}"),
+        widths_of("x1"),
+        "value * exp(-x1_widening * host_step)",
+    ),
+    _effect(
+        Parameter("c_widening", 0.0, (-1.5, 1.5), r"\Delta\ln\sigma_{c}"),
+        widths_of("c"),
+        "value * exp(-c_widening * host_step)",
+    ),
+    Parameter(
+        "massive_share",
+        0.5,
+        (0.0, 1.0),
+        r"f_\mathrm{massive}",
+        least=0.0,
+        most=1.0,
+        role=Role.SIGHT_LINE,
+        left_out=LeftOut.ABSENT,
+    ),
+    Parameter("beta_sigma", 0.2, (0.0, 1.0), r"\sigma_\beta", least=0.0, needs=_DUST),
+    Parameter("ebv_tau", 0.1, (0.0, 0.3), r"\tau_E", least=0.0, needs=_DUST),
+    Parameter("rv_mean", 2.3, (0.5, 5.0), r"\bar{R}_V", least=0.5, needs=_DUST),
+    Parameter("rv_sigma", 0.9, (0.0, 2.0), r"\sigma_{R_V}", least=0.0, needs=_DUST),
+    Parameter(
+        "contamination",
+        0.0,
+        (0.0, 0.3),
+        r"f_\mathrm{CC}",
+        least=0.0,
+        most=1.0,
+        left_out=LeftOut.ABSENT,
+    ),
+    Parameter("contamination_offset", 1.0, (0.0, 2.5), r"\Delta_\mathrm{CC}", needs=_CONTAMINATED),
+    Parameter(
+        "contamination_sigma",
+        0.6,
+        (0.0, 1.5),
+        r"\sigma_\mathrm{CC}",
+        least=0.0,
+        needs=_CONTAMINATED,
+    ),
+    Parameter("m50", math.nan, None, "m_{50}", role=Role.SELECTION, needs=("probit",)),
+    Parameter("width", 0.3, (0.02, 1.0), least=1e-6, role=Role.SELECTION, needs=("probit",)),
+    Parameter(
+        "shift",
+        0.0,
+        (-1.0, 1.0),
+        r"\Delta m_\mathrm{sel}",
+        role=Role.SELECTION,
+        left_out=LeftOut.ABSENT,
+        needs=("efficiency map",),
+    ),
+]
+
+
+def _with_massive_hosts(parameters: list[Parameter]) -> Iterator[Parameter]:
+    """Each population quantity has a twin, which gives massive hosts a value of their own."""
+    for parameter in parameters:
+        yield parameter
+        if parameter.role is Role.POPULATION and parameter.shorthand is None:
+            yield replace(
+                parameter,
+                name=parameter.name + MASSIVE,
+                symbol=rf"{{{parameter.symbol}}}^\mathrm{{massive}}",
+                left_out=LeftOut.ABSENT,
+                in_moments=False,
+            )
+
+
+PARAMETERS = {parameter.name: parameter for parameter in _with_massive_hosts(_BUILT_IN)}
+
+# What some options of a study change in the records. C11 and dust leave no room for grey scatter,
+# dust takes over part of the colour, and templates bring their own luminosities.
+_CHANGED_BY_OPTION = {
+    "C11": [replace(PARAMETERS["beta"], usual=3.8), replace(PARAMETERS["sigma_int"], usual=0.0)],
+    "dust": [
+        replace(PARAMETERS["beta"], usual=2.0, prior=(0.0, 4.0)),
+        replace(PARAMETERS["sigma_int"], usual=0.0),
+        replace(PARAMETERS["c_mean"], usual=-0.08),
+        replace(PARAMETERS["c_sigma"], usual=0.042, prior=(0.0, 0.2)),
+    ],
+    "templates": [
+        replace(PARAMETERS["contamination"], usual=0.1, left_out=LeftOut.INFERRED),
+        replace(
+            PARAMETERS["contamination_offset"], usual=0.0, prior=(-1.0, 1.0), left_out=LeftOut.HELD
+        ),
+        replace(PARAMETERS["contamination_sigma"], usual=0.0, left_out=LeftOut.HELD),
+    ],
+}
+
+
+def parameters_with(*options: str) -> dict[str, Parameter]:
+    """The records for a study with these options: its scatter model, and any "templates"."""
+    changed = {new.name: new for option in options for new in _CHANGED_BY_OPTION.get(option, ())}
+    records = [changed.get(parameter.name, parameter) for parameter in _BUILT_IN]
+    return {parameter.name: parameter for parameter in _with_massive_hosts(records)}
+
+
+def base_name(name: str) -> str:
+    """A survey's own parameter is named SURVEY.name."""
+    return name.rpartition(".")[2]
