@@ -25,8 +25,7 @@ from abcsn_sim.model.model import (
     tripp_covariance,
 )
 from abcsn_sim.model.model import Population as Quantities
-from abcsn_sim.model.rates import DEVIATE_STEP
-from abcsn_sim.model.sample import Sample
+from abcsn_sim.model.sample import DEVIATE_STEP, Sample
 
 LATENT_AXES = (0, 1, 2, 3, 4, 5)
 _X1, _C, _DUST, OUTLIER_AXIS, _HOST, _REDSHIFT = LATENT_AXES

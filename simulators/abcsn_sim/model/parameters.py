@@ -79,7 +79,9 @@ def _effect(parameter: Parameter, quantities: tuple[str, ...], formula: str) -> 
     return replace(parameter, left_out=LeftOut.ABSENT, shorthand=Shorthand(quantities, formula))
 
 
-def _shapes(quantity: str, symbol: str, numbers: dict[str, tuple[float, ...]]) -> list[Parameter]:
+def _shapes(
+    quantity: str, symbol: str, numbers: dict[str, tuple[float, float, float]]
+) -> list[Parameter]:
     """The parameters of the shapes of x1 or c, from each one's usual value and prior."""
     gaussian, asymmetric, two = ("gaussian",), ("asymmetric",), ("two-component",)
     both = ("asymmetric two-component",)

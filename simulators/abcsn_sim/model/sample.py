@@ -9,6 +9,7 @@ import numpy as np
 
 from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.errors import ModelError
+from abcsn_sim.kernels import layout
 from abcsn_sim.model.cosmology import (
     COSMOLOGY_PARAMETERS,
     SPEED_OF_LIGHT,
@@ -24,6 +25,7 @@ Parameters = Mapping[str, Floats]  # one value for each simulation of a batch
 HOST_MASS = "HOST_LOGMASS"  # the name by which formulas read it
 STEP_LOG_MASS = 10.0
 USUAL_SIGMA_V, USUAL_SIGMA_LENS = PARAMETERS["sigma_v"].usual, PARAMETERS["sigma_lens"].usual
+DEVIATE_STEP = layout.DEVIATE_STEP  # between the quantiles of `true_z`, in standard deviations
 _GRID_POINTS = 256
 
 
