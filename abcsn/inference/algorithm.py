@@ -1,4 +1,4 @@
-"""What the driver and an algorithm expect of each other."""
+"""What the driver and an algorithm exchange: a `Task` goes in, and an `Outcome` comes out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,22 +10,25 @@ from abcsn.inference.history import Generation, Simulations
 from abcsn.inference.prior import Prior
 from abcsn.posterior import Floats, Population, effective_sample_size, resample
 
-_PARTICLES_KEPT = 500
+_PARTICLES_KEPT = 500  # of each generation, for plots and exports
 
 BATCH = 512
 
 
 @dataclass(frozen=True)
 class Task:
+    """What is to be inferred, and with how many simulations."""
+
     prior: Prior
-    observed: Floats
-    budget: int
+    observed: Floats  # [k], the data's summaries
+    budget: int  # of simulations
     seed: int
     batch: int = BATCH  # the most simulations that share a call and a generator
-    exact: Callable[[Floats], Floats] | None = None  # ln L, at θ[n, d], of data not simulated
+    exact: Callable[[Floats], Floats] | None = None  # θ[n, d] -> ln L[n], of data not simulated
     summaries_are_final: bool = False  # they are a compression already, so no features are sought
 
     def log_exact(self, theta: Floats) -> Floats:
+        """ln L [n] at `theta` [n, d], of the data that are not simulated; zero if none."""
         if self.exact is None:
             return np.zeros(len(theta))
         with np.errstate(all="ignore"):
@@ -41,19 +44,19 @@ class Outcome:
     """The weighted particles that an algorithm ends with."""
 
     particles: Simulations
-    weights: Floats
-    draws: Floats  # equally weighted, in the prior's coordinates
+    weights: Floats  # [particle]
+    draws: Floats  # [draw, d] points, equally weighted
     near: Simulations  # successes around the posterior, chosen without regard to their summaries
     converged: bool
     stop_reason: str
     warnings: tuple[str, ...] = ()
-    unadjusted_weights: Floats | None = None
-    failed_share: float = 0.0
+    unadjusted_weights: Floats | None = None  # those of plain ABC, if `weights` are not
+    failed_share: float = 0.0  # of the posterior, where simulations fail
     statistics: dict[str, float] = field(default_factory=dict)
 
 
 class Algorithm(Protocol):
-    """Its state follows from the generations it has absorbed, so a journal can rebuild it."""
+    """A kind of ABC. Its state follows from the generations absorbed, so a journal rebuilds it."""
 
     populations: list[Population]
 
@@ -72,7 +75,7 @@ class Algorithm(Protocol):
 def population_of(
     theta: Floats, weights: Floats, distances: Floats, epsilon: float, simulations: int
 ) -> Population:
-    """A small record of one generation's posterior."""
+    """A small record of one generation's posterior, from `theta` [n, d] and arrays [n]."""
     rows = resample(weights, _PARTICLES_KEPT, np.random.default_rng(0))
     return Population(
         simulations, epsilon, effective_sample_size(weights), theta[rows], distances[rows]

@@ -1,72 +1,97 @@
-"""What the simulations so far say about the posterior."""
+"""What the simulations so far say about the posterior.
+
+After each generation, `emulate` regresses the summaries on the parameters, `assess` chooses a
+model of their noise, and `weigh` gives every simulation its ABC weight.
+"""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.stats import median_abs_deviation
 
+from abcsn.inference import tuning
 from abcsn.inference.emulator import Emulator, SummaryScale, fit_emulator
 from abcsn.inference.history import History, Simulations
 from abcsn.inference.likelihood import Comparison, EmulatedLikelihood, choose_likelihood
 from abcsn.inference.noise import FULL_STEPS, QUICK_STEPS
 from abcsn.inference.twins import shared_variance
-from abcsn.inference.weights import Weighting, anneal, best_weighting, normalised
+from abcsn.inference.weights import Weighting, best_weighting, choose_epsilon, normalised
 from abcsn.posterior import Floats
 
-# An error with 0.1 of the residuals' variance is a third of the noise.
-MOST_EMULATOR_ERROR, _ERROR_WORTH_MENDING = 0.1, 0.03
-_BLOCK = 20_000
-_FROM_THE_PRIOR = 100
-_FEW_SUMMARIES = 3
-_MOST_JITTER = 0.1
-_RADIAL_FUNCTIONS, _POINTS_PER_RADIAL_FUNCTION = (40, 150, 500, 1000), 4
-_SETTLED_SHRINKAGE = 0.7  # in the log volume of the noise, over one generation
+_BLOCK = 20_000  # simulations handled at once, to bound the memory
+_PRIOR_SIMULATIONS = 100  # the first of a run, which show each summary's spread over the prior
+_SIMULATIONS_FOR_NOISE_SIZES = 2000
+_RADIAL_FUNCTIONS = (40, 150, 500, 1000)  # the counts that are tried in turn
+_POINTS_PER_RADIAL_FUNCTION = 4  # fewer would let the functions fit the noise
+# The residuals have settled once ln of their volume falls by less than this in a generation, or
+# after this many generations.
+_SETTLED_SHRINKAGE = 0.7
 _GENERATIONS_TO_SETTLE = 7
 
 
 @dataclass(frozen=True)
 class Emulation:
+    """An emulator, with the simulations that it was fitted to."""
+
     history: History  # with the summaries that the emulator sees
-    training: Simulations
-    others: Simulations
+    training: Simulations  # the successes near the posterior
+    distant: Simulations  # the other successes
     emulator: Emulator
-    error_share: float  # of the residuals' variance, that is the emulator's error and not noise
-    jitter_share: float = 0.0  # that was added to make a discrete summary continuous
+    error_share: float  # the share of the residuals' variance that is the emulator's error
+    jitter_share: float = 0.0  # the share that was added to make a discrete summary continuous
+
+    @property
+    def is_accurate(self) -> bool:
+        """Whether the emulator's error is small beside the simulations' noise."""
+        return self.error_share <= tuning.MAX_EMULATOR_ERROR
+
+    @cached_property
+    def noise_sizes(self) -> Floats:
+        """The whitened noise in each direction that the parameters move.
+
+        Each is one, unless the noise is below the least that the emulator can resolve.
+        """
+        noise = self.emulator.noise(self.training.thinned(_SIMULATIONS_FOR_NOISE_SIZES))
+        return np.asarray(noise[:, : self.emulator.moved].std(axis=0))
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """Arrays have one row for each simulation that succeeded."""
+    """The weighted simulations. Arrays have one entry for each simulation that succeeded."""
 
     emulation: Emulation
     likelihood: EmulatedLikelihood
     weighting: Weighting
-    log_importance: Floats
+    log_importance: Floats  # ln(prior / proposal)
     comparison: Comparison
-    failed_share: float
+    failed_share: float  # of the posterior, where simulations fail
 
     def unadjusted(self, ess: float | None = None) -> Weighting:
-        return anneal(self.log_importance, self.comparison, adjusted=False, target=ess)
+        """Plain ABC's weights, at the lowest ε that leaves this effective sample size."""
+        return choose_epsilon(self.log_importance, self.comparison, adjusted=False, target=ess)
 
     @property
     def has_few_summaries(self) -> bool:
-        """Whether plain ABC, which rests on no model, can make ε small in all of them."""
-        return len(self.emulation.emulator.columns) <= min(self.likelihood.size, _FEW_SUMMARIES)
+        """Whether plain ABC, which assumes nothing of the noise, can make ε small in them all."""
+        n_summaries = len(self.emulation.emulator.columns)
+        return n_summaries <= min(self.likelihood.size, tuning.MAX_PLAIN_SUMMARIES)
 
 
 def emulate(history: History, observed: Floats, scale: SummaryScale | None = None) -> Emulation:
-    """A polynomial, with as many radial functions as it takes to leave only noise."""
-    training, others = history.split()
-    scale, twins = scale or _scale_of(history), history.twins()
+    """Fit a polynomial, and add radial functions until the residuals are only noise."""
+    training, distant = history.split()
+    scale = scale or _scale_of(history)
+    twins = history.twins()
 
-    def fitted(radial: int) -> Emulation:
-        emulator = fit_emulator(training, observed, scale, radial)
+    def fitted(n_radial: int) -> Emulation:
+        emulator = fit_emulator(training, observed, scale, n_radial)
         error_share = shared_variance(*map(emulator.noise, twins))
-        return Emulation(history, training, others, emulator, error_share)
+        return Emulation(history, training, distant, emulator, error_share)
 
     best = fitted(0)
     for radial in _RADIAL_FUNCTIONS:
-        if best.error_share < _ERROR_WORTH_MENDING:
+        if best.error_share < tuning.EMULATOR_ERROR_TO_REFINE:
             break
         affordable = len(training) // _POINTS_PER_RADIAL_FUNCTION
         if affordable < _RADIAL_FUNCTIONS[0]:
@@ -83,40 +108,48 @@ def _scale_of(history: History) -> SummaryScale:
     succeeded = history.simulations.successes()
     scale = SummaryScale.of(succeeded.thinned(_BLOCK).summaries)
     # Without the prior's own spread as a floor, a noiseless simulator shrinks to rounding error.
-    first = succeeded.summaries[:_FROM_THE_PRIOR, scale.columns]
+    first = succeeded.summaries[:_PRIOR_SIMULATIONS, scale.columns]
     return replace(scale, spread=np.maximum(scale.spread, median_abs_deviation(first)))
 
 
 def assess(
     emulation: Emulation, previous: Assessment | None, train_in_full: bool, rng: np.random.Generator
 ) -> Assessment:
-    # While the residual is still the emulator's error, it has no shape worth learning.
-    is_noise = emulation.error_share <= MOST_EMULATOR_ERROR
-    settled = len(emulation.history.generations) >= _GENERATIONS_TO_SETTLE
-    if previous:
-        before = previous.emulation.emulator.log_noise_volume
-        settled |= before - emulation.emulator.log_noise_volume < _SETTLED_SHRINKAGE
-        settled |= previous.likelihood.noise is not None
-    steps = FULL_STEPS if train_in_full else QUICK_STEPS
+    """Choose a model of the noise, and weigh the simulations under it."""
+    # While the residuals are still the emulator's error, they have no shape worth learning.
+    network_steps = 0
+    if _residuals_have_settled(emulation, previous):
+        network_steps = FULL_STEPS if train_in_full else QUICK_STEPS
     likelihood = choose_likelihood(
-        emulation.emulator, emulation.training, emulation.others, steps if settled else 0, rng
+        emulation.emulator, emulation.training, emulation.distant, network_steps, rng
     )
-    too_coarse = likelihood.noise is None and emulation.jitter_share > _MOST_JITTER
-    trusted = likelihood.trusted and is_noise and not too_coarse
+    too_discrete = likelihood.noise is None and emulation.jitter_share > tuning.MAX_JITTER_SHARE
+    trusted = likelihood.trusted and emulation.is_accurate and not too_discrete
     return weigh(emulation, replace(likelihood, trusted=trusted))
 
 
+def _residuals_have_settled(emulation: Emulation, previous: Assessment | None) -> bool:
+    if len(emulation.history.generations) >= _GENERATIONS_TO_SETTLE:
+        return True
+    if previous is None:
+        return False
+    shrinkage = previous.emulation.emulator.log_noise_volume - emulation.emulator.log_noise_volume
+    return shrinkage < _SETTLED_SHRINKAGE or previous.likelihood.noise is not None
+
+
 def weigh(emulation: Emulation, likelihood: EmulatedLikelihood) -> Assessment:
+    """Compare every simulation with the data, and choose ε."""
     simulations, log_importance = emulation.history.simulations, emulation.history.log_importance
-    succeeded, failed_share = simulations.succeeded, 0.0
+    succeeded = simulations.succeeded
+    failed_share = 0.0
     if not succeeded.all():
+        # A failed simulation has no summaries, so the emulator says how much it would weigh.
         emulated = [likelihood.log_likelihood(b.points, b.theta) for b in _blocks(simulations)]
-        failed_share = float(
-            normalised(log_importance + np.concatenate(emulated))[~succeeded].sum()
-        )
+        weights = normalised(log_importance + np.concatenate(emulated))
+        failed_share = float(weights[~succeeded].sum())
     near = emulation.history.near[succeeded]
     blocks = [
-        likelihood.compare(block, near[number * _BLOCK :][: len(block)])
+        likelihood.compare(block, near[number * _BLOCK : (number + 1) * _BLOCK])
         for number, block in enumerate(_blocks(simulations.successes()))
     ]
     comparison = Comparison(*(np.hstack(parts) for parts in zip(*blocks, strict=True)))

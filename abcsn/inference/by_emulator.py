@@ -1,72 +1,96 @@
-"""The posterior from the emulator's Gaussian likelihood, where the simulations bear that out."""
+"""The posterior from the emulator's Gaussian likelihood, where the simulations support it.
+
+This is a synthetic likelihood (Wood 2010) whose mean is the emulator's. It costs no further
+simulations, so it can be sampled as finely as is needed.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
+from abcsn.inference import tuning
 from abcsn.inference.algorithm import Task
-from abcsn.inference.assessment import MOST_EMULATOR_ERROR, Emulation
-from abcsn.inference.emulated import EmulatedPosterior
-from abcsn.inference.estimate import LEAST_COVERED, LOSS_WORTH_MENDING, MOST_LOSS, Estimate
-from abcsn.inference.gaussian import GaussianLikelihood
+from abcsn.inference.assessment import Emulation
+from abcsn.inference.emulated_posterior import EmulatedPosterior
+from abcsn.inference.estimate import Estimate
+from abcsn.inference.gaussian import GaussianLikelihood, Losses
+from abcsn.inference.history import Simulations
 from abcsn.inference.moments import Moments
-from abcsn.posterior import resample
+from abcsn.posterior import Floats, resample
 
-_PARTICLES, _AMPLE_ESS = 6000, 800
-_MOST_ACCEPTED_SHAPE_LOSS = 0.5
-_MOST_FIT_ERROR = 0.25  # in σ
-_ROUNDING, RESOLVED = 0.02, 0.5  # whitened noise between these is real, but under the floor
-_TOLERATED_ERRORS = 4  # the worst of many parameters strays this far by chance
+_PARTICLES = 6000
+# Along a thin ridge particles hardly move, so a low ESS is answered with more of them.
+_AMPLE_ESS = 800
+_PARTICLES_FOR_A_RIDGE = 4 * _PARTICLES
+# Whitened noise is one, unless it lies under the emulator's floor. Between these two sizes it is
+# more than rounding error, but the emulator has not resolved it.
+_ROUNDING_NOISE = 0.02
+RESOLVED_NOISE = 0.5
+_CHANCE_ERRORS = 4  # Monte Carlo errors; the worst of many parameters strays this far by chance
 
 
 def by_emulator(
     task: Task, emulation: Emulation, abc_moments: Moments | None, rng: np.random.Generator
 ) -> Estimate | None:
     """None if the simulations contradict it. `abc_moments` are of the weighted simulations."""
-    if emulation.error_share > MOST_EMULATOR_ERROR:
+    if not emulation.is_accurate:
         return None
-    emulator, training = emulation.emulator, emulation.training
-    likelihood = GaussianLikelihood(emulator)
+    likelihood = GaussianLikelihood(emulation.emulator)
     posterior = EmulatedPosterior(likelihood, task, emulation.history.generations[-1])
     draws = posterior.sample(_PARTICLES, rng)
     if draws is None:
         return None
+
     points = draws.points[resample(draws.weights, _PARTICLES, rng)]
-    losses = likelihood.losses(training, points, task.summaries_are_final)
-    if sum(losses) > LOSS_WORTH_MENDING:
-        for varying in GaussianLikelihood.with_varying_noise(emulator, training):
-            if sum(smaller := varying.losses(training, points, task.summaries_are_final)) < sum(
-                losses
-            ):
-                likelihood, losses = varying, smaller
-    if likelihood.widths:
+    likelihood, losses = _least_lossy(
+        likelihood, emulation.training, points, task.summaries_are_final
+    )
+    if likelihood.varying_noise:
         posterior = replace(posterior, likelihood=likelihood)
         draws = posterior.sample(_PARTICLES, rng)
-    sizes, (of_shape, of_covariance) = emulator.noise_sizes(training), losses
-    if (sizes > _ROUNDING).any():
-        of_shape += emulation.jitter_share
-    is_accepted = task.summaries_are_final and of_shape < _MOST_ACCEPTED_SHAPE_LOSS
-    if draws is None or not (of_shape + of_covariance <= MOST_LOSS or is_accepted):
+    if (emulation.noise_sizes > _ROUNDING_NOISE).any():
+        losses = losses._replace(shape=losses.shape + emulation.jitter_share)
+    is_accepted = task.summaries_are_final and losses.shape < tuning.MAX_ACCEPTED_SHAPE_LOSS
+    if draws is None or not (losses.total <= tuning.MAX_LOSS or is_accepted):
         return None
-    if draws.ess < _AMPLE_ESS:  # a thin ridge, along which particles hardly move
-        draws = posterior.sample(4 * _PARTICLES, rng) or draws
+    if draws.ess < _AMPLE_ESS:
+        draws = posterior.sample(_PARTICLES_FOR_A_RIDGE, rng) or draws
 
     estimate = Estimate.sampled("Gaussian emulator", draws, posterior.log_likelihood, task, rng)
     theta = task.prior.parameters(estimate.draws)
-    has_noise = (sizes > RESOLVED).all()
+    can_compare = (emulation.noise_sizes > RESOLVED_NOISE).all()
     if (
         abc_moments
-        and has_noise
-        and not Moments.of(theta).agrees_with(abc_moments, errors=_TOLERATED_ERRORS)
+        and can_compare
+        and not Moments.of(theta).agrees_with(abc_moments, errors=_CHANCE_ERRORS)
     ):
         return None
-    error = likelihood.fit_error(training, estimate.draws, theta)
+    error = likelihood.fit_error(emulation.training, estimate.draws, theta)
     estimate = replace(estimate, statistics={"emulator_error": error}, gaussian=likelihood)
-    estimate = estimate.with_error(error)
-    if emulation.history.is_near(estimate.draws).mean() < LEAST_COVERED:
-        estimate = estimate.doubted("the simulations have not reached the posterior")
-    if ((sizes > _ROUNDING) & (sizes < RESOLVED)).any():
-        estimate = estimate.doubted("the priors are too wide for the noise to be resolved")
-    if error > _MOST_FIT_ERROR:
-        estimate = estimate.doubted(f"the means are uncertain by up to {error:.1f}σ")
-    return estimate.with_loss(of_shape + of_covariance, task.summaries_are_final)
+    estimate = estimate.with_error(error).doubted(_doubt(emulation, estimate.draws, error))
+    return estimate.with_loss(losses.total, task.summaries_are_final)
+
+
+def _least_lossy(
+    fixed: GaussianLikelihood, training: Simulations, points: Floats, only_moved: bool
+) -> tuple[GaussianLikelihood, Losses]:
+    """The likelihood with a fixed covariance, unless one with varying noise loses less."""
+    best, least = fixed, fixed.losses(training, points, only_moved)
+    if least.total > tuning.LOSS_TO_REFINE:
+        for varying in GaussianLikelihood.with_varying_noise(fixed.emulator, training):
+            losses = varying.losses(training, points, only_moved)
+            if losses.total < least.total:
+                best, least = varying, losses
+    return best, least
+
+
+def _doubt(emulation: Emulation, points: Floats, fit_error: float) -> str:
+    """The first check that a posterior with these draws fails; empty if it passes them all."""
+    if emulation.history.is_near(points).mean() < tuning.MIN_COVERED_SHARE:
+        return "the simulations have not reached the posterior"
+    sizes = emulation.noise_sizes
+    if ((sizes > _ROUNDING_NOISE) & (sizes < RESOLVED_NOISE)).any():
+        return "the summaries' noise is too small to resolve beside their range over the prior"
+    if fit_error > tuning.MAX_FIT_ERROR:
+        return f"the emulator leaves the posterior means uncertain by up to {fit_error:.1f}σ"
+    return ""

@@ -1,48 +1,63 @@
-"""The posterior from a network, with the checks that it must pass."""
+"""The posterior from two networks (see `posterior_network.py`), with the checks that it must pass.
 
+One network learns from the simulations as they were drawn, and its posterior is then reweighted to
+the prior, which magnifies its errors in the tails. The other learns from simulations that are
+already reweighted, which is noisy. So each is a check on the other, and the answer is their mean.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from abcsn.inference import tuning
 from abcsn.inference.algorithm import Task
 from abcsn.inference.assessment import Assessment
-from abcsn.inference.direct import DirectPosterior, is_among
-from abcsn.inference.estimate import LEAST_COVERED, LOSS_WORTH_MENDING, Estimate
+from abcsn.inference.estimate import Estimate
 from abcsn.inference.features import Features
 from abcsn.inference.history import History
-from abcsn.inference.missed import Missed
 from abcsn.inference.mixture import Mixture
 from abcsn.inference.moments import Moments
+from abcsn.inference.posterior_network import PosteriorNetwork, is_among
 from abcsn.inference.prior import log_prior
 from abcsn.inference.tempering import sample_weighted
+from abcsn.inference.unused_information import UnusedInformation
 from abcsn.inference.weights import normalised
 from abcsn.posterior import Floats, effective_sample_size
 
-MOST_NETWORK_PARAMETERS = 12
-_FEWEST_SIMULATIONS, _MOST_SIMULATIONS = 600, 40_000
-_OUTER_BAND = 0.05  # the share of the simulations whose loss must not change the posterior
-_TAIL_TOLERANCE, _MEMBER_TOLERANCE = 1.5, 0.75  # multiples of the usual one
-_KEPT_ESS, _DRAWS = 0.3, 8000
+_MAX_TRAINING = 40_000
+_DRAWS = 8000  # from each network
+_OUTER_SHARE = 0.05  # the posterior must not depend on this outermost share of the simulations
+# The second network's weights are raised to a power that leaves this ESS, as a share of their
+# number. The power is lowered from one by this factor at a time.
+_KEPT_ESS = 0.3
+_POWER_STEP = 0.9
+_BEYOND_THE_SIMULATIONS = "the posterior reaches beyond the simulations"
 
 
-class _Trained(NamedTuple):
-    network: DirectPosterior
-    observed: Floats
-    inputs: Floats
-    points: Floats
-    loss: float
+class _Training(NamedTuple):
+    """The first network, and what it learned from."""
+
+    network: PosteriorNetwork
+    observed: Floats  # [input], the data's
+    inputs: Floats  # [n, input]
+    points: Floats  # [n, d]
+    loss: float  # of the information that the inputs leave out
 
 
-class _Member(NamedTuple):
+@dataclass(frozen=True)
+class _NetworkLikelihood:
+    """A network's posterior, divided by the distribution of the points that it was trained on."""
+
     task: Task
     history: History
-    mixture: Mixture  # a network's posterior
+    mixture: Mixture  # the network's posterior for the data
     power: float  # of the importance weights that it was trained with
 
-    def log_likelihood(self, points: Floats) -> Floats:
-        log_trained = self.power * log_prior(points)
-        log_trained += (1 - self.power) * self.history.log_count(points)
-        total = self.mixture.log_density(points) - log_trained
+    def __call__(self, points: Floats) -> Floats:
+        log_training_density = self.power * log_prior(points)
+        log_training_density += (1 - self.power) * self.history.log_simulation_density(points)
+        total = self.mixture.log_density(points) - log_training_density
         total += self.task.log_exact(self.task.prior.parameters(points))
         return np.where(self.history.is_near(points), total, -np.inf)
 
@@ -55,96 +70,105 @@ def by_network(
     rng: np.random.Generator,
 ) -> Estimate | None:
     """None if no network can be trained. `history` has the summaries as they were simulated."""
-    too_few = len(assessment.emulation.training) < _FEWEST_SIMULATIONS
-    if too_few or len(task.prior.names) > MOST_NETWORK_PARAMETERS:
+    dimension = len(task.prior.names)
+    too_few = len(assessment.emulation.training) < tuning.MIN_NETWORK_SIMULATIONS
+    if too_few or dimension > tuning.MAX_NETWORK_PARAMETERS:
         return None
-    if len(task.observed) > len(task.prior.names) and not task.summaries_are_final:
-        trained = _on_features(task, history, features or Features.search(history), rng)
+    if len(task.observed) > dimension and not task.summaries_are_final:
+        training = _train_on_features(task, history, features or Features.search(history), rng)
     else:
-        trained = _on_summaries(task, assessment, rng)
-    # One network's posterior is reweighted to the prior, which magnifies its errors in the tails.
-    # The other learns from reweighted simulations, which is noisy. So each is a check on the other.
-    log_importance = log_prior(trained.points) - history.log_count(trained.points)
+        training = _train_on_summaries(task, assessment, rng)
+    log_importance = log_prior(training.points) - history.log_simulation_density(training.points)
     power = _flattening_power(log_importance)
     weights = normalised(power * log_importance)
-    weighted = DirectPosterior.fit(trained.inputs, trained.points, rng, weights)
-    members = [
-        _Member(task, history, network.given(trained.observed), own_power)
-        for network, own_power in ((trained.network, 0.0), (weighted, power))
-    ]
-    first, second = (sample_weighted(m.log_likelihood, m.mixture, _DRAWS, rng) for m in members)
-    if first is None or second is None:
+    weighted_network = PosteriorNetwork.fit(training.inputs, training.points, rng, weights)
+
+    first = _NetworkLikelihood(task, history, training.network.given(training.observed), 0.0)
+    second = _NetworkLikelihood(task, history, weighted_network.given(training.observed), power)
+    first_draws = sample_weighted(first, first.mixture, _DRAWS, rng)
+    second_draws = sample_weighted(second, second.mixture, _DRAWS, rng)
+    if first_draws is None or second_draws is None:
         return None
 
     def log_likelihood(points: Floats) -> Floats:
+        """That of the two posteriors in equal shares."""
         return np.asarray(
             np.logaddexp(
-                members[0].log_likelihood(points) - first.log_evidence,
-                members[1].log_likelihood(points) - second.log_evidence,
+                first(points) - first_draws.log_evidence, second(points) - second_draws.log_evidence
             )
         )
 
-    draws = first.pooled_with(second)
+    draws = first_draws.pooled_with(second_draws)
     estimate = Estimate.sampled("network", draws, log_likelihood, task, rng)
     theta = task.prior.parameters(draws.points)
     moments = Moments.of(theta, draws.weights)
-    if not is_among(trained.inputs, trained.observed):
-        estimate = estimate.doubted("no simulations resemble the data")
-    alone = Moments.of(theta[:_DRAWS], first.weights)
-    # The networks share the error of a regression on their inputs.
-    variance = trained.inputs.shape[1] / len(trained.inputs)
-    variance += (((alone.mean - moments.mean) / moments.sd) ** 2).mean()
+    first_moments = Moments.of(theta[:_DRAWS], first_draws.weights)
+    # A mean's error has a part that both networks share, as in any regression on their inputs,
+    # and a part that shows in their difference.
+    variance = training.inputs.shape[1] / len(training.inputs)
+    variance += (((first_moments.mean - moments.mean) / moments.sd) ** 2).mean()
     estimate = estimate.with_error(np.sqrt(variance))
-    if not alone.agrees_with(moments, _MEMBER_TOLERANCE):
+
+    if not is_among(training.inputs, training.observed):
+        estimate = estimate.doubted("no simulations resemble the data")
+    if not first_moments.agrees_with(moments, tuning.TOLERANCE_BETWEEN_NETWORKS):
         estimate = estimate.doubted("two networks disagree about the posterior")
-    if not trained.network.is_calibrated(trained.inputs, trained.points, trained.observed):
+    if not training.network.is_calibrated(training.inputs, training.points, training.observed):
         estimate = estimate.doubted("held-out simulations contradict the network")
-    if not outside_is_negligible(history.is_near(draws.points, _OUTER_BAND), theta, draws.weights):
-        estimate = estimate.doubted("the posterior reaches beyond the simulations")
+    if not outside_is_negligible(history.is_near(draws.points, _OUTER_SHARE), theta, draws.weights):
+        estimate = estimate.doubted(_BEYOND_THE_SIMULATIONS)
+    estimate = estimate.doubted(_doubt_from_plain_abc(history, assessment, moments))
+    return estimate.with_loss(training.loss, task.summaries_are_final)
+
+
+def _doubt_from_plain_abc(history: History, assessment: Assessment, network: Moments) -> str:
+    """What plain ABC has against a network's posterior; empty if nothing."""
     plain, particles = assessment.unadjusted(), history.simulations.successes()
     inside = history.is_near(particles.points)
     if plain.converged and not outside_is_negligible(inside, particles.theta, plain.weights):
-        estimate = estimate.doubted("the posterior reaches beyond the simulations")
+        return _BEYOND_THE_SIMULATIONS
     # Plain ABC errs only on the wide side.
-    if moments.is_wider_than(Moments.of(particles.theta, plain.weights)):
-        estimate = estimate.doubted("the nearest simulations contradict the network")
-    return estimate.with_loss(trained.loss, task.summaries_are_final)
+    if network.is_wider_than(Moments.of(particles.theta, plain.weights)):
+        return "the nearest simulations contradict the network"
+    return ""
 
 
 def outside_is_negligible(inside: np.ndarray, theta: Floats, weights: Floats) -> bool:
-    """Whether the rest of a weighted sample hardly matters to its moments."""
+    """Whether a weighted sample `theta` [n, d] has the same moments in its rows `inside` [n]."""
     within, whole = Moments.of(theta, weights * inside), Moments.of(theta, weights)
-    is_covered = weights[inside].sum() > LEAST_COVERED
-    return bool(is_covered and within.agrees_with(whole, _TAIL_TOLERANCE))
+    is_covered = weights[inside].sum() > tuning.MIN_COVERED_SHARE
+    return bool(is_covered and within.agrees_with(whole, tuning.TOLERANCE_WITHOUT_TAILS))
 
 
 def _flattening_power(log_weights: Floats) -> float:
+    """The power of the weights, one if possible, that leaves enough effective samples."""
     power = 1.0
     while effective_sample_size(normalised(power * log_weights)) < _KEPT_ESS * len(log_weights):
-        power *= 0.9
+        power *= _POWER_STEP
     return power
 
 
-def _on_summaries(task: Task, assessment: Assessment, rng: np.random.Generator) -> _Trained:
-    near = assessment.emulation.training.thinned(_MOST_SIMULATIONS)
+def _train_on_summaries(task: Task, assessment: Assessment, rng: np.random.Generator) -> _Training:
+    near = assessment.emulation.training.thinned(_MAX_TRAINING)
     offsets = assessment.emulation.emulator.offset(near.summaries)
     if task.summaries_are_final:
         offsets = offsets[:, : assessment.likelihood.size]
-    network = DirectPosterior.fit(offsets, near.points, rng)
-    return _Trained(network, np.zeros(offsets.shape[1]), offsets, near.points, 0.0)
+    network = PosteriorNetwork.fit(offsets, near.points, rng)
+    return _Training(network, np.zeros(offsets.shape[1]), offsets, near.points, 0.0)
 
 
-def _on_features(
+def _train_on_features(
     task: Task, history: History, features: Features, rng: np.random.Generator
-) -> _Trained:
+) -> _Training:
     """If the summaries predict the network's errors, it is trained again with that prediction."""
-    near = history.split()[0].thinned(_MOST_SIMULATIONS)
-    inputs = features(np.vstack([task.observed, near.summaries]))
-    network = DirectPosterior.fit(inputs[1:], near.points, rng)
+    near = history.near_successes().thinned(_MAX_TRAINING)
+    inputs = features(np.vstack([task.observed, near.summaries]))  # row 0 is the data's
+    network = PosteriorNetwork.fit(inputs[1:], near.points, rng)
     errors = network.scores(inputs[1:], near.points)
-    missed = Missed.of(features, near.summaries, task.observed, errors)
-    loss = missed.loss
-    if loss > max(LOSS_WORTH_MENDING, missed.fit_noise):
-        inputs, loss = np.hstack([inputs, missed.estimates]), missed.fit_noise
-        network = DirectPosterior.fit(inputs[1:], near.points, rng)
-    return _Trained(network, inputs[0], inputs[1:], near.points, loss + missed.unreachable_loss)
+    unused = UnusedInformation.of(features, near.summaries, task.observed, errors)
+    loss = unused.loss
+    if loss > max(tuning.LOSS_TO_REFINE, unused.fit_noise):
+        inputs = np.hstack([inputs, unused.predicted_errors])
+        network = PosteriorNetwork.fit(inputs[1:], near.points, rng)
+        loss = unused.fit_noise
+    return _Training(network, inputs[0], inputs[1:], near.points, loss + unused.loss_in_products)

@@ -1,7 +1,10 @@
-"""Functions of raw summaries that may hold what their means do not.
+"""Functions of raw summaries that may hold information which their means do not.
 
-The search for features chooses among these: order statistics and pooled functions of columns
-that are alike, robust linear fits, and products within records or along a series.
+The search in `features.py` chooses among these candidates:
+
+- order statistics and averages over columns that are exchangeable, such as repeated draws;
+- robust linear fits of the parameters, and their residuals;
+- products within records, and along a series.
 """
 
 from collections.abc import Iterator
@@ -18,18 +21,24 @@ from abcsn.posterior import Floats
 
 Columns = NDArray[np.intp]
 
-_MOST_TO_GROUP, _FALSE_SPLIT_CHANCE = 3000, 1e-5
-_MOST_GROUPS, _MOST_RAW_COLUMNS = 8, 60
+_SIMULATIONS_TO_GROUP = 3000
+_FALSE_SPLIT_CHANCE = 1e-5  # that two exchangeable columns are put in different groups
+_MAX_GROUPS = 8
+_MAX_RAW_COLUMNS = 60  # up to this many, the summaries are themselves candidates
+_SIMULATIONS_FOR_KNOTS = 1000
 _KNOT_LEVELS = np.array([0.02, 0.08, 0.18, 0.3, 0.43, 0.57, 0.7, 0.82, 0.92, 0.98])
-_ORDER_LEVELS = np.linspace(0, 1, 9)
-_RECORD_SIZES, _LAGS = (2, 3, 4), (1, 2, 3, 4)
-_ROBUST_STEPS = 5
+_ORDER_LEVELS = np.linspace(0, 1, 9)  # the quantiles of a group that are candidates
+_RECORD_SIZES = (2, 3, 4)  # numbers in one draw, as in (x, y) pairs
+_MIN_RECORDS = 3
+_LAGS = (1, 2, 3, 4)
+_ROBUST_STEPS = 5  # of iteratively reweighted least squares
+_ROBUST_RIDGE = 0.1  # keeps a fit finite where the summaries say nothing of a parameter
 _TINY = 1e-300
 
 
 @dataclass(frozen=True)
-class Pooled:
-    """Functions of a set of values that ignore their order."""
+class GroupStatistics:
+    """Statistics of a group of columns that do not depend on the columns' order."""
 
     knots: Floats  # quantiles of all the values
     is_positive: bool
@@ -37,20 +46,25 @@ class Pooled:
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        knots = np.unique(np.quantile(values[:1000], _KNOT_LEVELS, method="nearest"))
-        return cls(knots, bool(values.min() > 0), bool(values.max() < 1))
+        """Those that suit `values` [n, column]."""
+        knots = np.quantile(values[:_SIMULATIONS_FOR_KNOTS], _KNOT_LEVELS, method="nearest")
+        return cls(np.unique(knots), bool(values.min() > 0), bool(values.max() < 1))
 
     def __call__(self, values: Floats) -> Iterator[Floats]:
+        """Each statistic [n] of `values` [n, column]."""
         ordered, last = np.sort(values, axis=1), values.shape[1] - 1
         mean, spread = values.mean(axis=1), values.std(axis=1)
         yield from (mean, _log(spread), _log((values**2).mean(axis=1)))
-        yield from ordered.T[np.unique([*(_ORDER_LEVELS * last).round(), 1, last - 1]).astype(int)]
-        yield _log(ordered[:, -1] - ordered[:, 0])
-        yield _log(ordered[:, last - last // 4] - ordered[:, last // 4])
-        yield _log(np.abs(values - ordered[:, last // 2, None]).mean(axis=1))
+        ranks = np.unique([*(_ORDER_LEVELS * last).round(), 1, last - 1]).astype(int)
+        yield from ordered.T[ranks]
+        yield _log(ordered[:, -1] - ordered[:, 0])  # the range
+        yield _log(ordered[:, last - last // 4] - ordered[:, last // 4])  # between the quartiles
+        yield _log(np.abs(values - ordered[:, last // 2, None]).mean(axis=1))  # about the median
         standard = (values - mean[:, None]) / (spread[:, None] + _TINY)
         squared = standard**2
-        yield from ((squared * standard).mean(axis=1), _log((squared**2).mean(axis=1)))
+        yield (squared * standard).mean(axis=1)  # skewness
+        yield _log((squared**2).mean(axis=1))  # kurtosis
+        # The sufficient statistics of gamma and beta distributions.
         if self.is_positive:
             yield _log(values).mean(axis=1)
         if self.is_positive and self.is_below_one:
@@ -64,36 +78,43 @@ class Pooled:
 
 @dataclass(frozen=True)
 class Candidates:
-    groups: list[tuple[Columns, Pooled]]
-    centre: Floats
-    noise: Floats  # the usual size of each column's noise
-    spread: Floats  # the range that holds nearly all of each column
-    projections: Floats  # [column, target]: linear estimates of the parameters and their squares
-    slopes: Floats | None  # [column, 1 + parameter], over the noise; None if all columns are alike
-    residuals: Pooled | None
+    """All the candidates, scaled to one set of simulations."""
+
+    groups: list[tuple[Columns, GroupStatistics]]  # of exchangeable columns
+    centre: Floats  # [k]
+    noise: Floats  # [k], the usual size of each column's noise
+    spread: Floats  # [k], the range that holds 90% of each column
+    projections: Floats  # [k, 2d]: linear estimates of the parameters and their squares
+    slopes: Floats | None  # [k, 1 + d], over the noise; None if all columns are exchangeable
+    residual_statistics: GroupStatistics | None  # of the residuals from `slopes`
 
     @classmethod
     def of(cls, training: Simulations, twin_differences: Floats) -> Self:
+        """`twin_differences` [pair, k] measure the noise."""
         values, points = training.summaries, standardised(training.points)
         low, centre, high = np.quantile(values, [0.05, 0.5, 0.95], axis=0)
         spread = _first_positive(high - low, values.std(axis=0))
         sizes = np.abs(twin_differences) if len(twin_differences) else spread[None]
         noise = _first_positive(np.quantile(sizes, 0.68, axis=0), sizes.mean(axis=0), spread)
-        groups = [(own, Pooled.of(values[:, own])) for own in alike_columns(training)]
-        for own, _ in groups:
-            centre[own], noise[own] = np.median(values[:, own]), noise[own].mean()
-        design = softened((values - centre) / (2 * spread))
+        groups = []
+        for columns in exchangeable_columns(training):
+            groups.append((columns, GroupStatistics.of(values[:, columns])))
+            centre[columns] = np.median(values[:, columns])
+            noise[columns] = noise[columns].mean()
+        design = soft_clipped((values - centre) / (2 * spread))
         targets = np.hstack([points, points**2])
         projections = np.linalg.lstsq(design - design.mean(axis=0), targets, rcond=1e-10)[0]
-        if groups and len(groups[0][0]) == values.shape[1]:
+        if any(len(columns) == values.shape[1] for columns, _ in groups):
             return cls(groups, centre, noise, spread, projections, None, None)
         scaled = (values - centre) / noise
         slopes = _robust_fit(np.column_stack([np.ones(len(points)), points]), scaled.T)
-        residuals = Pooled.of(_fit_each(slopes, scaled[:1000])[1])
-        return cls(groups, centre, noise, spread, projections, slopes, residuals)
+        _, residuals = _fit_each(slopes, scaled[:_SIMULATIONS_FOR_KNOTS])
+        return cls(
+            groups, centre, noise, spread, projections, slopes, GroupStatistics.of(residuals)
+        )
 
     def __call__(self, values: Floats) -> Floats:
-        """[simulation, candidate]"""
+        """Every candidate [n, candidate] of the summaries `values` [n, k]."""
         with np.errstate(all="ignore"):
             return np.nan_to_num(np.column_stack(list(self._each(values))))
 
@@ -101,17 +122,18 @@ class Candidates:
         return (values - self.centre) / self.noise
 
     def _each(self, values: Floats) -> Iterator[Floats]:
-        for columns, pooled in self.groups:
-            yield from pooled(values[:, columns])
+        for columns, statistics in self.groups:
+            yield from statistics(values[:, columns])
         deviations = values - self.centre
-        yield from (softened(deviations / (2 * self.spread)) @ self.projections).T
-        if values.shape[1] <= _MOST_RAW_COLUMNS:
-            grouped = [column for own, _ in self.groups for column in own]
+        yield from (soft_clipped(deviations / (2 * self.spread)) @ self.projections).T
+        if values.shape[1] <= _MAX_RAW_COLUMNS:
+            grouped = [column for group, _ in self.groups for column in group]
             yield from np.delete(values, grouped, axis=1).T
-        if self.slopes is not None and self.residuals is not None:
+        if self.slopes is not None and self.residual_statistics is not None:
             fitted, residuals = _fit_each(self.slopes, deviations / self.noise)
             yield from fitted.T
-            yield from self.residuals(residuals)
+            yield from self.residual_statistics(residuals)
+            # The scores for noise that is Gaussian, logistic or nearly Laplace, and for its size.
             for score in (residuals, np.tanh(residuals), np.tanh(4 * residuals)):
                 yield from (score @ self.slopes[:, 1:]).T
             yield from (np.log(1 + residuals**2) @ self.slopes[:, 1:]).T
@@ -121,36 +143,43 @@ class Candidates:
 
 
 def standardised(values: Floats) -> Floats:
+    """With zero mean and unit variance along the first axis. A constant becomes zero."""
     return np.asarray((values - values.mean(axis=0)) / _first_positive(values.std(axis=0)))
 
 
-def softened(values: Floats) -> Floats:
+def soft_clipped(values: Floats) -> Floats:
     """Unchanged up to ±1 and logarithmic beyond, so that wild values lose weight but not order."""
     return np.asarray(values.clip(-1, 1) + np.sign(values) * np.log(np.abs(values).clip(min=1)))
 
 
-def alike_columns(training: Simulations) -> list[Columns]:
+def exchangeable_columns(training: Simulations) -> list[Columns]:
     """Groups of columns that have the same distribution at every θ, the largest first.
 
-    Which of two such columns is larger, or farther out, is a fair coin whatever θ is.
+    Which of two such columns is larger, or farther from the median, is a fair coin at every θ. A χ²
+    test looks for any bias in those coins that is constant, linear or quadratic in θ.
     """
-    training = training.thinned(_MOST_TO_GROUP)
+    training = training.thinned(_SIMULATIONS_TO_GROUP)
     points, values = standardised(training.points), training.summaries
     basis = np.linalg.qr(np.column_stack([np.ones(len(points)), points, points**2]))[0]
     limit = chdtri(2 * basis.shape[1], _FALSE_SPLIT_CHANCE)
-    groups, left = [], np.arange(values.shape[1])
-    while len(left) > 1:
-        own = values[:, left]
-        distances = np.abs(own - np.median(own[:, 0]))
-        coins = (np.sign(part - part[:, :1]) for part in (own, distances))
-        bias = sum(((basis.T @ c) ** 2).sum(axis=0) / ((c**2).mean(axis=0) + _TINY) for c in coins)
-        groups.append(left[bias < limit])
-        left = left[bias >= limit]
-    groups = sorted((own for own in groups if len(own) > 1), key=len, reverse=True)
-    return groups[:_MOST_GROUPS]
+
+    def chi2_against_first(columns: Floats) -> Floats:
+        coins = np.sign(columns - columns[:, :1])
+        return np.asarray(((basis.T @ coins) ** 2).sum(axis=0) / ((coins**2).mean(axis=0) + _TINY))
+
+    groups, ungrouped = [], np.arange(values.shape[1])
+    while len(ungrouped) > 1:
+        columns = values[:, ungrouped]
+        distances = np.abs(columns - np.median(columns[:, 0]))
+        chi2 = chi2_against_first(columns) + chi2_against_first(distances)
+        groups.append(ungrouped[chi2 < limit])
+        ungrouped = ungrouped[chi2 >= limit]
+    groups = sorted((group for group in groups if len(group) > 1), key=len, reverse=True)
+    return groups[:_MAX_GROUPS]
 
 
 def _along_a_series(values: Floats) -> Iterator[Floats]:
+    """The power, autocorrelations, structure function and ends of `values` [n, time]."""
     power = (values**2).mean(axis=1)
     yield _log(power)
     for lag in _LAGS[: values.shape[1] - 1]:
@@ -160,9 +189,9 @@ def _along_a_series(values: Floats) -> Iterator[Floats]:
 
 
 def _within_records(values: Floats) -> Iterator[Floats]:
-    """For draws of a few numbers each, laid out one after another or number by number."""
+    """Correlations between the fields of records, laid out as x y x y … or as x x … y y …."""
     count, size = values.shape
-    for fields in (n for n in _RECORD_SIZES if size % n == 0 and size >= 3 * n):
+    for fields in (n for n in _RECORD_SIZES if size % n == 0 and size >= _MIN_RECORDS * n):
         interleaved = values.reshape(count, -1, fields).transpose(2, 1, 0)
         in_blocks = values.reshape(count, fields, -1).transpose(1, 2, 0)
         for records in (interleaved, in_blocks):  # [field, record, simulation]
@@ -187,7 +216,7 @@ def _robust_fit(design: Floats, targets: Floats) -> Floats:
     weights = np.ones_like(targets)
     for _ in range(_ROBUST_STEPS):
         gram = (weights @ products).reshape(-1, terms, terms)
-        gram = gram * (1 + 1e-12 * np.eye(terms)) + 0.1 * np.eye(terms)
+        gram = gram * (1 + 1e-12 * np.eye(terms)) + _ROBUST_RIDGE * np.eye(terms)
         fitted = np.linalg.solve(gram, ((weights * targets) @ design)[:, :, None])[:, :, 0]
         weights = 1 / (1 + (targets - fitted @ design.T) ** 2)
         weights /= weights.max(axis=1, keepdims=True)
@@ -195,6 +224,7 @@ def _robust_fit(design: Floats, targets: Floats) -> Floats:
 
 
 def _first_positive(*choices: Floats) -> Floats:
+    """For each element, the first choice that is positive, or else one."""
     return np.select([choice > 0 for choice in choices], choices, 1.0)
 
 

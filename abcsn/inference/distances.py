@@ -9,20 +9,23 @@ from abcsn.errors import InputError
 from abcsn.inference.emulator import SummaryScale
 from abcsn.posterior import Floats
 
-UserDistance = Callable[[Floats, Floats], ArrayLike]
-Metric = Callable[[Floats], Floats]
+UserDistance = Callable[[Floats, Floats], ArrayLike]  # summaries [n, k], observed [k] -> [n]
+Metric = Callable[[Floats], Floats]  # summaries [n, k] -> distances from the data [n]
 
 DISTANCES = ("euclidean", "adaptive", "mahalanobis")
-_MOST_TO_SCALE = 2000
+_SIMULATIONS_FOR_SCALE = 2000
 
 
 def fit_metric(distance: str | UserDistance, summaries: Floats, observed: Floats) -> Metric:
-    """The distance to `observed`. "adaptive" divides by median deviations (Prangle 2017)."""
+    """The distance to `observed` [k], scaled to the scatter of `summaries` [n, k].
+
+    "adaptive" divides each summary by its median absolute deviation (Prangle 2017).
+    """
     if callable(distance):
         return lambda values: _checked(distance(values, observed), len(values))
     scaling = np.eye(len(observed))
     if distance != "euclidean":
-        summaries = summaries[-_MOST_TO_SCALE:]
+        summaries = summaries[-_SIMULATIONS_FOR_SCALE:]
         scale = SummaryScale.of(summaries)
         scaling = scaling[:, scale.columns] / scale.spread
         if distance == "mahalanobis" and len(scale.columns):

@@ -19,13 +19,15 @@ from abcsn.inference.resuming import check_same_code
 from abcsn.inference.verdict import conclude
 from abcsn.posterior import Floats, Posterior
 
-Simulator = Callable[[Floats, np.random.Generator], ArrayLike]
-Batch = tuple[Floats, np.random.Generator]
+Simulator = Callable[[Floats, np.random.Generator], ArrayLike]  # θ [n, d] -> summaries [n, k]
+Batch = tuple[Floats, np.random.Generator]  # the arguments of one call of a simulator
 
-FAILURES_TO_GIVE_UP = 1500
-_FIRST_SIMULATION_STREAM = 100  # algorithms use those below
-# The first batch of each generation is small, so that it is cheap to repeat on resuming.
-_FIRST_BATCH, _REPEATED_GENERATIONS = 8, 3
+FAILURES_TO_GIVE_UP = 1500  # if none has yet succeeded
+_FIRST_SIMULATION_STREAM = 100  # of random numbers; algorithms use the streams below it
+# To see that the simulator is unchanged, a resumed run repeats the first batch of the first
+# generation and of the last few. So that batch is small.
+_FIRST_BATCH = 8
+_REPEATED_GENERATIONS = 3
 
 
 class NoSuccessError(InputError):
@@ -80,6 +82,8 @@ def repeater(simulate: Simulator, task: Task) -> Callable[[Floats, np.random.Gen
 
 
 class Driver:
+    """Runs an algorithm's generations: call `run`, and then `posterior`."""
+
     def __init__(
         self,
         simulate: Simulator,
@@ -90,11 +94,13 @@ class Driver:
     ) -> None:
         self._simulator, self._task, self.algorithm = simulate, task, algorithm
         self._progress, self._journal = progress, journal
-        self._spent = self._failed = self._generations = self._batches = 0
+        self._spent = self._failed = 0  # simulations
+        self._generations = 0
+        self._batches = 0  # in the current generation
         self._started = time.perf_counter()
         # One BLAS thread keeps the samples independent of the machine; the simulator keeps its own.
         self._blas = ThreadpoolController()
-        self._own_threads = self._blas.info()
+        self._simulator_threads = self._blas.info()
 
     def run(self) -> None:
         """Replay the journal, then simulate until the budget or the algorithm is done."""
@@ -126,39 +132,48 @@ class Driver:
             )
 
     def _simulate(self, points: Floats) -> Simulations:
+        """Simulate at `points` [n, d], or at as many of them as the budget allows."""
         points = points[: self._task.budget - self._spent]
-        theta, batches = self._task.prior.parameters(points), []
-        size = self._first_batch if self._batches == 0 else 0
-        parts = [theta[:size]] if size else []
-        if len(rest := theta[size:]):
-            parts += np.array_split(rest, math.ceil(len(rest) / self._task.batch))
-        first = _FIRST_SIMULATION_STREAM + self._batches
-        work = [
-            (part.copy(), self._task.rng(self._generations, first + i))
-            for i, part in enumerate(parts)
+        theta = self._task.prior.parameters(points)
+        parts = self._split_into_batches(theta)
+        first_stream = _FIRST_SIMULATION_STREAM + self._batches
+        batches = [
+            (part.copy(), self._task.rng(self._generations, stream))
+            for stream, part in enumerate(parts, first_stream)
         ]
-        simulate = self._simulator
-        with self._blas.limit(limits=self._own_threads):
-            results = (
-                simulate.each(work) if isinstance(simulate, Concurrent) else starmap(simulate, work)
-            )
+        simulate, summaries = self._simulator, []
+        with self._blas.limit(limits=self._simulator_threads):
+            if isinstance(simulate, Concurrent):
+                results = simulate.each(batches)
+            else:
+                results = starmap(simulate, batches)
             for part in parts:
                 self._report()
-                batches.append(checked(next(results), len(part), len(self._task.observed)))
+                summaries.append(checked(next(results), len(part), len(self._task.observed)))
                 self._batches += 1
-                self._count(batches[-1])
-                if self._failed == self._spent >= min(self._task.budget, FAILURES_TO_GIVE_UP):
+                self._count(summaries[-1])
+                all_failed = self._failed == self._spent
+                if all_failed and self._spent >= min(self._task.budget, FAILURES_TO_GIVE_UP):
                     raise NoSuccessError(
                         f"none of the first {self._spent:,} simulations gave finite summaries"
                     )
-        return Simulations(points, theta, np.vstack(batches))
+        return Simulations(points, theta, np.vstack(summaries))
+
+    def _split_into_batches(self, theta: Floats) -> list[Floats]:
+        parts = []
+        if self._batches == 0:
+            parts.append(theta[: self._first_batch])
+            theta = theta[self._first_batch :]
+        if len(theta):
+            parts += np.array_split(theta, math.ceil(len(theta) / self._task.batch))
+        return parts
 
     @property
     def _first_batch(self) -> int:
         return min(_FIRST_BATCH, self._task.batch)
 
     def _check_code(self, stored: list[Generation]) -> None:
-        """The first generation spans the prior, and the last ones lie where it matters."""
+        """Repeat a batch of the first generation, which spans the prior, and of the last ones."""
         numbers = sorted({0, *range(len(stored))[-_REPEATED_GENERATIONS:]})
         batches = [
             (
@@ -175,8 +190,10 @@ class Driver:
 
     def _report(self) -> None:
         if self._progress:
-            latest = self.algorithm.populations[-1:]
-            epsilon, ess = (latest[0].epsilon, latest[0].ess) if latest else (math.nan, math.nan)
+            epsilon = ess = math.nan
+            if self.algorithm.populations:
+                latest = self.algorithm.populations[-1]
+                epsilon, ess = latest.epsilon, latest.ess
             self._progress(
                 Progress(self._spent, self._task.budget, self._generations, epsilon, ess)
             )

@@ -1,7 +1,7 @@
-"""The distance between summaries, learned from the simulations.
+"""The emulator: a regression of the summaries on the parameters, which also defines their distance.
 
-Summaries are regressed on the parameters and whitened by the residual covariance. The distance is
-Euclidean in the directions that the parameters move, so it is in units of simulation noise.
+Summaries are whitened by the covariance of the regression's residuals. The distance is Euclidean in
+the directions that the parameters move, so it is in units of simulation noise.
 """
 
 import math
@@ -16,59 +16,69 @@ from abcsn.inference.history import Simulations
 from abcsn.inference.polynomial import Polynomial, fit_polynomial
 from abcsn.posterior import Floats
 
-# The least noise that a fit can resolve, over a summary's spread among the simulations fitted.
-_NOISE_FLOOR, _FLOOR_FOR_TERMS = 1e-10, 1e-7
-_PRIOR_RESOLUTION, _ROUNDING = 1e-11, 1e-13  # over its spread in the prior, and over its own size
+# The noise floor keeps a noiseless summary from being whitened to infinity. It is a sum of shares:
+_NOISE_FLOOR = 1e-10  # of the summary's spread among the simulations fitted,
+_PRIOR_RESOLUTION = 1e-11  # of its spread over the prior,
+_ROUNDING = 1e-13  # and of its observed value
+_FLOOR_FOR_TERMS = 1e-7  # in place of the first, when the polynomial's terms are chosen
+_SIMULATIONS_FOR_SPREAD = 1000
 NOISELESS = 0.1  # whitened noise that is smaller than this lies under the floor
-_REDUNDANT = 1e-9
-_LEAST_SIGNAL = 0.02  # variance of a kept direction's mean, over that of its noise
-# A direction that hardly moves over the bulk still shapes the far ends of a curved ridge.
-_SPARE_DIRECTIONS = 1.5
+
+_REDUNDANT = 1e-9  # a summary is dropped if a linear function of the others gives it this closely
+_MIN_SIGNAL = 0.02  # a direction is moved if its mean varies by this share of its noise's variance
+# The distance keeps more directions than parameters: one that hardly moves over the bulk of the
+# posterior still shapes the far ends of a curved ridge.
+_DIRECTIONS_PER_PARAMETER = 1.5
+# Simulations with over twice the χ² that has this chance are outliers. The fit is repeated without
+# them while too few simulations are inliers.
 _OUTLIER_CHANCE = 1e-6
-_LONG_TAIL = 6.0
+_ENOUGH_INLIERS = 0.999
+_MAX_FITS = 3
+_LONG_TAIL = 6.0  # interquartile ranges from a parameter's median
 
 
 @dataclass(frozen=True)
 class Emulator:
-    columns: NDArray[np.intp]  # the summaries in use
-    observed: Floats
-    in_prior_coordinates: NDArray[np.bool_]  # inputs taken as `points`, not as parameters
+    """Its methods take `points` and `theta` [n, d], which are the same n sets of parameters."""
+
+    columns: NDArray[np.intp]  # the summaries in use: those that vary and are not redundant
+    observed: Floats  # [summary in use]
+    in_prior_coordinates: NDArray[np.bool_]  # [d]: inputs that come from `points`, not `theta`
     mean: Polynomial  # of the summaries in use, less the observed ones
-    whitening: Floats  # [summary, direction], the direction that moves most first
+    whitening: Floats  # [summary in use, direction], the direction that moves most first
     moved: int  # the number of directions that the parameters clearly move
     rank: int  # the number that make up the distance
-    log_noise_volume: float
+    log_noise_volume: float  # half of ln det of the residuals' covariance
 
     def offset(self, summaries: Floats) -> Floats:
-        """Whitened differences from the observed summaries, in every direction."""
+        """The whitened differences [n, direction] of `summaries` [n, k] from the observed ones."""
         return (summaries[:, self.columns] - self.observed) @ self.whitening
 
     def design(self, points: Floats, theta: Floats) -> Floats:
+        """The regression's basis functions [term, n]."""
         return np.asarray(self.mean.design(np.where(self.in_prior_coordinates, points, theta)))
 
     def expected(self, points: Floats, theta: Floats, xp: Any = np) -> Any:
-        """The means of the summaries in use, less the observed ones."""
+        """The mean summaries less the observed ones, [n, summary in use]."""
         return self.mean(xp.where(self.in_prior_coordinates, points, theta), xp)
 
     def expected_offset(self, points: Floats, theta: Floats, xp: Any = np) -> Any:
+        """The mean of `offset`, [n, direction]."""
         return self.expected(points, theta, xp) @ self.whitening
 
     def residuals(self, simulations: Simulations) -> Floats:
+        """The simulated summaries less their means, [n, summary in use]."""
         expected: Floats = self.expected(simulations.points, simulations.theta)
         return simulations.summaries[:, self.columns] - self.observed - expected
 
     def noise(self, simulations: Simulations) -> Floats:
-        """Whitened residuals."""
+        """The whitened residuals, [n, direction]."""
         return self.residuals(simulations) @ self.whitening
-
-    def noise_sizes(self, simulations: Simulations) -> Floats:
-        """In each direction that the parameters move. They are one, unless under the floor."""
-        return np.asarray(self.noise(simulations.thinned(2000))[:, : self.moved].std(axis=0))
 
 
 @dataclass(frozen=True)
 class SummaryScale:
-    """Which summaries say something new, and how far each of those strays from its median."""
+    """The summaries that vary and are not redundant, and their median absolute deviations."""
 
     columns: NDArray[np.intp]
     spread: Floats
@@ -80,7 +90,8 @@ class SummaryScale:
         spread = np.median(np.abs(centred), axis=0)
         spread = np.where(spread > 0, spread, centred.std(axis=0))
         if len(summaries) > len(columns) + 1:
-            # Shrinking wild rows keeps linear relations, and stops them faking one.
+            # A QR decomposition finds the columns that earlier ones predict. Rows are scaled to
+            # unit length first: that keeps linear relations, and stops an outlier from faking one.
             rows = np.column_stack([np.ones(len(centred)), centred / spread])
             rows /= np.linalg.norm(rows, axis=1, keepdims=True)
             rows /= np.linalg.norm(rows, axis=0)
@@ -94,10 +105,10 @@ def fit_emulator(
 ) -> Emulator:
     """Fit to successful simulations near the posterior, with this many radial functions."""
     theta = training.theta
-    choices = [np.zeros(theta.shape[1], bool)]
     # A polynomial in a long-tailed parameter may do worse than one in the prior's coordinate.
-    quartiles = np.percentile(theta, [25, 50, 75], axis=0)
-    long_tailed = np.abs(theta - quartiles[1]).max(axis=0) > _LONG_TAIL * np.ptp(quartiles, axis=0)
+    low, median, high = np.percentile(theta, [25, 50, 75], axis=0)
+    long_tailed = np.abs(theta - median).max(axis=0) > _LONG_TAIL * (high - low)
+    choices = [np.zeros(theta.shape[1], bool)]  # of the inputs to take in the prior's coordinates
     if long_tailed.any():
         choices.append(long_tailed)
     fits = (_fit(training, choice, observed, scale, radial) for choice in choices)
@@ -113,23 +124,27 @@ def _fit(
 ) -> Emulator:
     inputs = np.where(in_prior_coordinates, training.points, training.theta)
     outputs = training.summaries[:, scale.columns] - observed[scale.columns]
-    dimension, spread = inputs.shape[1], np.median(np.abs(outputs[:1000]), axis=0)
+    dimension = inputs.shape[1]
+    spread = np.median(np.abs(outputs[:_SIMULATIONS_FOR_SPREAD]), axis=0)
     rounding = _PRIOR_RESOLUTION * scale.spread + _ROUNDING * np.abs(observed[scale.columns])
-    for _ in range(3):
+    for _ in range(_MAX_FITS):
         mean = fit_polynomial(inputs, outputs, _FLOOR_FOR_TERMS * spread + rounding)
         if radial:
             mean = mean.with_radial(inputs, outputs, radial)
-        expected, terms = mean(inputs), len(mean.coefficients)
-        whitening = _whitening(outputs - expected, terms, _NOISE_FLOOR * spread + rounding)
-        noise = (((outputs - expected) @ whitening) ** 2).sum(axis=1)
-        usual = noise < 2 * chdtri(len(whitening), _OUTLIER_CHANCE)
-        if usual.mean() > 0.999:
+        expected, n_terms = mean(inputs), len(mean.coefficients)
+        whitening = _whitening(outputs - expected, n_terms, _NOISE_FLOOR * spread + rounding)
+        chi2 = (((outputs - expected) @ whitening) ** 2).sum(axis=1)
+        inliers = chi2 < 2 * chdtri(len(whitening), _OUTLIER_CHANCE)
+        if inliers.mean() > _ENOUGH_INLIERS:
             break
-        inputs, outputs = inputs[usual], outputs[usual]
+        inputs, outputs = inputs[inliers], outputs[inliers]
+
+    # Rotate to the principal components of the whitened means.
     signal = (expected - expected.mean(axis=0)) @ whitening
     strengths, directions = np.linalg.eigh(signal.T @ signal / len(signal))
-    fit_noise = (np.sqrt(terms) + np.sqrt(len(whitening))) ** 2 / len(signal)
-    moved = max(int((strengths > _LEAST_SIGNAL + fit_noise).sum()), dimension)
+    # The largest eigenvalue that noise in the fitted coefficients would give by itself.
+    fit_noise = (np.sqrt(n_terms) + np.sqrt(len(whitening))) ** 2 / len(signal)
+    moved = max(int((strengths > _MIN_SIGNAL + fit_noise).sum()), dimension)
     whitening = whitening @ directions[:, ::-1]
     return Emulator(
         columns=scale.columns,
@@ -138,19 +153,20 @@ def _fit(
         mean=mean,
         whitening=whitening,
         moved=min(moved, len(whitening)),
-        rank=min(max(moved, math.ceil(_SPARE_DIRECTIONS * dimension)), len(whitening)),
+        rank=min(max(moved, math.ceil(_DIRECTIONS_PER_PARAMETER * dimension)), len(whitening)),
         log_noise_volume=-float(np.linalg.slogdet(whitening)[1]),
     )
 
 
 def _whitening(residuals: Floats, n_terms: int, noise_floor: Floats) -> Floats:
+    """The matrix [summary, direction] that gives `residuals` [n, summary] a unit covariance."""
     count, n_summaries = residuals.shape
     scaled = residuals / noise_floor
     scatter = scaled.T @ scaled
     # The inverse of a sample covariance is too large (Hartlap et al. 2007).
     freedom = count - n_terms - n_summaries - 1
-    if freedom < n_summaries:
+    if freedom < n_summaries:  # too few simulations to measure correlations
         scatter, freedom = np.diag(np.diag(scatter)), max(count - n_terms - 2, 1)
-    covariance = scatter / freedom * (1 + n_terms / count)
+    covariance = scatter / freedom * (1 + n_terms / count)  # with the error of the fitted mean
     covariance += np.diag(1 + 1e-12 * np.diag(covariance))
     return np.asarray(np.linalg.inv(np.linalg.cholesky(covariance)).T / noise_floor[:, None])

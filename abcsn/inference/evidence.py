@@ -1,48 +1,58 @@
-"""The evidence of several models, as densities of the data in one summary space."""
+"""The evidence of several models: each one's density for the data, in one shared summary space."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from abcsn.errors import InputError
+from abcsn.inference import tuning
 from abcsn.inference.algorithm import Algorithm, Task
-from abcsn.inference.assessment import MOST_EMULATOR_ERROR, emulate, weigh
-from abcsn.inference.candidates import softened, standardised
+from abcsn.inference.assessment import emulate, weigh
+from abcsn.inference.candidates import soft_clipped, standardised
 from abcsn.inference.compression import Transform, as_given
 from abcsn.inference.discrete import dequantised
-from abcsn.inference.emulated import EmulatedPosterior
+from abcsn.inference.emulated_posterior import EmulatedPosterior
 from abcsn.inference.emulator import SummaryScale, fit_emulator
-from abcsn.inference.estimate import LEAST_COVERED
-from abcsn.inference.estimator import TOLERABLE_FAILURE
+from abcsn.inference.exact import ExactSampling
 from abcsn.inference.features import Features
 from abcsn.inference.guided import Guided
 from abcsn.inference.history import History, Simulations
 from abcsn.inference.likelihood import choose_likelihood
 from abcsn.inference.noise import FULL_STEPS
-from abcsn.inference.unsimulated import Unsimulated
 from abcsn.posterior import Floats
 
-_MOST_UNPROJECTED = 10
-_PARTICLES, _MOST_OF_A_MODEL = 6000, 10_000
-_LINEAR_RANGE = 4.0  # standard deviations
-_LEAST_GAIN = 0.01  # nats; the noise of a fit gains less
+_MAX_UNPROJECTED = 10  # more summaries than this are projected, since each adds noise
+_SIMULATIONS_FOR_SCALE = 5000  # of each model
+_SIMULATIONS_FOR_DIRECTIONS = 2000  # the same for each model, so that they count equally
+_PARTICLES = 6000
+# Of the classifier that tells the models apart.
+_MAX_TRAINING = 10_000  # simulations of each model
+_LINEAR_RANGE = 4.0  # standard deviations; inputs are compressed beyond it
+_INVERSE_PENALTY = 10  # scikit-learn's C
+_MIN_GAIN = 0.01  # nats for each simulation; fitting noise gains less
 
 
 def log_evidences(runs: Sequence[Algorithm], rng: np.random.Generator) -> tuple[Floats, list[bool]]:
-    """Each guided run's log evidence, up to a shared constant, and whether it converged."""
-    if exact := [run.draws.log_evidence for run in runs if isinstance(run, Unsimulated)]:
+    """Each run's ln evidence [model], up to a shared constant, and whether it converged."""
+    if exact := [run.draws.log_evidence for run in runs if isinstance(run, ExactSampling)]:
         return np.array(exact), [True] * len(exact)
     guided = [run for run in runs if isinstance(run, Guided)]
-    raw, observed = [run.history for run in guided if run.history], guided[0].task.observed
-    if not all(history.split()[0].can_be_emulated for history in raw):
+    histories = [run.history for run in guided if run.history]
+    observed = guided[0].task.observed
+    if not all(history.near_successes().can_be_emulated for history in histories):
         raise InputError("too few simulations succeeded to compare the models; raise the budget")
-    are_many = len(observed) > _MOST_UNPROJECTED
-    seen = _projected(raw, observed, _features_of(guided) if are_many else as_given, rng)
-    results = [_log_evidence(run.task, own, rng) for run, own in zip(guided, seen, strict=True)]
+    has_many_summaries = len(observed) > _MAX_UNPROJECTED
+    transform = _features_of(guided) if has_many_summaries else as_given
+    projected = _projected(histories, observed, transform, rng)
+    results = [
+        _log_evidence(run.task, history, rng)
+        for run, history in zip(guided, projected, strict=True)
+    ]
     evidences = np.array([evidence for evidence, _ in results])
-    if are_many and not all(run.task.summaries_are_final for run in guided):
-        evidences += _log_odds_of_the_rest(raw, seen, observed)
+    if has_many_summaries and not all(run.task.summaries_are_final for run in guided):
+        evidences += _log_odds_beyond_projection(histories, projected, observed)
     return evidences, [converged for _, converged in results]
 
 
@@ -59,64 +69,76 @@ def _features_of(runs: Sequence[Guided]) -> Transform:
 def _projected(
     histories: Sequence[History], observed: Floats, transform: Transform, rng: np.random.Generator
 ) -> list[History]:
-    """With offsets from the data, in directions that all models share, as their summaries."""
+    """The histories, whose summaries become offsets from the data in shared directions."""
     observed = transform(observed[None])[0]
     pooled = [transform(history.simulations.summaries) for history in histories]
     ends = np.cumsum([len(part) for part in pooled])[:-1]
     continuous = np.split(dequantised(np.vstack(pooled), observed, rng), ends)
-    histories = [h.with_summaries(own) for h, own in zip(histories, continuous, strict=True)]
-    projection = _shared_directions([history.split()[0] for history in histories], observed)
+    histories = [h.with_summaries(part) for h, part in zip(histories, continuous, strict=True)]
+    projection = _shared_directions([history.near_successes() for history in histories], observed)
     return [h.with_summaries((h.simulations.summaries - observed) @ projection) for h in histories]
 
 
-def _log_odds_of_the_rest(
-    raw: Sequence[History], seen: Sequence[History], observed: Floats
+def _log_odds_beyond_projection(
+    histories: Sequence[History], projected: Sequence[History], observed: Floats
 ) -> Floats:
-    """What the summaries say of the model beyond their projection, such as by their scatter.
+    """What the summaries say of each model beyond their projection, such as by their scatter.
 
     It is the change in a classifier's log odds at the data, when it is also given features of them.
     """
+
+    def training_summaries(history: History) -> Floats:
+        return history.near_successes().thinned(_MAX_TRAINING).summaries
+
+    by_model = [training_summaries(history) for history in histories]
+    models = np.repeat(np.arange(len(by_model)), [len(part) for part in by_model])
+    summaries = np.vstack(by_model)
+    # The search for features predicts parameters, so the model's label is passed as those.
+    indicators = np.eye(len(by_model))[models, 1:]
+    differences = np.vstack([history.twin_differences() for history in histories])
+    features = Features.of(Simulations(indicators, indicators, summaries), differences)
+
+    # Row 0 is the data, whose offset from themselves is zero.
+    offsets = np.vstack([training_summaries(history) for history in projected])
+    offsets = np.vstack([np.zeros(offsets.shape[1]), offsets])
+    log_chances, score = _classify(offsets, models)
+    with_features = np.hstack([offsets, features(np.vstack([observed, summaries]))])
+    better_log_chances, better_score = _classify(with_features, models)
+    if better_score - score < _MIN_GAIN:
+        return np.zeros(len(by_model))
+    return better_log_chances - log_chances
+
+
+def _classify(inputs: Floats, models: NDArray[np.intp]) -> tuple[Floats, float]:
+    """ln P(model) for the data in row 0, and the mean ln P(true model) of the other rows."""
     # scikit-learn is slow to import, and most runs do without it.
     from sklearn.linear_model import LogisticRegression
 
-    near, projected = (
-        [history.split()[0].thinned(_MOST_OF_A_MODEL).summaries for history in histories]
-        for histories in (raw, seen)
-    )
-    models = np.repeat(np.arange(len(near)), [len(part) for part in near])
-    indicators, summaries = np.eye(len(near))[models, 1:], np.vstack(near)
-    differences = np.vstack([history.twin_differences() for history in raw])
-    features = Features.of(Simulations(indicators, indicators, summaries), differences)
-    offsets = np.vstack([np.zeros(projected[0].shape[1]), *projected])
-    log_chances, scores = [], []
-    for inputs in (offsets, np.hstack([offsets, features(np.vstack([observed, summaries]))])):
-        inputs = softened(standardised(inputs) / _LINEAR_RANGE) * _LINEAR_RANGE
-        inputs = np.hstack([inputs, inputs**2])
-        classifier = LogisticRegression(C=10, solver="newton-cholesky").fit(inputs[1:], models)
-        found = np.log(classifier.predict_proba(inputs).clip(min=1e-300))
-        log_chances.append(found[0])
-        scores.append(found[1:][np.arange(len(models)), models].mean())
-    if scores[1] - scores[0] < _LEAST_GAIN:
-        return np.zeros(len(near))
-    return np.asarray(log_chances[1] - log_chances[0])
+    inputs = soft_clipped(standardised(inputs) / _LINEAR_RANGE) * _LINEAR_RANGE
+    inputs = np.hstack([inputs, inputs**2])
+    classifier = LogisticRegression(C=_INVERSE_PENALTY, solver="newton-cholesky")
+    classifier.fit(inputs[1:], models)
+    log_chances = np.log(classifier.predict_proba(inputs).clip(min=1e-300))
+    return log_chances[0], log_chances[1:][np.arange(len(models)), models].mean()
 
 
 def _log_evidence(task: Task, history: History, rng: np.random.Generator) -> tuple[float, bool]:
-    """The summaries are offsets from the data's."""
+    """One model's ln evidence, from a projected history, and whether it converged."""
     size = history.simulations.summaries.shape[1]
     emulation = emulate(history, np.zeros(size), SummaryScale(np.arange(size), np.ones(size)))
     emulator = replace(emulation.emulator, rank=size)
-    likelihood = choose_likelihood(emulator, emulation.training, emulation.others, FULL_STEPS, rng)
+    likelihood = choose_likelihood(emulator, emulation.training, emulation.distant, FULL_STEPS, rng)
     assessment = weigh(emulation, likelihood)
     evidence, converged = assessment.weighting.log_evidence(size), assessment.weighting.converged
     # An exact likelihood may be too sharp for the weights, but not for the emulator's own sampler.
-    if task.exact and likelihood.trusted and assessment.failed_share < TOLERABLE_FAILURE:
+    if task.exact and likelihood.trusted and assessment.failed_share < tuning.TOLERABLE_FAILURE:
         draws = EmulatedPosterior(likelihood, task, history.generations[-1]).sample(_PARTICLES, rng)
         if draws:
             evidence = draws.log_evidence - size / 2 * np.log(2 * np.pi)
-            converged = draws.weights[history.is_near(draws.points)].sum() > LEAST_COVERED
-    is_noise = emulation.error_share <= MOST_EMULATOR_ERROR
-    return evidence - emulator.log_noise_volume, bool(converged and is_noise)
+            converged = (
+                draws.weights[history.is_near(draws.points)].sum() > tuning.MIN_COVERED_SHARE
+            )
+    return evidence - emulator.log_noise_volume, bool(converged and emulation.is_accurate)
 
 
 def _shared_directions(near: Sequence[Simulations], observed: Floats) -> Floats:
@@ -124,16 +146,19 @@ def _shared_directions(near: Sequence[Simulations], observed: Floats) -> Floats:
 
     Each further direction would only add noise to the evidence.
     """
-    scale = SummaryScale.of(np.vstack([part.thinned(5000).summaries for part in near]))
+    scale = SummaryScale.of(
+        np.vstack([part.thinned(_SIMULATIONS_FOR_SCALE).summaries for part in near])
+    )
     columns = np.eye(len(observed))[:, scale.columns] / scale.spread
-    if len(scale.columns) <= _MOST_UNPROJECTED:
+    if len(scale.columns) <= _MAX_UNPROJECTED:
         return np.asarray(columns)
     emulators = [fit_emulator(part, observed, scale) for part in near]
     means, noises = [], []
     for emulator, part in zip(emulators, near, strict=True):
         to_scaled = np.linalg.inv(emulator.whitening) / scale.spread
         expected = emulator.expected_offset(part.points, part.theta)
-        means.append(expected[np.linspace(0, len(part) - 1, 2000).astype(int)] @ to_scaled)
+        rows = np.linspace(0, len(part) - 1, _SIMULATIONS_FOR_DIRECTIONS).astype(int)
+        means.append(expected[rows] @ to_scaled)
         noises.append(to_scaled.T @ to_scaled)
     whitening = np.linalg.inv(np.linalg.cholesky(np.mean(noises, axis=0))).T
     directions = np.linalg.eigh(np.cov((np.vstack(means) @ whitening).T))[1][:, ::-1]

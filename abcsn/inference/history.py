@@ -1,5 +1,10 @@
-"""Every simulation of a run, reusable by all later generations."""
+"""Every simulation of a run, kept for all later generations.
 
+The generations are treated as one sample from the mixture of their proposals, as in adaptive
+multiple importance sampling (Cornuet et al. 2012).
+"""
+
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,32 +13,34 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from abcsn.inference import tuning
 from abcsn.inference.mixture import Mixture
 from abcsn.inference.prior import log_prior
 from abcsn.inference.twins import first_twins
 from abcsn.posterior import Floats
 
-_DEFENSIVE_SHARES = {"widened": 0.05, "prior": 0.02}
-_WIDENING = 2.0
-_MOST_TRAINING, _MOST_TWINS = 100_000, 10_000
-_CORE_QUANTILE = sum(_DEFENSIVE_SHARES.values()) + 0.01
+_DEFENSIVE_SHARE = tuning.WIDENED_SHARE + tuning.PRIOR_SHARE
+# "Near" leaves out this share of the latest generation: its defensive draws, and a little more.
+_OUTER_SHARE = _DEFENSIVE_SHARE + 0.01
+_MAX_TRAINING = 100_000  # more simulations than this slow a regression and hardly improve it
+_MAX_TWINS = 10_000
+_MIN_SPARE_SIMULATIONS = 10  # for a regression, beyond two for each parameter
 
 
 @dataclass(frozen=True)
 class Simulations:
     """Parameters and their summaries. A simulation that failed has NaN summaries."""
 
-    points: Floats  # in the prior's coordinates
-    theta: Floats
-    summaries: Floats
+    points: Floats  # [n, d], in the prior's coordinates
+    theta: Floats  # [n, d]
+    summaries: Floats  # [n, k]
 
     @classmethod
     def joined(cls, parts: Sequence["Simulations"]) -> Self:
         return cls(
-            *(
-                np.vstack([getattr(p, name) for p in parts])
-                for name in ("points", "theta", "summaries")
-            )
+            np.vstack([part.points for part in parts]),
+            np.vstack([part.theta for part in parts]),
+            np.vstack([part.summaries for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -49,14 +56,15 @@ class Simulations:
     @property
     def can_be_emulated(self) -> bool:
         """Whether these successes are enough for a regression, and vary at all."""
-        enough = len(self) >= 2 * self.points.shape[1] + 10
+        enough = len(self) >= 2 * self.points.shape[1] + _MIN_SPARE_SIMULATIONS
         return enough and bool((self.summaries != self.summaries[0]).any())
 
     def successes(self) -> "Simulations":
         return self if self.succeeded.all() else self[self.succeeded]
 
     def thinned(self, most: int) -> "Simulations":
-        return self[:: max(-(-len(self) // most), 1)]
+        """At most this many, evenly spaced."""
+        return self[:: max(math.ceil(len(self) / most), 1)]
 
 
 @dataclass(frozen=True)
@@ -64,29 +72,29 @@ class Generation:
     """What a run stores at each step."""
 
     simulations: Simulations
-    core: Mixture | None = None  # where a guided run took the posterior to be; None is the prior
+    core: Mixture | None = None  # the proposal without its defensive parts; None is the prior
     observed: Floats | None = None  # the data's summaries, when it was stored
 
     @property
     def proposal(self) -> Mixture:
-        return with_defence(self.core, self.simulations.points.shape[1])
+        return defensive_mixture(self.core, self.simulations.points.shape[1])
 
     @cached_property
     def core_log_densities(self) -> Floats:
-        """At its own simulations."""
+        """ln of the core's density [n], at this generation's simulations."""
         assert self.core
         return self.core.log_density(self.simulations.points)
 
 
-def with_defence(core: Mixture | None, dimension: int) -> Mixture:
-    """Add wider components, which bound the weights and can find what the core misses."""
+def defensive_mixture(core: Mixture | None, dimension: int) -> Mixture:
+    """Add a wider copy and the prior, which bound the importance weights (Hesterberg 1995)."""
     if core is None:
         return Mixture.standard(dimension)
     return Mixture.of(
         [
-            (1 - sum(_DEFENSIVE_SHARES.values()), core),
-            (_DEFENSIVE_SHARES["widened"], core.widened(_WIDENING)),
-            (_DEFENSIVE_SHARES["prior"], Mixture.standard(dimension)),
+            (1 - _DEFENSIVE_SHARE, core),
+            (tuning.WIDENED_SHARE, core.widened(tuning.WIDENING)),
+            (tuning.PRIOR_SHARE, Mixture.standard(dimension)),
         ]
     )
 
@@ -102,47 +110,53 @@ class Journal(Protocol):
 
 @dataclass(frozen=True)
 class History:
-    """All generations, as one sample from the mixture of their proposals (Cornuet et al. 2012)."""
+    """All the generations so far."""
 
     generations: tuple[Generation, ...]
     simulations: Simulations
-    log_expected_count: Floats  # log Σ size × proposal density
-    log_exact: Floats  # the likelihood of the data that are not simulated
+    log_densities: Floats  # [n]: `log_simulation_density` at each simulation
+    log_exact: Floats  # [n]: ln L of the data that are not simulated
 
     @classmethod
     def of(cls, first: Generation, log_exact: Floats) -> Self:
-        counts = _log_count(first, first.simulations.points)
-        return cls((first,), first.simulations, counts, log_exact)
+        log_densities = _log_density(first, first.simulations.points)
+        return cls((first,), first.simulations, log_densities, log_exact)
 
     def extended(self, new: Generation, log_exact: Floats) -> "History":
+        """With one more generation. `log_exact` is for its simulations alone."""
         simulations = Simulations.joined([self.simulations, new.simulations])
-        counts = np.concatenate([self.log_expected_count, self.log_count(new.simulations.points)])
+        from_earlier_proposals = np.concatenate(
+            [self.log_densities, self.log_simulation_density(new.simulations.points)]
+        )
         return History(
             (*self.generations, new),
             simulations,
-            np.logaddexp(counts, _log_count(new, simulations.points)),
+            np.logaddexp(from_earlier_proposals, _log_density(new, simulations.points)),
             np.concatenate([self.log_exact, log_exact]),
         )
 
-    def log_count(self, points: Floats) -> Floats:
-        """The log density of simulations at these points."""
-        return np.asarray(np.logaddexp.reduce([_log_count(g, points) for g in self.generations]))
+    def log_simulation_density(self, points: Floats) -> Floats:
+        """ln Σ (size × proposal density) over the generations, [n] at `points` [n, d]."""
+        return np.asarray(np.logaddexp.reduce([_log_density(g, points) for g in self.generations]))
 
     def with_summaries(self, summaries: Floats) -> "History":
         return replace(self, simulations=replace(self.simulations, summaries=summaries))
 
     @property
     def log_importance(self) -> Floats:
-        """log(prior × exact likelihood / proposal) less the log of the number of simulations."""
+        """ln(prior × exact likelihood / density of simulations), for each simulation."""
         log_exact = np.maximum(self.log_exact, -1e100)
-        return log_prior(self.simulations.points) + log_exact - self.log_expected_count
+        return log_prior(self.simulations.points) + log_exact - self.log_densities
 
     def is_near(self, points: Floats, margin: float = 0.0) -> NDArray[np.bool_]:
-        """Whether points lie in the bulk of the latest proposal, less its outer `margin`."""
+        """Whether `points` [n, d] lie in the bulk of the latest proposal.
+
+        `margin` leaves out a further share of that generation's outermost simulations.
+        """
         latest = self.generations[-1]
         if latest.core is None:
             return np.ones(len(points), bool)
-        least = np.quantile(latest.core_log_densities, _CORE_QUANTILE + margin)
+        least = np.quantile(latest.core_log_densities, _OUTER_SHARE + margin)
         return np.asarray(latest.core.log_density(points) >= least)
 
     def twins(self) -> tuple[Simulations, Simulations]:
@@ -151,22 +165,24 @@ class History:
         starts = np.cumsum([0, *sizes[:-1]])
         rows = np.concatenate([s + first_twins(n) for s, n in zip(starts, sizes, strict=True)])
         usable = self.near & self.simulations.succeeded
-        rows = rows[usable[rows] & usable[rows + 1]][-_MOST_TWINS:]
+        rows = rows[usable[rows] & usable[rows + 1]][-_MAX_TWINS:]
         return self.simulations[rows], self.simulations[rows + 1]
 
     def twin_differences(self) -> Floats:
-        """Pure noise [pair, summary]."""
+        """The differences [pair, k] between twins, which are pure noise."""
         first, second = self.twins()
         return first.summaries - second.summaries
 
     def split(self) -> tuple[Simulations, Simulations]:
-        """Successes near the latest proposal, and the rest; at most 100,000 of each.
+        """The successes near the latest proposal, and the other successes.
 
         They are told apart by parameters alone: choosing on summaries would bias a regression.
         """
-        succeeded = self.simulations.succeeded
-        near, others = (self.simulations[succeeded & rows] for rows in (self.near, ~self.near))
-        return near.thinned(_MOST_TRAINING), others.thinned(_MOST_TRAINING)
+        distant = self.simulations[self.simulations.succeeded & ~self.near]
+        return self.near_successes(), distant.thinned(_MAX_TRAINING)
+
+    def near_successes(self) -> Simulations:
+        return self.simulations[self.simulations.succeeded & self.near].thinned(_MAX_TRAINING)
 
     @cached_property
     def near(self) -> NDArray[np.bool_]:
@@ -177,5 +193,5 @@ class History:
         return np.ones(len(near), bool)
 
 
-def _log_count(generation: Generation, points: Floats) -> Floats:
+def _log_density(generation: Generation, points: Floats) -> Floats:
     return np.asarray(np.log(len(generation.simulations)) + generation.proposal.log_density(points))

@@ -1,4 +1,4 @@
-"""What no parameter can absorb, and one p-value from several tests of it.
+"""Test what is left of the data's features after the fit, and combine the tests into one p-value.
 
 Row 0 of every array is the data, and the rest are simulations at draws from the posterior. All rows
 go through the same arithmetic, so the data's rank among them is uniform if the model is true.
@@ -13,21 +13,21 @@ from scipy import stats
 
 from abcsn.posterior import Floats
 
-_LEAST_SIGNAL = 0.05  # variance of an absorbed direction's mean, over that of its noise
-_LEAST_SPREAD = 1e-4  # of a feature's size, so that a constant's rounding is not taken for noise
-_ROUNDING = 1e-2  # a feature that is not absorbed has a norm of about √rows
+_MIN_SIGNAL = 0.05  # a direction is moved if its mean varies by this share of its noise's variance
+_MIN_SPREAD = 1e-4  # of a feature's size, so that a constant's rounding is not taken for noise
+_ROUNDING = 1e-2  # a smaller norm means that the fit absorbs a feature; otherwise it is about √rows
 
 
 class Test(NamedTuple):
-    """Whether these features are left over by more than their noise."""
+    """Asks whether the residuals of these features are larger than their noise."""
 
     columns: Sequence[int]
-    tolerated: tuple[float, float] = (0.0, 0.0)  # left-overs in this range are no misfit
+    tolerated: tuple[float, float] = (0.0, 0.0)  # residuals in this range are no misfit
 
 
 @dataclass(frozen=True)
 class Leftover:
-    """Features, less what the simulations that lead to the same fit have."""
+    """The residuals of the features, after a regression on what the fit has already matched."""
 
     values: Floats  # [row, feature]
     expected: Floats  # [feature], for the data
@@ -35,22 +35,22 @@ class Leftover:
 
     @classmethod
     def of(cls, features: Floats, fitted: Floats) -> Self:
-        """`fitted` [row, direction] are the combinations of features that settle the fit."""
+        """Regress `features` [row, feature] on `fitted` [row, direction], which decide the fit."""
         design = np.column_stack([np.ones(len(fitted)), fitted - fitted[1:].mean(axis=0)])
         expected = design @ np.linalg.lstsq(design[1:], features[1:], rcond=None)[0]
         size = np.abs(features).max(axis=0).clip(min=1e-100)
-        spread = np.maximum(features[1:].std(axis=0), _LEAST_SPREAD * size)
+        spread = np.maximum(features[1:].std(axis=0), _MIN_SPREAD * size)
         return cls(features - expected, expected[0], spread)
 
     @property
     def pulls(self) -> Floats:
-        """The data's, in σ. Zero where the fit leaves nothing over."""
-        noise = np.maximum(self.values[1:].std(axis=0), _LEAST_SPREAD * self.spread)
-        left = np.linalg.norm(self.values / self.spread, axis=0) > _ROUNDING
-        return np.where(left, self.values[0] / noise, 0.0)
+        """The data's residuals [feature], in σ. Zero for a feature that the fit absorbs."""
+        noise = np.maximum(self.values[1:].std(axis=0), _MIN_SPREAD * self.spread)
+        has_residual = np.linalg.norm(self.values / self.spread, axis=0) > _ROUNDING
+        return np.where(has_residual, self.values[0] / noise, 0.0)
 
     def surprise(self, test: Test) -> Floats:
-        """Each row's −ln p, were the noise Gaussian; zero if there is nothing to test."""
+        """−ln p [row] of the test, if the noise were Gaussian; zero if there is nothing to test."""
         values = self.values[:, test.columns]
         rows, sizes, _ = np.linalg.svd(values / self.spread[test.columns], full_matrices=False)
         rank = int((sizes > _ROUNDING).sum())
@@ -67,11 +67,11 @@ class Leftover:
 def moved_directions(expected: Floats, at_least: int = 0, fit_noise: float = 0.0) -> Floats:
     """The directions [feature, direction] in which `expected` [draw, feature] varies.
 
-    Features are in units of their noise. A variance of `fit_noise` may be the estimate's own error.
+    Features are in units of their noise. A variance of `fit_noise` may be error in `expected`.
     """
     centred = expected - expected.mean(axis=0)
     variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
-    count = max(int((variances > _LEAST_SIGNAL + fit_noise).sum()), at_least)
+    count = max(int((variances > _MIN_SIGNAL + fit_noise).sum()), at_least)
     return np.asarray(directions[:, ::-1][:, :count])
 
 
@@ -82,13 +82,14 @@ def combined(surprises: Floats) -> tuple[float, list[int]]:
     first place, so ties are broken by size; otherwise p could not fall below tests / rows.
     """
     ranks = stats.rankdata(-surprises, method="max", axis=1)
-    best, largest = ranks.min(axis=0), surprises.max(axis=0)
-    worse = (best < best[0]) | ((best == best[0]) & (largest >= largest[0]))
-    return float(worse.mean()), np.flatnonzero(ranks[:, 0] == best[0]).tolist()
+    best_rank, largest = ranks.min(axis=0), surprises.max(axis=0)
+    ties_with_data = best_rank == best_rank[0]
+    as_bad_as_data = (best_rank < best_rank[0]) | (ties_with_data & (largest >= largest[0]))
+    return float(as_bad_as_data.mean()), np.flatnonzero(ranks[:, 0] == best_rank[0]).tolist()
 
 
 def share_farther(fitted: Floats) -> float:
-    """The share of rows that stray as far as the data, in any direction that the fit settles.
+    """The share of the rows of `fitted` [row, direction] that stray as far as the data do.
 
     The posterior is centred on the data, so this is near 1 unless a prior keeps it from them.
     """

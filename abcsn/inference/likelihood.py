@@ -1,4 +1,7 @@
-"""The emulator's view of the likelihood, and whether held-out simulations bear it out."""
+"""The likelihood that weighs the simulations: the emulator's mean, with a model of the noise.
+
+The noise is a fixed Gaussian, unless a network (`noise.py`) predicts held-out simulations better.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,62 +10,79 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, log_softmax
 
+from abcsn.inference import tuning
 from abcsn.inference.emulator import NOISELESS, Emulator
 from abcsn.inference.history import Simulations
 from abcsn.inference.mixture import fit_mixture
 from abcsn.inference.noise import NoiseModel, fit_noise
 from abcsn.posterior import Floats
 
-_TAIL_RATIOS = (2.3, 3.6)  # the 95% point of |noise| over its median; 2.91 for a Gaussian
-_STEADY_NOISE = 0.03  # nats for each direction that a fixed Gaussian may lose
-MOST_NOISE_DIRECTIONS = 12
-_FEWEST_FOR_NETWORK, _MOST_FOR_NETWORK = 300, 80_000
+# Tails are Gaussian if the 95% point of |noise| over its median, 2.91 for a Gaussian, is between:
+_MIN_TAIL_RATIO, _MAX_TAIL_RATIO = 2.3, 3.6
+_TAIL_RATIO_ERROR = 4  # its standard error, times √n
+
+# A network is trained if quick estimates say that a fixed Gaussian loses more than this.
+_MAX_GAUSSIAN_LOSS = 0.03  # nats for each direction
+_SIMULATIONS_FOR_VARYING_NOISE = 5000
+_SIMULATIONS_FOR_MIXTURE = 3000
+_MAX_NOISE = 5  # σ; so that a few outliers do not pass for a varying covariance
+
+_MIN_TRAINING, _MAX_TRAINING = 300, 80_000  # simulations, for the network
 _HELD_OUT_EVERY = 6
-_WILD_NOISE, _WIDEST_FAR_NOISE = 10.0, 3.0
-_LEAST_GAIN = 0.02  # nats
-_SURPRISE_CHANCE = 1e-5
+_MAX_DISTANT_NOISE = 10.0  # σ; a larger residual far from the posterior is the emulator's error
+# The network is kept if its gain over the Gaussian exceeds this by a standard error.
+_MIN_GAIN = 0.02  # nats for each simulation
+_MAX_SINGLE_GAIN = 20  # nats, either way; so that one simulation does not decide
+
+_MAX_DISTANT_WIDTH = 3.0  # of the network's noise far from the posterior, over the usual noise
+_OUTLIER_CHANCE = 1e-5  # a simulation less likely than this contradicts the emulator
 
 
 class Comparison(NamedTuple):
-    """Simulations against the data, in the local metric of each noise component [component, n]."""
+    """The simulations against the data, under each Gaussian component of the noise.
 
-    log_height: Floats  # of that component's kernel, times its share of the simulation
-    squared: Floats  # from the simulation to the data
-    expected_squared: Floats  # from the component's mean to the data
+    Arrays are [component, n]. Distances are in units of that component's noise at that simulation.
+    """
+
+    log_height: Floats  # ln(height of the component's kernel × its share of the simulation)
+    squared: Floats  # the squared distance from the simulation to the data
+    expected_squared: Floats  # and from the component's mean to the data
 
 
 @dataclass(frozen=True)
 class EmulatedLikelihood:
     emulator: Emulator
     noise: NoiseModel | None  # a unit Gaussian if None
-    trusted: bool  # enough for the adjustment
+    trusted: bool  # whether it may be used to adjust the weights
 
     @property
     def size(self) -> int:
+        """The number of whitened directions that it uses."""
         return self.noise.size if self.noise else self.emulator.rank
 
-    def _needed(self, points: Floats, theta: Floats) -> Floats:
+    def _needed_noise(self, points: Floats, theta: Floats) -> Floats:
         """The noise that would turn the emulator's mean into the data."""
         return np.asarray(-self.emulator.expected_offset(points, theta)[:, : self.size])
 
     def log_likelihood(self, points: Floats, theta: Floats) -> Floats:
-        """Up to a constant."""
-        needed = self._needed(points, theta)
+        """ln L [n] at `points` and `theta` [n, d], up to a constant."""
+        needed = self._needed_noise(points, theta)
         if self.noise:
             return self.noise.log_density(points, needed)
         return -0.5 * _squared(needed)
 
     def compare(self, simulations: Simulations, is_near: NDArray[np.bool_]) -> Comparison:
-        needed = self._needed(simulations.points, simulations.theta)
+        """`is_near` [n] marks the simulations that lie around the posterior."""
+        needed = self._needed_noise(simulations.points, simulations.theta)
         drawn: Floats = self.emulator.offset(simulations.summaries)[:, : self.size] + needed
+        squared = _squared(drawn - needed)
         if self.noise is None:
-            squared = _squared(drawn - needed)
             # Where a simulation contradicts the emulator, the simulation is believed.
-            surprising = _squared(drawn) > chdtri(self.size, _SURPRISE_CHANCE)
-            expected = np.where(surprising, squared, _squared(needed))
+            is_outlier = _squared(drawn) > chdtri(self.size, _OUTLIER_CHANCE)
+            expected = np.where(is_outlier, squared, _squared(needed))
             return Comparison(np.zeros((1, len(drawn))), squared[None], expected[None])
         # Far from its training the network may invent wide noise, in which anything is close.
-        least = np.where(is_near, 0, _squared(drawn - needed) / _WIDEST_FAR_NOISE**2)
+        least = np.where(is_near, 0, squared / _MAX_DISTANT_WIDTH**2)
         parts = self.noise.components(simulations.points)
         drawn, needed = parts.standardise(drawn), parts.standardise(needed)
         log_height = log_softmax(parts.log_parts(drawn), axis=1) + parts.log_scale.sum(axis=2)
@@ -73,47 +93,53 @@ class EmulatedLikelihood:
 def choose_likelihood(
     emulator: Emulator,
     training: Simulations,
-    others: Simulations,
+    distant: Simulations,
     network_steps: int,
     rng: np.random.Generator,
 ) -> EmulatedLikelihood:
-    """Gaussian noise if that will do; else a network, if held-out simulations prefer it."""
-    training = training.thinned(_MOST_FOR_NETWORK)
-    size = max(emulator.rank, min(len(emulator.columns), MOST_NOISE_DIRECTIONS))
+    """Gaussian noise if that will do; else a network, if held-out simulations prefer it.
+
+    `training` lie near the posterior and `distant` do not. Zero `network_steps` forbids a network.
+    """
+    training = training.thinned(_MAX_TRAINING)
+    size = max(emulator.rank, min(len(emulator.columns), tuning.MAX_NOISE_DIRECTIONS))
     noise = emulator.noise(training)[:, :size]
     gaussian = EmulatedLikelihood(emulator, None, _has_gaussian_tails(noise[:, : emulator.moved]))
-    if (
-        not network_steps
-        or len(noise) < _FEWEST_FOR_NETWORK
-        or (noise.std(axis=0) < NOISELESS).all()
-    ):
+    if not network_steps or len(noise) < _MIN_TRAINING or (noise.std(axis=0) < NOISELESS).all():
         return gaussian
-    lost = _unsteadiness(training.points, noise) + _gain_of_a_mixture(noise, rng)
-    if gaussian.trusted and lost < _STEADY_NOISE * size:
+    lost = _gain_of_varying_covariance(training.points, noise) + _gain_of_a_mixture(noise, rng)
+    if gaussian.trusted and lost < _MAX_GAUSSIAN_LOSS * size:
         return gaussian
-    # Simulations farther out keep the network from inventing modes, where the polynomial holds.
-    others = others.thinned(len(training))
-    farther = emulator.noise(others)[:, :size]
-    holds = np.abs(farther).max(axis=1, initial=0) < _WILD_NOISE
-    points, noise = (
-        np.vstack([training.points, others.points[holds]]),
-        np.vstack([noise, farther[holds]]),
-    )
+
+    # Distant simulations, where the polynomial still holds, keep the network from inventing modes.
+    distant = distant.thinned(len(training))
+    distant_noise = emulator.noise(distant)[:, :size]
+    usable = np.abs(distant_noise).max(axis=1, initial=0) < _MAX_DISTANT_NOISE
+    points = np.vstack([training.points, distant.points[usable]])
+    noise = np.vstack([noise, distant_noise[usable]])
     held_out = np.arange(len(noise)) % _HELD_OUT_EVERY == 0
     model = fit_noise(points, noise, held_out, rng, most_steps=network_steps)
-    held_out[len(training) :] = False
+
+    held_out[len(training) :] = False  # it is judged near the posterior alone
     points, noise = points[held_out], noise[held_out]
-    gain = np.clip(model.log_density(points, noise) + _squared(noise) / 2, -20, 20)
-    if gain.mean() < _LEAST_GAIN + gain.std() / np.sqrt(len(gain)):
+    gain = model.log_density(points, noise) + _squared(noise) / 2
+    gain = np.clip(gain, -_MAX_SINGLE_GAIN, _MAX_SINGLE_GAIN)
+    if gain.mean() < _MIN_GAIN + gain.std() / np.sqrt(len(gain)):
         return gaussian
+    trusted = _has_gaussian_tails(_standardised_by(model, points, noise, rng))
+    return EmulatedLikelihood(emulator, model, trusted)
+
+
+def _standardised_by(
+    model: NoiseModel, points: Floats, noise: Floats, rng: np.random.Generator
+) -> Floats:
+    """The noise in units of the component that it came from: N(0, 1) if the model is right."""
     parts = model.components(points)
     standardised = parts.standardise(noise)
-    drawn_from = np.argmax(
-        parts.log_parts(standardised) + rng.gumbel(size=parts.log_share.shape), axis=1
-    )
-    return EmulatedLikelihood(
-        emulator, model, _has_gaussian_tails(standardised[np.arange(len(noise)), drawn_from])
-    )
+    # Adding Gumbel noise and taking the largest draws a component by its probability.
+    gumbel = rng.gumbel(size=parts.log_share.shape)
+    component = np.argmax(parts.log_parts(standardised) + gumbel, axis=1)
+    return np.asarray(standardised[np.arange(len(noise)), component])
 
 
 def _squared(vectors: Floats) -> Floats:
@@ -122,15 +148,20 @@ def _squared(vectors: Floats) -> Floats:
 
 def _has_gaussian_tails(noise: Floats) -> bool:
     median, tail = np.quantile(np.abs(noise), [0.5, 0.95], axis=0)
-    slack = 8 / np.sqrt(len(noise))  # two standard errors of the ratio
-    low, high = (_TAIL_RATIOS[0] - slack) * median, (_TAIL_RATIOS[1] + slack) * median
-    # A noiseless direction sits under the noise floor.
-    return bool((((low <= tail) & (tail <= high)) | (tail < NOISELESS)).all())
+    slack = 2 * _TAIL_RATIO_ERROR / np.sqrt(len(noise))
+    low, high = (_MIN_TAIL_RATIO - slack) * median, (_MAX_TAIL_RATIO + slack) * median
+    is_gaussian = (low <= tail) & (tail <= high)
+    return bool((is_gaussian | (tail < NOISELESS)).all())
 
 
-def _unsteadiness(points: Floats, noise: Floats) -> float:
-    """The nats lost by a fixed covariance, from how far the parameters predict the noise's."""
-    points, noise = points[-5000:], np.clip(noise[-5000:], -5, 5)
+def _gain_of_varying_covariance(points: Floats, noise: Floats) -> float:
+    """The nats that a covariance which is quadratic in the parameters gains over a fixed one.
+
+    This asks whether a network would describe the noise better, anywhere among the simulations.
+    `GaussianLikelihood.losses` asks a narrower question: whether the posterior would move.
+    """
+    points = points[-_SIMULATIONS_FOR_VARYING_NOISE:]
+    noise = np.clip(noise[-_SIMULATIONS_FOR_VARYING_NOISE:], -_MAX_NOISE, _MAX_NOISE)
     centred = points - points.mean(axis=0)
     basis = np.linalg.qr(np.column_stack([np.ones(len(points)), centred, centred**2]))[0][:, 1:]
     products = (noise[:, :, None] * noise[:, None, :]).reshape(len(noise), -1)
@@ -140,9 +171,9 @@ def _unsteadiness(points: Floats, noise: Floats) -> float:
 
 def _gain_of_a_mixture(noise: Floats, rng: np.random.Generator) -> float:
     """The nats that a small mixture gains over one Gaussian, on held-out noise."""
-    fitted, held_out = noise[-3000:][::2], noise[-3000:][1::2]
+    latest = noise[-_SIMULATIONS_FOR_MIXTURE:]
+    fitted, held_out = latest[::2], latest[1::2]
     weights = np.ones(len(fitted))
-    one, several = (
-        fit_mixture(fitted, weights, rng, steps, components=n) for steps, n in ((1, 1), (15, 4))
-    )
+    one = fit_mixture(fitted, weights, rng, iterations=1, components=1)
+    several = fit_mixture(fitted, weights, rng, iterations=15, components=4)
     return max(float((several.log_density(held_out) - one.log_density(held_out)).mean()), 0.0)

@@ -1,4 +1,8 @@
-"""Gaussian mixtures: the family that proposals are drawn from."""
+"""Gaussian mixtures, which proposals are drawn from.
+
+They are fitted by expectation-maximisation (Dempster, Laird & Rubin 1977) to weighted points, which
+scikit-learn's mixtures do not take.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +13,20 @@ from numpy.typing import NDArray
 
 from abcsn.posterior import Floats, effective_sample_size, resample
 
-_MOST_COMPONENTS = 12
-_POINTS_PER_NUMBER = 5  # effective points for each fitted mean or covariance
-_RIDGE = 1e-12
-_RESOLUTION = 1e-15  # of the prior's coordinates
-_BLOCK = 2048
+_MAX_COMPONENTS = 12
+_POINTS_PER_NUMBER = 5  # effective points for each fitted element of a mean or covariance
+# These keep a covariance positive definite.
+_RIDGE = 1e-12  # a share of each variance
+_RESOLUTION = 1e-15  # the least width, in the prior's coordinates
+_BLOCK = 2048  # points handled at once
 GAIN_FOR_A_PROPOSAL = 0.001  # nats for each dimension; less is not worth an iteration
 
 
 @dataclass(frozen=True)
 class Mixture:
-    shares: Floats
+    """Its methods take points [n, d]."""
+
+    shares: Floats  # [component]
     means: Floats  # [component, d]
     factors: Floats  # [component, d, d], Cholesky factors of the covariances
 
@@ -49,10 +56,11 @@ class Mixture:
 
     @property
     def log_volume(self) -> float:
-        """The mean over the components."""
+        """Half of ln det of the covariance, averaged over the components."""
         return float(self.shares @ np.log(np.diagonal(self.factors, axis1=1, axis2=2)).sum(axis=1))
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Points [count, d]."""
         component = rng.choice(len(self.shares), count, p=self.shares / self.shares.sum())
         points = rng.standard_normal((count, self.means.shape[1]))
         for k, (mean, factor) in enumerate(zip(self.means, self.factors, strict=True)):
@@ -64,7 +72,7 @@ class Mixture:
         return np.concatenate([self.membership(block)[1] for block in blocks])
 
     def squared_distance(self, points: Floats) -> Floats:
-        """To the nearest component, in its own widths."""
+        """The squared Mahalanobis distance [n] to the nearest component."""
         blocks = (points[start : start + _BLOCK] for start in range(0, len(points), _BLOCK))
         return np.concatenate([self._squared(block).min(axis=0) for block in blocks])
 
@@ -75,20 +83,25 @@ class Mixture:
 
     def membership(self, points: Floats) -> tuple[Floats, Floats]:
         """Each component's share of each point [component, point], and the log density."""
-        log_parts = self._inverted[1][:, None] - 0.5 * self._squared(points)
+        log_parts = self._log_heights[:, None] - 0.5 * self._squared(points)
         top = log_parts.max(axis=0)
         parts = np.exp(np.maximum(log_parts - top, -100))  # denormal numbers are slow
         total = parts.sum(axis=0)
         return parts / total, top + np.log(total)
 
     def _squared(self, points: Floats) -> Floats:
-        standardised = self._inverted[0] @ (points.T - self.means[:, :, None])
+        standardised = self._inverse_factors @ (points.T - self.means[:, :, None])
         return np.asarray(np.einsum("kdn,kdn->kn", standardised, standardised))
 
     @cached_property
-    def _inverted(self) -> tuple[Floats, Floats]:
+    def _inverse_factors(self) -> Floats:
+        return np.linalg.inv(self.factors)
+
+    @cached_property
+    def _log_heights(self) -> Floats:
+        """ln of each component's share times its density at its mean."""
         widths = np.sqrt(2 * np.pi) * np.diagonal(self.factors, axis1=1, axis2=2)
-        return np.linalg.inv(self.factors), np.log(self.shares) - np.log(widths).sum(axis=1)
+        return np.asarray(np.log(self.shares) - np.log(widths).sum(axis=1))
 
 
 def thin_weighted(
@@ -108,7 +121,7 @@ def fit_mixture(
     components: int | None = None,
     least_gain: float = -np.inf,
 ) -> Mixture:
-    """Fit weighted points by expectation-maximisation; by default the ESS sets the size.
+    """Fit `points` [n, d] with `weights` [n]. By default, their ESS sets the number of components.
 
     It stops early once an iteration gains less than `least_gain` nats for each dimension.
     """
@@ -131,36 +144,36 @@ def fit_mixture(
 def _seed_clusters(
     points: Floats, weights: Floats, count: int | None, rng: np.random.Generator
 ) -> Floats:
-    """Assign points to k-means++ seeds (Arthur & Vassilvitskii 2007)."""
+    """Membership [cluster, n] of the nearest k-means++ seed (Arthur & Vassilvitskii 2007)."""
     dimension = points.shape[1]
-    supported = effective_sample_size(weights) / (
-        _POINTS_PER_NUMBER * dimension * (dimension + 3) / 2
-    )
+    numbers_per_component = dimension * (dimension + 3) / 2
+    affordable = effective_sample_size(weights) / (_POINTS_PER_NUMBER * numbers_per_component)
+    wanted = count or min(affordable, _MAX_COMPONENTS)
     whole = _from_membership(points, weights, np.ones((1, len(points))))
     standardised = np.linalg.solve(whole.factors[0], (points - whole.means[0]).T).T
-    distances: list[Floats] = []
+    distances: list[Floats] = []  # squared, from each seed
     chance = weights
-    while not distances or (
-        len(distances) < (count or min(supported, _MOST_COMPONENTS)) and chance.any()
-    ):
+    while True:
         seed = standardised[rng.choice(len(points), p=chance / chance.sum())]
         distances.append(((standardised - seed) ** 2).sum(axis=1))
         chance = weights * np.min(distances, axis=0)
-    return np.asarray(np.eye(len(distances))[:, np.argmin(distances, axis=0)])
+        if len(distances) >= wanted or not chance.any():
+            return np.asarray(np.eye(len(distances))[:, np.argmin(distances, axis=0)])
 
 
 def _from_membership(points: Floats, weights: Floats, membership: Floats) -> Mixture:
+    """The maximisation step. It drops components with too few points to have a covariance."""
     dimension = points.shape[1]
     parts = membership * weights
-    support = parts.sum(axis=1) ** 2 / np.maximum((parts**2).sum(axis=1), 1e-300)
-    kept = support >= min(2 * dimension + 2, support.max())
-    parts, support = parts[kept], support[kept]
+    ess = parts.sum(axis=1) ** 2 / np.maximum((parts**2).sum(axis=1), 1e-300)
+    kept = ess >= min(2 * dimension + 2, ess.max())
+    parts, ess = parts[kept], ess[kept]
     shares = parts.sum(axis=1)
     parts = parts / shares[:, None]
     means = parts @ points
     offsets = points.T - means[:, :, None]
     covariances = (offsets * parts[:, None, :]) @ offsets.transpose(0, 2, 1)
     # A covariance from few points is too narrow in some directions.
-    covariances *= (1 + dimension / support)[:, None, None]
+    covariances *= (1 + dimension / ess)[:, None, None]
     covariances += (_RIDGE * covariances + _RESOLUTION**2) * np.eye(dimension)
     return Mixture(shares / shares.sum(), means, np.linalg.cholesky(covariances))

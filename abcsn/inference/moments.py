@@ -6,15 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from abcsn.inference import tuning
 from abcsn.posterior import Floats
-
-_AGREEING_SHIFT, _AGREEING_WIDTH = 0.2, 0.12  # in σ, and as a share
-_PRECISE_MEAN, _PRECISE_WIDTH = 0.15, 0.1
 
 
 @dataclass(frozen=True)
 class Moments:
-    """For each parameter. The Monte Carlo errors are in units of the width."""
+    """Arrays [d]. The Monte Carlo errors are in units of `sd`."""
 
     mean: Floats
     sd: Floats
@@ -23,17 +21,23 @@ class Moments:
 
     @classmethod
     def of(cls, theta: Floats, weights: Floats | NDArray[np.bool_] | None = None) -> Self:
+        """Of `theta` [n, d], with `weights` [n] that need not sum to one."""
         shares = np.ones(len(theta)) if weights is None else weights + 1e-300
         shares = shares / shares.sum()
         mean = shares @ theta
         sd = np.sqrt(shares @ (theta - mean) ** 2).clip(min=1e-300)
+        # ((θ − mean) / sd)², capped so that its own square cannot overflow.
         squared = np.minimum(np.abs(theta - mean), 1e50 * sd) ** 2 / (sd**2).clip(min=1e-300)
-        errors = np.sqrt(shares**2 @ squared), np.sqrt(shares**2 @ (squared - 1) ** 2) / 2
-        return cls(mean, sd, *errors)
+        mean_error = np.sqrt(shares**2 @ squared)
+        sd_error = np.sqrt(shares**2 @ (squared - 1) ** 2) / 2
+        return cls(mean, sd, mean_error, sd_error)
 
     @property
     def is_precise(self) -> bool:
-        return bool(self.mean_error.max() < _PRECISE_MEAN and self.sd_error.max() < _PRECISE_WIDTH)
+        return bool(
+            self.mean_error.max() < tuning.PRECISE_MEAN
+            and self.sd_error.max() < tuning.PRECISE_WIDTH
+        )
 
     def agrees_with(self, other: "Moments", tolerance: float = 1, errors: float = 0) -> bool:
         """Within a multiple of the usual tolerance, plus this many Monte Carlo errors."""
@@ -41,8 +45,10 @@ class Moments:
         shifts -= errors * np.hypot(self.mean_error, other.mean_error)
         widths = np.abs(np.log(self.sd / other.sd))
         widths -= errors * np.hypot(self.sd_error, other.sd_error)
-        return bool(max(shifts.max() / _AGREEING_SHIFT, widths.max() / _AGREEING_WIDTH) < tolerance)
+        worst = max(shifts.max() / tuning.AGREEING_SHIFT, widths.max() / tuning.AGREEING_LOG_WIDTH)
+        return bool(worst < tolerance)
 
     def is_wider_than(self, other: "Moments") -> bool:
         """In some parameter, by more than the tolerance and two Monte Carlo errors."""
-        return bool((np.log(self.sd / other.sd) > _AGREEING_WIDTH + 2 * other.sd_error).any())
+        allowed = tuning.AGREEING_LOG_WIDTH + 2 * other.sd_error
+        return bool((np.log(self.sd / other.sd) > allowed).any())

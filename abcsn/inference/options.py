@@ -13,15 +13,19 @@ from abcsn.errors import InputError, suggestion
 from abcsn.inference import MOST_SIMULATIONS
 from abcsn.inference.algorithm import Algorithm, Task
 from abcsn.inference.distances import DISTANCES, UserDistance
+from abcsn.inference.exact import ExactSampling
 from abcsn.inference.guided import Guided
 from abcsn.inference.prior import PriorLike, as_prior
 from abcsn.inference.textbook import Rejection, Settings, Textbook
-from abcsn.inference.unsimulated import Unsimulated
 from abcsn.posterior import Floats
 
 ALGORITHMS = ("guided", "textbook", "rejection")
 SUMMARIES = ("given", "compressed", "learned")
-_MOST_PARTICLES = 100_000
+_MIN_PARTICLES, _MAX_PARTICLES = 10, 100_000
+# The baselines' defaults. The population leaves room in the budget for several generations.
+_DEFAULT_PARTICLES = 1000
+_SIMULATIONS_PER_PARTICLE = 10
+_DEFAULT_QUANTILE = 0.5
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Options:
                     f"{key}: the {self.name} algorithm does not use it; 'textbook' does"
                 )
         if self.population is not None:
-            whole_number("population", self.population, 10, _MOST_PARTICLES)
+            whole_number("population", self.population, _MIN_PARTICLES, _MAX_PARTICLES)
         is_share = isinstance(self.quantile, Real) and 0 < self.quantile < 1
         if self.quantile is not None and (self.epsilons is not None or not is_share):
             raise InputError("quantile: must lie between 0 and 1, and cannot go with epsilons")
@@ -83,32 +87,39 @@ class Options:
 
     @property
     def name(self) -> str:
+        """That of the algorithm."""
         return self.algorithm or ("guided" if self.distance is None else "textbook")
 
     def describe(self) -> dict[str, Any]:
+        """The options as they are stored with a run."""
         return {key: function_name(value) for key, value in vars(self).items()} | {
             "algorithm": self.name
         }
 
     def settings(self, budget: int) -> Settings:
-        population = int(self.population or np.clip(budget // 10, 10, 1000))
+        """The options of a baseline, with their defaults filled in."""
+        default = np.clip(budget // _SIMULATIONS_PER_PARTICLE, _MIN_PARTICLES, _DEFAULT_PARTICLES)
         return Settings(
-            self.distance or "adaptive",
-            self.summaries,
-            population,
-            self.quantile or 0.5,
-            self.epsilons,
+            distance=self.distance or "adaptive",
+            summaries=self.summaries,
+            population=int(self.population or default),
+            quantile=self.quantile or _DEFAULT_QUANTILE,
+            epsilons=self.epsilons,
         )
 
     def start(self, task: Task) -> Algorithm:
-        if self.name == "guided":
-            return Guided(task, self.summaries) if len(task.observed) else Unsimulated(task)
-        return (Textbook if self.name == "textbook" else Rejection)(
-            task, self.settings(task.budget)
-        )
+        """The algorithm, before its first generation."""
+        if self.name == "textbook":
+            return Textbook(task, self.settings(task.budget))
+        if self.name == "rejection":
+            return Rejection(task, self.settings(task.budget))
+        if not len(task.observed):
+            return ExactSampling(task)
+        return Guided(task, self.summaries)
 
 
 def make_task(prior: PriorLike, observed: ArrayLike, simulations: int, seed: int) -> Task:
+    """Check the user's arguments. `observed` holds the data's k summaries."""
     values = np.atleast_1d(np.squeeze(_numbers(observed)))
     if values.ndim != 1 or not len(values) or not np.isfinite(values).all():
         raise InputError(
@@ -128,6 +139,7 @@ def _numbers(given: Any) -> Floats:
 
 
 def whole_number(name: str, value: Any, low: int, high: float) -> int:
+    """`value` as an int from `low` to `high`, or an `InputError` about the argument `name`."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     try:
@@ -140,6 +152,7 @@ def whole_number(name: str, value: Any, low: int, high: float) -> int:
 
 
 def one_of(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    """Raise an `InputError` about the argument `name`, unless `value` is among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name}: '{value}' is unknown; {suggestion(str(value), choices)}")
 

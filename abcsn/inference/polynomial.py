@@ -1,5 +1,6 @@
-"""Regression of many outputs on a polynomial whose terms are chosen by the data."""
+"""Regression of many outputs on a polynomial, whose terms are chosen by forward selection."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,29 +10,32 @@ from scipy.special import chdtri
 from abcsn.inference.radial import RadialBasis
 from abcsn.posterior import Floats
 
-Term = tuple[int, ...]  # the inputs that are multiplied, in order
+Term = tuple[int, ...]  # the inputs that are multiplied, in order: (0, 0, 2) is x₀² x₂
 
 _HIGHEST_DEGREE = 6
-_POINTS_PER_TERM = 5
-_MOST_CANDIDATES, _MOST_SCREENED = 300, 1500
-_MOST_POINTS_TO_CHOOSE = 8000
-_FALSE_TERM_CHANCE = 0.002
-_COLLINEAR = 1e-9
+_POINTS_PER_TERM = 5  # fewer would let the polynomial fit the noise
+_FALSE_TERM_CHANCE = 0.002  # that a term which does nothing is taken
+_COLLINEAR = 1e-9  # a term with less of its variance left than this adds nothing
+# These bound the cost of choosing the terms of one degree.
+_MAX_SCREENED = 1500  # candidates that get a quick test
+_MAX_CANDIDATES = 300  # and the full one
+_MAX_POINTS_TO_CHOOSE = 8000
 
 
 @dataclass(frozen=True)
 class Polynomial:
-    centre: Floats
-    scale: Floats
+    centre: Floats  # [input]; the terms are products of (input − centre) / scale
+    scale: Floats  # [input]
     terms: list[Term]
     coefficients: Floats  # [term and then radial function, output]
     radial: RadialBasis | None = None
 
     def __call__(self, inputs: Floats, xp: Any = np) -> Any:
+        """The outputs [n, output] at `inputs` [n, input]. `xp` is NumPy or JAX's copy of it."""
         return self.design(inputs, xp).T @ self.coefficients
 
     def design(self, inputs: Floats, xp: Any = np) -> Any:
-        """[term, point]"""
+        """The value of each term, and then of each radial function, as [term, n]."""
         scaled = (inputs - self.centre) / self.scale
         rows = _design(scaled, self.terms, xp)
         return xp.concatenate([rows, self.radial.design(scaled, xp)]) if self.radial else rows
@@ -41,6 +45,7 @@ class Polynomial:
         return replace(self, coefficients=_least_squares(design, outputs.T, refine=True).T)
 
     def with_radial(self, inputs: Floats, outputs: Floats, count: int) -> "Polynomial":
+        """Refitted with `count` radial basis functions beside its terms."""
         scaled, residuals = (inputs - self.centre) / self.scale, outputs - self(inputs)
         radial = RadialBasis.covering(scaled, residuals, count)
         return replace(self, radial=radial).refitted(inputs, outputs)
@@ -51,12 +56,13 @@ def fit_polynomial(
 ) -> Polynomial:
     """Start from the linear terms, and add the products that lower the residual significantly.
 
-    `noise_floor` is the least standard deviation that each output is taken to have.
+    `inputs` are [n, input] and `outputs` [n, output]. `noise_floor` [output] is the least standard
+    deviation that each is taken to have.
     """
     centre, scale = inputs.mean(axis=0), inputs.std(axis=0)
     scale[scale == 0] = 1
     inputs = (inputs - centre) / scale
-    stride = -(-len(inputs) // _MOST_POINTS_TO_CHOOSE)
+    stride = math.ceil(len(inputs) / _MAX_POINTS_TO_CHOOSE)
     terms = _choose_terms(inputs[::stride], outputs[::stride] / noise_floor, highest_degree)
     coefficients = _least_squares(_design(inputs, terms), outputs.T, refine=True)
     return Polynomial(centre, scale, terms, coefficients.T)
@@ -92,14 +98,16 @@ def _choose_terms(inputs: Floats, outputs: Floats, highest_degree: int) -> list[
     terms: list[Term] = [(), *newest]
     for _ in range(highest_degree - 1):
         room = (count - outputs.shape[1]) // _POINTS_PER_TERM - len(terms)
-        products = dict.fromkeys(tuple(sorted((*t, i))) for t in newest for i in range(dimension))
-        # Even and odd functions skip a degree.
-        products |= dict.fromkeys(tuple(sorted((*t, i, i))) for t in newest for i in set(t))
-        candidates = [t for t in products if t not in terms and len(t) <= highest_degree]
+        # Candidates are the newest terms times an input, or times the square of one of their own
+        # inputs, since even and odd functions skip a degree.
+        products = [(*term, i) for term in newest for i in range(dimension)]
+        products += [(*term, i, i) for term in newest for i in set(term)]
+        distinct = dict.fromkeys(tuple(sorted(term)) for term in products)
+        candidates = [t for t in distinct if t not in terms and len(t) <= highest_degree]
         if room <= 0 or not candidates:
             break
-        if len(candidates) > _MOST_CANDIDATES:
-            candidates = _most_promising(inputs, outputs, terms, candidates[:_MOST_SCREENED])
+        if len(candidates) > _MAX_CANDIDATES:
+            candidates = _most_promising(inputs, outputs, terms, candidates[:_MAX_SCREENED])
         newest = _forward_select(inputs, outputs, terms, candidates, room)
         terms += newest
     return terms
@@ -112,36 +120,40 @@ def _most_promising(
     design = _design(inputs, terms)
     residuals = np.linalg.qr(outputs - (_least_squares(design, outputs.T) @ design).T)[0]
     strengths = []
-    for start in range(0, len(candidates), _MOST_CANDIDATES):
-        rows = _design(inputs, candidates[start : start + _MOST_CANDIDATES])
+    for start in range(0, len(candidates), _MAX_CANDIDATES):
+        rows = _design(inputs, candidates[start : start + _MAX_CANDIDATES])
         strengths.append(((rows @ residuals) ** 2).sum(axis=1) / (rows.var(axis=1) + 1e-300))
-    return [candidates[i] for i in np.argsort(-np.concatenate(strengths))[:_MOST_CANDIDATES]]
+    return [candidates[i] for i in np.argsort(-np.concatenate(strengths))[:_MAX_CANDIDATES]]
 
 
 def _forward_select(
     inputs: Floats, outputs: Floats, terms: list[Term], candidates: list[Term], room: int
 ) -> list[Term]:
-    """The candidates that pass a likelihood-ratio test, strongest first."""
+    """Up to `room` candidates that pass a likelihood-ratio test, strongest first.
+
+    The outputs are in units of their noise floor.
+    """
     count, n_outputs = outputs.shape
+    of_candidates, of_outputs = slice(len(candidates)), slice(len(candidates), None)
     rows = _design(inputs, terms + candidates)
-    design, rest = rows[: len(terms)], np.vstack([rows[len(terms) :], outputs.T])
-    size = np.einsum("ij,ij->i", rest, rest)[: len(candidates)]
-    rest -= _least_squares(design, rest) @ design
-    products = rest @ rest.T
-    out = slice(len(candidates), None)
+    design = rows[: len(terms)]
+    # The candidates and then the outputs, less what the present terms explain of each.
+    residuals = np.vstack([rows[len(terms) :], outputs.T])
+    initial_norms = np.einsum("ij,ij->i", residuals, residuals)[of_candidates]
+    residuals -= _least_squares(design, residuals) @ design
+    gram = residuals @ residuals.T
     threshold = chdtri(n_outputs, _FALSE_TERM_CHANCE)
     chosen: list[Term] = []
     while len(chosen) < room:
-        noise = products[out, out] + np.diag(count + _COLLINEAR * np.diag(products)[out])
-        cross, left = products[out, : len(candidates)], np.diag(products)[: len(candidates)]
-        usable = left > _COLLINEAR * size
-        explained = (cross * np.linalg.solve(noise, cross)).sum(axis=0) / np.where(
-            usable, left, np.inf
-        )
+        floor = np.diag(count + _COLLINEAR * np.diag(gram)[of_outputs])
+        noise = gram[of_outputs, of_outputs] + floor
+        cross, norms = gram[of_outputs, of_candidates], np.diag(gram)[of_candidates]
+        norms = np.where(norms > _COLLINEAR * initial_norms, norms, np.inf)
+        explained = (cross * np.linalg.solve(noise, cross)).sum(axis=0) / norms
         best = int(np.argmax(explained))
         freedom = count - len(terms) - len(chosen) - n_outputs / 2
         if -freedom * np.log1p(-min(explained[best], 1 - 1e-12)) < threshold:
             break
         chosen.append(candidates[best])
-        products -= np.outer(products[best], products[best] / products[best, best])
+        gram -= np.outer(gram[best], gram[best] / gram[best, best])  # project the new term out
     return chosen

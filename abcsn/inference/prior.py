@@ -16,7 +16,7 @@ from abcsn.posterior import Floats
 
 Quantile = Callable[[ArrayLike], Floats]
 
-_FARTHEST = 8.0
+_MAX_SCORE = 8.0  # σ; farther out, a quantile is lost in rounding
 
 
 class Prior:
@@ -49,7 +49,7 @@ class Prior:
         """The parameters [n, d] at standard normal coordinates `points`."""
         scores = points if self._mixing is None else points @ self._mixing.T
         theta = np.empty_like(scores)
-        tail = ndtr(-np.minimum(np.abs(scores), _FARTHEST))
+        tail = ndtr(-np.minimum(np.abs(scores), _MAX_SCORE))
         for i, (from_below, from_above) in enumerate(self._quantiles):
             upper = scores[:, i] > 0
             theta[upper, i] = from_above(tail[upper, i])
@@ -57,6 +57,7 @@ class Prior:
         return theta
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Parameters [count, d] from the prior."""
         return self.parameters(rng.standard_normal((count, len(self.names))))
 
     def _cholesky(self, pairs: Mapping[tuple[str, str], float]) -> Floats:
@@ -79,10 +80,12 @@ def as_prior(prior: PriorLike) -> Prior:
 
 
 def prior_ranges(marginals: Mapping[str, Any]) -> dict[str, list[float]]:
-    return {name: [float(end) for end in own.support()] for name, own in marginals.items()}
+    """The lowest and highest value of each parameter, which may be infinite."""
+    return {name: [float(end) for end in prior.support()] for name, prior in marginals.items()}
 
 
 def log_prior(points: Floats) -> Floats:
+    """ln of the prior's density [n] at `points` [n, d], where it is a standard normal."""
     return np.asarray(-0.5 * ((points**2).sum(axis=1) + points.shape[1] * np.log(2 * np.pi)))
 
 
@@ -100,6 +103,7 @@ def _split(key: Any, given: Any, pairs: dict[tuple[str, str], float]) -> Iterato
 
 
 def _quantile_functions(name: str, distribution: Any) -> tuple[Quantile, Quantile]:
+    """The value with a given probability below it, and the value with that probability above."""
     # scipy has two families of distributions, with different names for the same methods.
     if all(hasattr(distribution, method) for method in ("pdf", "ppf", "isf")):
         functions = distribution.ppf, distribution.isf

@@ -4,44 +4,53 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from abcsn.inference import tuning
 from abcsn.inference.algorithm import Task
 from abcsn.inference.assessment import Assessment
-from abcsn.inference.emulated import EmulatedPosterior
+from abcsn.inference.emulated_posterior import EmulatedPosterior
 from abcsn.inference.history import Simulations
 from abcsn.inference.mixture import GAIN_FOR_A_PROPOSAL, Mixture, fit_mixture, thin_weighted
 from abcsn.inference.prior import Prior
 from abcsn.posterior import Floats
 
-_MOST_TO_SEARCH, _BLOCK = 3000, 1000
-_WILD_ERROR = 6.0  # in units of the noise
-_PARTICLE_SHARE, _PLAIN_SHARE = 0.3, 0.4
-_PLAIN_ESS = 1.5  # over the root of the number of simulations
-_PARTICLES_PER_DIMENSION = 50
+# A proposal is fitted to this many points, and so many more for each parameter.
+_POINTS_TO_FIT = 2000
+_POINTS_TO_FIT_PER_DIMENSION = 400
+_PLAIN_ESS = 1.5  # plain ABC's part of a proposal has an ESS of this × √n
+_FULL_SHARE_ESS = 50  # for each parameter; with less, the weighted simulations' share is cut
+# Of the search for invented modes.
+_SIMULATIONS_TO_SEARCH = 3000
+_BLOCK = 1000  # points handled at once
+_FAR = 6.0  # σ beyond the usual length of the whitened noise
 
 
 def propose(
     assessment: Assessment, task: Task, temperature: float, rng: np.random.Generator
 ) -> Mixture:
     """A mixture near prior × likelihood^(1/temperature)."""
-    history, dimension = assessment.emulation.history, len(task.prior.names)
-    size, latest = 2000 + 400 * dimension, history.generations[-1]
+    history, weighting = assessment.emulation.history, assessment.weighting
+    dimension, latest = len(task.prior.names), history.generations[-1]
+    size = _POINTS_TO_FIT + _POINTS_TO_FIT_PER_DIMENSION * dimension
     draws = EmulatedPosterior(assessment.likelihood, task, latest, temperature).explore(size, rng)
     if draws is None:
         return latest.proposal
-    points, weights, weighting = draws.points, draws.weights, assessment.weighting
-    if (believed := weights * ~_is_contradicted(assessment, task.prior, points)).any():
+    points, weights = draws.points, draws.weights
+    believed = np.where(_is_contradicted(assessment, task.prior, points), 0.0, weights)
+    if believed.any():
         weights = believed / believed.sum()
     particles = history.simulations.successes().points
-    # Real simulations know shapes and modes that the emulator does not.
+    # The simulations themselves show shapes and modes that the emulator lacks.
     if assessment.has_few_summaries:
         plain = assessment.unadjusted(_PLAIN_ESS * np.sqrt(len(particles)))
         nearest = _fitted(*thin_weighted(particles, plain.weights, size, rng), rng)
         emulated = _fitted(points, weights, rng)
         # Doubling their volume gives the tails enough simulations.
         wider = nearest.widened(2 ** (1 / dimension))
-        return Mixture.of([(1 - _PLAIN_SHARE, emulated), (_PLAIN_SHARE, wider)])
+        return Mixture.of([(1 - tuning.PLAIN_ABC_SHARE, emulated), (tuning.PLAIN_ABC_SHARE, wider)])
     if weighting.converged:
-        share = _PARTICLE_SHARE * min(1, weighting.ess / (_PARTICLES_PER_DIMENSION * dimension))
+        share = tuning.WEIGHTED_SIMULATIONS_SHARE * min(
+            1, weighting.ess / (_FULL_SHARE_ESS * dimension)
+        )
         kept, kept_weights = thin_weighted(particles, weighting.weights, size, rng)
         points = np.vstack([points, kept])
         weights = np.concatenate([(1 - share) * weights, share * kept_weights])
@@ -59,9 +68,9 @@ def _is_contradicted(assessment: Assessment, prior: Prior, points: Floats) -> ND
     as much, or it is far from the data too and only its noise is said to reach them.
     """
     emulation, size = assessment.emulation, assessment.likelihood.size
-    emulator, wild = emulation.emulator, _WILD_ERROR + np.sqrt(size)
+    emulator, far = emulation.emulator, _FAR + np.sqrt(size)
     simulated = Simulations.joined(
-        [own.thinned(_MOST_TO_SEARCH) for own in (emulation.others, emulation.training)]
+        [part.thinned(_SIMULATIONS_TO_SEARCH) for part in (emulation.distant, emulation.training)]
     )
     error = np.linalg.norm(emulator.noise(simulated)[:, :size], axis=1)
     distance = np.linalg.norm(emulator.offset(simulated.summaries)[:, :size], axis=1)
@@ -70,9 +79,9 @@ def _is_contradicted(assessment: Assessment, prior: Prior, points: Floats) -> ND
     for start in range(0, len(outside), _BLOCK):
         rows = outside[start : start + _BLOCK]
         nearest = cdist(points[rows], simulated.points).argmin(axis=1)
-        is_wrong = (error[nearest] > wild) & (error[nearest] > distance[nearest] / 2)
+        is_wrong = (error[nearest] > far) & (error[nearest] > distance[nearest] / 2)
         if assessment.likelihood.noise:
             offsets = emulator.expected_offset(points[rows], prior.parameters(points[rows]))
-            is_wrong |= np.linalg.norm(offsets[:, :size], axis=1) > wild
-        contradicted[rows] = is_wrong & (distance[nearest] > wild)
+            is_wrong |= np.linalg.norm(offsets[:, :size], axis=1) > far
+        contradicted[rows] = is_wrong & (distance[nearest] > far)
     return contradicted

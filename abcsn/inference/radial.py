@@ -1,5 +1,6 @@
 """Gaussian radial basis functions, for means that no polynomial follows."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,22 +10,29 @@ from scipy.spatial.distance import cdist
 
 from abcsn.posterior import Floats
 
-_MOST_TO_PLACE = 4000
-_MOST_STRETCHED_INPUTS, _STRETCH_STEP, _MOST_STRETCH_STEPS = 5, 4.0, 5
-_WORTHWHILE = 0.93  # the most that a step may leave of the error
+_POINTS_TO_COVER = 4000
+_NEIGHBOURS_PER_INPUT = 4  # a function's width reaches this many other centres for each input
+# Inputs are stretched, one at a time and by this factor, while each step cuts the error enough.
+_STRETCH_STEP = 4.0
+_MAX_STRETCH_STEPS = 5
+_MAX_REMAINING_ERROR = 0.93  # as a share of the error before the step
+_MAX_STRETCHED_INPUTS = 5  # with more, nearest neighbours are too far apart to judge by
 
 
 @dataclass(frozen=True)
 class RadialBasis:
-    stretch: Floats  # of each input
+    stretch: Floats  # [input], the factor that each is multiplied by
     centres: Floats  # [function, input], stretched
-    widths: Floats
+    widths: Floats  # [function]
 
     @classmethod
     def covering(cls, inputs: Floats, residuals: Floats, count: int) -> Self:
-        """Centres spread evenly over the inputs, each as wide as a few of the gaps around it."""
+        """`count` functions spread evenly over `inputs` [n, input], to fit `residuals` [n, output].
+
+        Each new centre is the point that lies farthest from those so far.
+        """
         # At most every second row, so that no point's neighbour is its twin.
-        step = max(-(-len(inputs) // _MOST_TO_PLACE), 2)
+        step = max(math.ceil(len(inputs) / _POINTS_TO_COVER), 2)
         stretch = _best_stretch(inputs[::step], residuals[::step])
         inputs = inputs[::step] * stretch
         rows, nearest = [0], np.full(len(inputs), np.inf)
@@ -32,11 +40,12 @@ class RadialBasis:
             nearest = np.minimum(nearest, ((inputs - inputs[rows[-1]]) ** 2).sum(axis=1))
             rows.append(int(nearest.argmax()))
         centres = inputs[rows]
-        neighbours = min(4 * inputs.shape[1], count - 1)
-        return cls(stretch, centres, np.sort(cdist(centres, centres))[:, neighbours].clip(min=1e-6))
+        neighbours = min(_NEIGHBOURS_PER_INPUT * inputs.shape[1], count - 1)
+        widths = np.sort(cdist(centres, centres))[:, neighbours].clip(min=1e-6)
+        return cls(stretch, centres, widths)
 
     def design(self, inputs: Floats, xp: Any = np) -> Any:
-        """[function, point]"""
+        """The value [function, n] of each function at `inputs` [n, input]."""
         inputs = inputs * self.stretch
         squared = (self.centres**2).sum(axis=1)[:, None] + (inputs**2).sum(axis=1)
         squared = squared - 2 * self.centres @ inputs.T
@@ -47,7 +56,7 @@ class RadialBasis:
 def _best_stretch(inputs: Floats, residuals: Floats) -> Floats:
     """Lengthen the inputs along which residuals change fast, while neighbours then agree better."""
     dimension, stretch = inputs.shape[1], np.ones(inputs.shape[1])
-    if not 1 < dimension <= _MOST_STRETCHED_INPUTS:
+    if not 1 < dimension <= _MAX_STRETCHED_INPUTS:
         return stretch
 
     def error(stretch: Floats) -> float:
@@ -56,10 +65,10 @@ def _best_stretch(inputs: Floats, residuals: Floats) -> Floats:
         return float(np.exp(np.log(differences + 1e-300).mean()))
 
     least = error(stretch)
-    for _ in range(_MOST_STRETCH_STEPS):
+    for _ in range(_MAX_STRETCH_STEPS):
         trials = stretch * _STRETCH_STEP ** np.eye(dimension)
         errors = [error(trial) for trial in trials]
-        if min(errors) > _WORTHWHILE * least:
+        if min(errors) > _MAX_REMAINING_ERROR * least:
             break
         stretch, least = trials[np.argmin(errors)], min(errors)
     return stretch

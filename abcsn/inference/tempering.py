@@ -16,29 +16,49 @@ from abcsn.inference.prior import log_prior
 from abcsn.inference.weights import normalised
 from abcsn.posterior import Floats, effective_sample_size, resample
 
-LogLikelihood = Callable[[Floats], Floats]  # of points in the prior's coordinates
+LogLikelihood = Callable[[Floats], Floats]  # points [n, d] -> ln L [n]
 
-_KEPT_ESS = 0.3  # the share that one rise of the power leaves
-_MOST_STAGES, _MOST_MOVES = 200, 8
-_RENEWED_ON_THE_WAY, _RENEWED_AT_THE_END = 0.7, 0.9
-_IMPORTANCE_ROUNDS, _IMPORTANCE_ESS = 2, 0.1
-_TAIL_SHARES, _TAIL_WIDENING = (0.72, 0.2, 0.08), 1.5
-_POOR_ACCEPTANCE, _STEP_ACCEPTANCE = 0.25, 0.3
-_POINTS_TO_FIT, _POINTS_TO_FIT_PER_DIMENSION = 2000, 200
+# Each stage raises the likelihood's power as far as leaves this ESS, as a share of the particles.
+# The rise is cut by a factor until it does.
+_KEPT_ESS = 0.3
+_RISE_STEP = 0.8
+_MAX_LOG_WEIGHT_SPREAD = 100  # a rise that spreads ln(weight) more than this is not worth trying
+_MAX_STAGES = 200
+
+# After each stage, particles move until these shares of them are independent draws.
+_RENEWED_ON_THE_WAY = 0.7
+_RENEWED_AT_THE_END = 0.9
+_MAX_MOVES = 8
+# Independent draws are joined by short steps, and then given up, below these acceptance rates.
+_POOR_ACCEPTANCE = 0.25
+_HOPELESS_ACCEPTANCE = 0.02
+# The steps' length adapts towards this acceptance rate, by a bounded factor each time.
+_STEP_ACCEPTANCE = 0.3
+_MIN_STEP_CHANGE, _MAX_STEP_CHANGE = 0.2, 2
+
+# Of the importance sampling that ends a run.
+_IMPORTANCE_ROUNDS = 2
+_MIN_IMPORTANCE_ESS = 0.1  # as a share of the draws; with less, they are discarded
+_TAIL_SHARES = (0.72, 0.2, 0.08)  # of a fitted mixture, and of copies widened once and twice
+_TAIL_WIDENING = 1.5  # each widening is by 1 + this / √d
+
+# A mixture is fitted to this many points, and so many more for each parameter.
+_POINTS_TO_FIT = 2000
+_POINTS_TO_FIT_PER_DIMENSION = 200
 
 
 @dataclass(frozen=True)
 class Draws:
     """Weighted points in the prior's coordinates."""
 
-    points: Floats
-    weights: Floats
-    families: NDArray[np.intp]  # points that descend from one independent draw share a number
+    points: Floats  # [n, d]
+    weights: Floats  # [n], summing to one
+    families: NDArray[np.intp]  # [n]; points that descend from one independent draw share a number
     log_evidence: float
 
     @property
     def ess(self) -> float:
-        """Each family counts as one point, which errs low."""
+        """The effective sample size. Each family counts as one point, so it errs low."""
         return effective_sample_size(np.bincount(self.families, self.weights).astype(float))
 
     def pooled_with(self, other: "Draws") -> "Draws":
@@ -52,7 +72,7 @@ class Draws:
 
 
 @dataclass(frozen=True)
-class _Blend:
+class _TwoSpaceProposal:
     """Half a mixture in the prior's normal coordinates, and half one in its quantiles.
 
     A ridge that meets a uniform prior's edge bends sharply in the first, but not in the second.
@@ -75,12 +95,15 @@ class _Blend:
 def sample_weighted(
     log_likelihood: LogLikelihood, start: Mixture, count: int, rng: np.random.Generator
 ) -> Draws | None:
-    """None if the likelihood is zero at every draw from `start`, or too sharp to be reached."""
+    """`count` weighted draws from prior × likelihood, tempered from the mixture `start`.
+
+    None if the likelihood is zero at every draw from `start`, or too sharp to be reached.
+    """
     particles = _Particles(log_likelihood, start, start.draw(count, rng), rng)
     if not np.isfinite(particles.log_ratio).any():
         return None
     power = log_evidence = 0.0
-    for _ in range(_MOST_STAGES):
+    for _ in range(_MAX_STAGES):
         rise = _next_rise(particles.log_ratio, 1 - power)
         weights = normalised(rise * particles.log_ratio)
         log_evidence += logsumexp(rise * particles.log_ratio) - np.log(count)
@@ -98,20 +121,25 @@ def equally_weighted(
     rng: np.random.Generator,
     is_sharp: bool = False,
 ) -> Draws:
-    """`count` points, nearly all different. `is_sharp` adds a mixture that suits thin ridges."""
-    start = Mixture.standard(draws.points.shape[1])  # of no account at the full power
+    """Turn weighted `draws` into `count` equally weighted ones, nearly all different.
+
+    `is_sharp` adds a proposal that suits thin ridges.
+    """
+    start = Mixture.standard(draws.points.shape[1])  # it cancels at a power of one
     particles, weights = _Particles(log_likelihood, start, draws.points, rng), draws.weights
     particles.families = draws.families
     # Where importance sampling works, it restores the tails that resampling has thinned.
     for _ in range(_IMPORTANCE_ROUNDS):
         normal = _with_heavy_tails(particles.points, weights, rng)
-        proposal: Mixture | _Blend = normal
+        proposal: Mixture | _TwoSpaceProposal = normal
         if is_sharp:
-            proposal = _Blend(normal, _with_heavy_tails(ndtr(particles.points), weights, rng))
+            proposal = _TwoSpaceProposal(
+                normal, _with_heavy_tails(ndtr(particles.points), weights, rng)
+            )
         fresh = _Particles(log_likelihood, proposal, proposal.draw(count, rng), rng)
         if not np.isfinite(fresh.log_ratio).any():
             break
-        if effective_sample_size(normalised(fresh.log_ratio)) < _IMPORTANCE_ESS * count:
+        if effective_sample_size(normalised(fresh.log_ratio)) < _MIN_IMPORTANCE_ESS * count:
             break
         particles, weights = fresh, normalised(fresh.log_ratio)
     particles.renew(weights, count, 1.0, _RENEWED_AT_THE_END)
@@ -137,22 +165,23 @@ def _with_heavy_tails(points: Floats, weights: Floats, rng: np.random.Generator)
 
 
 def _next_rise(log_ratio: Floats, most: float) -> float:
+    """How far the power can rise, up to `most`, while the weights keep enough effective samples."""
     possible = log_ratio[np.isfinite(log_ratio)]
     rise, spread = most, float(possible.max() - np.median(possible))
-    if rise * spread > 100:  # skips the many trials that must fail
-        rise = 100 / spread
+    if rise * spread > _MAX_LOG_WEIGHT_SPREAD:
+        rise = _MAX_LOG_WEIGHT_SPREAD / spread
     while effective_sample_size(normalised(rise * possible)) < _KEPT_ESS * len(possible):
-        rise *= 0.8
+        rise *= _RISE_STEP
     return rise
 
 
 class _Particles:
-    """Their density is start × (prior × likelihood / start) to some power."""
+    """Points whose density is start × ratio^power, where ratio = prior × likelihood / start."""
 
     def __init__(
         self,
         log_likelihood: LogLikelihood,
-        start: Mixture | _Blend,
+        start: Mixture | _TwoSpaceProposal,
         points: Floats,
         rng: np.random.Generator,
     ) -> None:
@@ -162,14 +191,14 @@ class _Particles:
         self._step = 1 / np.sqrt(points.shape[1])  # in widths of the mixture's components
 
     def renew(self, weights: Floats, count: int, power: float, wanted: float) -> None:
-        """Resample, and move until the share `wanted` are independent draws, or time is up."""
+        """Resample `count` points, and move them until the share `wanted` are independent draws."""
         mixture = _fitted(self.points, weights, self._rng)
         rows = resample(weights, count, self._rng)
         self.points, self.families = self.points[rows], self.families[rows]
         self.log_start, self.log_ratio = self.log_start[rows], self.log_ratio[rows]
         renewed, acceptance = np.zeros(count, bool), 1.0
-        for _ in range(_MOST_MOVES):
-            if acceptance > 0.02:
+        for _ in range(_MAX_MOVES):
+            if acceptance > _HOPELESS_ACCEPTANCE:
                 accepted = self._jump(mixture, power)
                 renewed, acceptance = renewed | accepted, accepted.mean()
             if renewed.mean() >= wanted:
@@ -179,9 +208,10 @@ class _Particles:
         self.families = np.unique(self.families, return_inverse=True)[1]
 
     def _jump(self, mixture: Mixture, power: float) -> NDArray[np.bool_]:
+        """Propose an independent draw from the mixture for each particle. Returns which took it."""
         proposed = mixture.draw(len(self.points), self._rng)
         hastings = mixture.log_density(self.points) - mixture.log_density(proposed)
-        accepted = self._offer(proposed, hastings, power)
+        accepted = self._accept_or_reject(proposed, hastings, power)
         self.families[accepted] = self.families.max() + 1 + np.arange(accepted.sum())
         return accepted
 
@@ -194,18 +224,21 @@ class _Particles:
         lengths = self._step * np.exp(self._rng.standard_normal((len(rows), 1)))
         proposed = self.points + lengths * steps
         after, before = (mixture.membership(p)[0][component, rows] for p in (proposed, self.points))
-        accepted = self._offer(proposed, np.log(after / before), power)
-        self._step *= np.clip(accepted.mean() / _STEP_ACCEPTANCE, 0.2, 2)
+        accepted = self._accept_or_reject(proposed, np.log(after / before), power)
+        self._step *= np.clip(
+            accepted.mean() / _STEP_ACCEPTANCE, _MIN_STEP_CHANGE, _MAX_STEP_CHANGE
+        )
 
-    def _offer(self, proposed: Floats, hastings: Floats, power: float) -> NDArray[np.bool_]:
+    def _accept_or_reject(
+        self, proposed: Floats, hastings: Floats, power: float
+    ) -> NDArray[np.bool_]:
+        """The Metropolis–Hastings test. `hastings` is ln q(current) − ln q(proposed)."""
         log_start, log_ratio = self._evaluate(proposed)
         gain = log_start - self.log_start + power * (log_ratio - self.log_ratio) + hastings
         accepted = np.asarray(gain > -self._rng.standard_exponential(len(gain)))
         self.points[accepted] = proposed[accepted]
-        self.log_start[accepted], self.log_ratio[accepted] = (
-            log_start[accepted],
-            log_ratio[accepted],
-        )
+        self.log_start[accepted] = log_start[accepted]
+        self.log_ratio[accepted] = log_ratio[accepted]
         return accepted
 
     def _evaluate(self, points: Floats) -> tuple[Floats, Floats]:

@@ -13,18 +13,26 @@ from abcsn.inference.distances import Metric, UserDistance, fit_metric
 from abcsn.inference.history import Generation, Simulations
 from abcsn.inference.prior import log_prior
 from abcsn.inference.weights import normalised
-from abcsn.posterior import STORED_DRAWS, Floats, Population, resample
+from abcsn.posterior import STORED_DRAWS, Floats, Population, RunWarning, resample
 
-BASELINE_WARNING = (
+BASELINE_WARNING = RunWarning(
+    "unadjusted",
     "This is unadjusted ABC at a finite ε: the posterior is wider than the exact one, by an "
-    "unknown amount."
+    "unknown amount.",
 )
-_REJECTION_BLOCK = 10_000
-_KERNEL_BLOCK = 256
+_REJECTION_BLOCK = 10_000  # simulations between two saves
+_KERNEL_BLOCK = 256  # particles handled at once
+# A batch aims for this share of the particles still missing, so that few simulations are wasted,
+# with a few more so that the last batches are not tiny.
+_BATCH_SHARE = 0.5
+_EXTRA_SIMULATIONS = 16
+_PROPOSING, _LEARNING_SUMMARIES = 0, 2  # streams of random numbers
 
 
 @dataclass(frozen=True)
 class Settings:
+    """A baseline's options, as `Options` describes them."""
+
     distance: str | UserDistance
     summaries: str
     population: int
@@ -32,9 +40,11 @@ class Settings:
     epsilons: Sequence[float] | None
 
     def metric(self, task: Task, simulations: Simulations, number: int) -> Metric:
-        """The distance, fitted to `simulations`; it is NaN for a failed one."""
+        """The distance for generation `number`, fitted to `simulations`. A failed one's is NaN."""
         successes = simulations.successes()
-        transform = learn_summaries(self.summaries, successes, task.rng(number, 2))
+        transform = learn_summaries(
+            self.summaries, successes, task.rng(number, _LEARNING_SUMMARIES)
+        )
         metric = fit_metric(
             self.distance, transform(successes.summaries), transform(task.observed[None])[0]
         )
@@ -51,6 +61,7 @@ class Settings:
 def baseline_outcome(
     particles: Simulations, weights: Floats, near: Simulations, reason: str, converged: bool
 ) -> Outcome:
+    """The particles, resampled without smoothing, and with the baselines' warning."""
     draws = particles.points[resample(weights, STORED_DRAWS, np.random.default_rng(0))]
     return Outcome(particles, weights, draws, near, converged, reason, (BASELINE_WARNING,))
 
@@ -67,7 +78,8 @@ class Rejection:
 
     def next_generation(self, simulate: Callable[[Floats], Simulations]) -> Generation:
         shape = _REJECTION_BLOCK, len(self.task.prior.names)
-        return Generation(simulate(self.task.rng(len(self._blocks), 0).standard_normal(shape)))
+        rng = self.task.rng(len(self._blocks), _PROPOSING)
+        return Generation(simulate(rng.standard_normal(shape)))
 
     def absorb(self, generation: Generation) -> None:
         self._blocks.append(generation.simulations)
@@ -76,12 +88,11 @@ class Rejection:
         everything, settings = Simulations.joined(self._blocks), self.settings
         successes = everything.successes()
         distances = settings.metric(self.task, successes, 0)(successes.summaries)
-        nearest = np.sort(distances[np.isfinite(distances)])
-        epsilon = (
-            settings.epsilons[-1]
-            if settings.epsilons
-            else nearest[: settings.population].max(initial=0)
-        )
+        if settings.epsilons:
+            epsilon = settings.epsilons[-1]
+        else:
+            nearest = np.sort(distances[np.isfinite(distances)])[: settings.population]
+            epsilon = nearest.max(initial=0)
         kept = distances <= epsilon
         if not kept.any():
             raise InputError(f"no simulation came within ε = {epsilon:g}; raise ε or the budget")
@@ -91,7 +102,8 @@ class Rejection:
                 successes.theta[kept], weights, distances[kept], float(epsilon), len(everything)
             )
         ]
-        return baseline_outcome(successes[kept], weights, successes, "budget spent", not kept.all())
+        converged = not kept.all()  # or else the result is only the prior
+        return baseline_outcome(successes[kept], weights, successes, "budget spent", converged)
 
 
 class Textbook:
@@ -103,6 +115,7 @@ class Textbook:
         self._particles: Simulations | None = None
         self._weights: Floats = np.empty(0)
         self._source: Simulations | None = None  # the generation that the particles came from
+        # The first generation accepts every success: its distance is zero, and a failure's is NaN.
         self._metric: Metric = lambda summaries: 0 * summaries[:, 0]
         self._epsilon, self._acceptance = math.inf, 1.0
         self._number = self._spent = 0
@@ -113,14 +126,16 @@ class Textbook:
         return bool(self._stop_reason)
 
     def next_generation(self, simulate: Callable[[Floats], Simulations]) -> Generation:
-        rng, batches = self.task.rng(self._number, 0), []
-        missing, left = self.settings.population, self.task.budget - self._spent
-        while missing > 0 and left > 0:
-            # Aim a little short, so that few simulations are left over.
-            size = min(math.ceil(0.5 * missing / self._acceptance) + 16, left)
-            batches.append(simulate(self._perturbed(size if self._particles else missing, rng)))
+        rng, batches = self.task.rng(self._number, _PROPOSING), []
+        missing, budget = self.settings.population, self.task.budget - self._spent
+        while missing > 0 and budget > 0:
+            size = missing
+            if self._particles:
+                size = math.ceil(_BATCH_SHARE * missing / self._acceptance) + _EXTRA_SIMULATIONS
+                size = min(size, budget)
+            batches.append(simulate(self._perturbed(size, rng)))
             missing -= int((self._metric(batches[-1].summaries) <= self._epsilon).sum())
-            left -= len(batches[-1])
+            budget -= len(batches[-1])
         return Generation(Simulations.joined(batches))
 
     def absorb(self, generation: Generation) -> None:
@@ -134,11 +149,8 @@ class Textbook:
         self._weights = normalised(
             log_prior(particles.points) - self._log_proposal(particles.points)
         )
-        self._particles, self._source, self._acceptance = (
-            particles,
-            simulations,
-            len(rows) / len(simulations),
-        )
+        self._particles, self._source = particles, simulations
+        self._acceptance = len(rows) / len(simulations)
         if math.isfinite(self._epsilon):
             self.populations.append(
                 population_of(
@@ -185,6 +197,7 @@ class Textbook:
         )
 
     def _perturbed(self, count: int, rng: np.random.Generator) -> Floats:
+        """Points [count, d] around the last population, or from the prior if there is none."""
         steps = rng.standard_normal((count, len(self.task.prior.names)))
         if not (self._particles and self.populations):
             return steps
@@ -193,6 +206,7 @@ class Textbook:
         )
 
     def _log_proposal(self, points: Floats) -> Floats:
+        """ln of the density [n] that `_perturbed` draws from, up to a constant."""
         if not (self._particles and self.populations):
             return log_prior(points)
         inverse, centre = np.linalg.inv(self._kernel()), self._weights @ self._particles.points
@@ -206,8 +220,6 @@ class Textbook:
             exponents = new[start : start + _KERNEL_BLOCK] @ old.T + offsets
             top = exponents.max(axis=1)
             exponents -= top[:, None]
-            sums.append(
-                top
-                + np.log(np.exp(exponents.clip(min=-60, out=exponents), out=exponents).sum(axis=1))
-            )
+            np.exp(exponents.clip(min=-60, out=exponents), out=exponents)  # in place, for speed
+            sums.append(top + np.log(exponents.sum(axis=1)))
         return np.asarray(np.concatenate(sums) - (new**2).sum(axis=1) / 2, dtype=float)

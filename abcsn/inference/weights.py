@@ -10,21 +10,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from abcsn.inference import tuning
 from abcsn.inference.likelihood import Comparison
 from abcsn.posterior import Floats, effective_sample_size
 
-# The target ESS is the number of simulations to this power, so more buys both ESS and a lower ε.
-_ADJUSTED_EXPONENT, _PLAIN_EXPONENT = 0.75, 0.65
-_SMALL_EPSILON = 0.5  # widens a Gaussian posterior by 12%
-_LEAST_ESS = 40.0
-_CAPPED_WEIGHTS, _DEEPEST_CAP = 5, 30
+# ε is interpolated on a logarithmic grid. For plain ABC, its top rises to cover this share of the
+# simulations' distances.
+_MIN_EPSILON, _MAX_EPSILON = 0.01, 10.0
 _GRID_STEPS = 24
+_COVERED_DISTANCES = 0.9
+# One lucky simulation in a thinly sampled place must not become the posterior, so the largest few
+# adjusted weights are cut to the least of them, but by no more than this factor.
+_CAPPED_WEIGHTS = 5
+_MAX_CUT = 30
+_MIN_LOG_WEIGHT = -300  # relative to the largest; denormal numbers are slow
 
 
 @dataclass(frozen=True)
 class Weighting:
-    weights: Floats  # summing to one
-    log_total: float  # before they were normalised
+    weights: Floats  # [n], summing to one
+    log_total: float  # ln of their sum before they were normalised
     epsilon: float
     adjusted: bool
 
@@ -34,58 +39,69 @@ class Weighting:
 
     @property
     def converged(self) -> bool:
-        return self.adjusted or (self.epsilon <= _SMALL_EPSILON and self.ess >= _LEAST_ESS)
+        """Whether the kernel's blur is removed, or is small enough to leave."""
+        if self.adjusted:
+            return True
+        return self.epsilon <= tuning.MAX_PLAIN_EPSILON and self.ess >= tuning.MIN_WEIGHTED_ESS
 
     def log_evidence(self, size: int) -> float:
         """The log density of the observed summaries, in `size` whitened directions."""
-        variance = self.epsilon**2 / (1 + self.adjusted * self.epsilon**2)
+        variance = self.epsilon**2
+        if self.adjusted:
+            variance /= 1 + self.epsilon**2
         return float(self.log_total - size / 2 * np.log(2 * np.pi * variance))
 
 
 def normalised(log_weights: Floats) -> Floats:
-    weights = np.exp(np.maximum(log_weights - log_weights.max(), -300))
+    """Weights [n] that sum to one."""
+    weights = np.exp(np.maximum(log_weights - log_weights.max(), _MIN_LOG_WEIGHT))
     return np.asarray(weights / weights.sum())
 
 
-def anneal(
+def choose_epsilon(
     log_importance: Floats, comparison: Comparison, adjusted: bool, target: float | None = None
 ) -> Weighting:
-    """Weights at the lowest ε that leaves enough effective samples.
+    """Weights at the lowest ε that leaves `target` effective samples, or half the most possible.
 
-    Until the proposals have reached the emulator's posterior, they are not adjusted.
+    `log_importance` [n] is ln(prior / proposal). Even if `adjusted` is asked for, the weights are
+    plain until enough simulations lie in the emulator's posterior.
     """
     base = log_importance + comparison.log_height
-    capped = min(_CAPPED_WEIGHTS, len(log_importance))
+    n_capped = min(_CAPPED_WEIGHTS, len(log_importance))
 
-    def at(epsilon: float) -> Weighting:
+    def weighting_at(epsilon: float) -> Weighting:
         log_parts = base - comparison.squared / (2 * epsilon**2)
         if adjusted:
             log_parts -= comparison.expected_squared * (epsilon**2 / (2 + 2 * epsilon**2))
         top = log_parts.max()
-        weights = np.exp(np.maximum(log_parts - top, -300)).sum(axis=0)
+        weights = np.exp(np.maximum(log_parts - top, _MIN_LOG_WEIGHT)).sum(axis=0)
         log_total = float(top + np.log(weights.sum()))
-        # One lucky simulation in a thinly sampled place must not become the posterior.
         if adjusted:
-            weights = np.minimum(
-                weights, max(np.partition(weights, -capped)[-capped], weights.max() / _DEEPEST_CAP)
-            )
+            cap = max(np.partition(weights, -n_capped)[-n_capped], weights.max() / _MAX_CUT)
+            weights = np.minimum(weights, cap)
         return Weighting(weights / weights.sum(), log_total, epsilon, adjusted)
 
-    highest = 10.0 if adjusted else max(10.0, float(np.sqrt(np.quantile(comparison.squared, 0.9))))
-    grid = np.geomspace(0.01, highest, _GRID_STEPS)
-    ess = np.array([at(epsilon).ess for epsilon in grid])
-    if adjusted and ess.max() < 2 * _LEAST_ESS:
-        return anneal(log_importance, comparison, adjusted=False)
-    exponent = _ADJUSTED_EXPONENT if adjusted else _PLAIN_EXPONENT
+    highest = _MAX_EPSILON
+    if not adjusted:
+        highest = max(highest, float(np.sqrt(np.quantile(comparison.squared, _COVERED_DISTANCES))))
+    grid = np.geomspace(_MIN_EPSILON, highest, _GRID_STEPS)
+    ess = np.array([weighting_at(epsilon).ess for epsilon in grid])
+    if adjusted and ess.max() / 2 < tuning.MIN_WEIGHTED_ESS:
+        return choose_epsilon(log_importance, comparison, adjusted=False)
+    exponent = tuning.ADJUSTED_ESS_EXPONENT if adjusted else tuning.PLAIN_ESS_EXPONENT
     target = min(target or len(log_importance) ** exponent, ess.max() / 2)
     first = int(np.argmax(ess >= target))
     bracket = slice(max(first - 1, 0), first + 1)
-    return at(float(np.exp(np.interp(np.log(target), np.log(ess[bracket]), np.log(grid[bracket])))))
+    log_epsilon = np.interp(np.log(target), np.log(ess[bracket]), np.log(grid[bracket]))
+    return weighting_at(float(np.exp(log_epsilon)))
 
 
 def best_weighting(log_importance: Floats, comparison: Comparison, trusted: bool) -> Weighting:
-    weighting = anneal(log_importance, comparison, trusted)
+    """Adjusted weights if the emulated likelihood is `trusted`, and otherwise plain ones."""
+    weighting = choose_epsilon(log_importance, comparison, trusted)
     if weighting.converged:
         return weighting
     # Short of convergence, a low ε says more than a large sample from near the prior.
-    return anneal(log_importance, comparison, adjusted=False, target=_LEAST_ESS / 2)
+    return choose_epsilon(
+        log_importance, comparison, adjusted=False, target=tuning.MIN_WEIGHTED_ESS / 2
+    )

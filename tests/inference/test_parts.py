@@ -8,7 +8,7 @@ from abcsn.inference.likelihood import Comparison
 from abcsn.inference.mixture import Mixture, fit_mixture
 from abcsn.inference.polynomial import fit_polynomial
 from abcsn.inference.prior import Prior
-from abcsn.inference.weights import anneal
+from abcsn.inference.weights import choose_epsilon
 
 
 @given(floats(-7.5, 7.5))
@@ -49,7 +49,9 @@ def test_the_adjustment_removes_the_kernels_blur(rng):
     theta = rng.uniform(-5, 5, (200_000, 4))
     squared = (rng.normal(theta) ** 2).sum(axis=1)
     comparison = Comparison(np.zeros((1, len(theta))), squared[None], (theta**2).sum(axis=1)[None])
-    plain, adjusted = (anneal(np.zeros(len(theta)), comparison, choice) for choice in (False, True))
+    plain, adjusted = (
+        choose_epsilon(np.zeros(len(theta)), comparison, choice) for choice in (False, True)
+    )
     assert plain.weights @ (theta**2).mean(axis=1) == pytest.approx(1 + plain.epsilon**2, rel=0.05)
     assert adjusted.weights @ (theta**2).mean(axis=1) == pytest.approx(1, rel=0.05)
     assert adjusted.epsilon > 0.5

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import abcsn
-from abcsn.inference.candidates import alike_columns
+from abcsn.inference.candidates import exchangeable_columns
 from abcsn.inference.gaussian import covariance_signal, shape_loss
 from abcsn.inference.history import Simulations
 from abcsn.inference.mixture import Mixture
@@ -94,7 +94,7 @@ def test_losses_are_fisher_information(rng):
 def test_columns_of_one_distribution_are_grouped(rng):
     theta = rng.uniform(1, 2, (3000, 1))
     parts = rng.normal(0, theta, (3000, 4)), rng.normal(theta, 1, (3000, 3)), 9 + theta
-    groups = alike_columns(Simulations(theta, theta, np.hstack(parts)))
+    groups = exchangeable_columns(Simulations(theta, theta, np.hstack(parts)))
     assert [own.tolist() for own in groups] == [[0, 1, 2, 3], [4, 5, 6]]
 
 

@@ -1,4 +1,4 @@
-"""For a task with nothing to simulate: its exact likelihood is sampled."""
+"""Sample the exact likelihood of a task that has nothing to simulate, such as probes alone."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -16,7 +16,9 @@ from abcsn.posterior import Floats, Population
 _PARTICLES = 8000
 
 
-class Unsimulated:
+class ExactSampling:
+    """An `Algorithm` with no generations."""
+
     finished = True
 
     def __init__(self, task: Task) -> None:

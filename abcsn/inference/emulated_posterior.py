@@ -1,4 +1,4 @@
-"""The emulator's posterior, as far out as the simulations vouch for it.
+"""Sample the emulator's posterior, within the region that has been simulated.
 
 An emulator invents modes far from its simulations, so its likelihood is cut off there.
 """
@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import chdtri, logsumexp
 
+from abcsn.inference import tuning
 from abcsn.inference.algorithm import Task
 from abcsn.inference.history import Generation
 from abcsn.inference.mixture import Mixture
@@ -17,11 +18,12 @@ from abcsn.inference.tempering import Draws, sample_weighted
 from abcsn.inference.weights import normalised
 from abcsn.posterior import Floats
 
-_BEYOND_THE_EXTENT = 1e-3  # the share of a Gaussian that lies outside its extent
-# Over the extent of the latest generation: how far the next may go, and how far an answer may lie.
-_EXPLORING_REACH, _TRUSTED_REACH = 2.5, 1.3
-_THIN = 3.0  # ln of a mixture's volume over that of its components
-_ENVELOPE_SHARE, _ENVELOPE_WIDENING = 0.1, 1.2
+_SHARE_BEYOND_EXTENT = 1e-3  # a Gaussian's extent is the ellipsoid that leaves this much outside
+# The envelope is one Gaussian with the latest proposal's mean and covariance. Sampling starts
+# partly from a widened copy of it, or wholly if ln of its volume over the components' is large.
+_ENVELOPE_SHARE = 0.1
+_ENVELOPE_WIDENING = 1.2
+_MAX_LOG_VOLUME_RATIO = 3.0
 
 
 class Likelihood(Protocol):
@@ -30,6 +32,8 @@ class Likelihood(Protocol):
 
 @dataclass(frozen=True)
 class EmulatedPosterior:
+    """prior × (emulated likelihood × exact likelihood)^(1 / temperature)."""
+
     likelihood: Likelihood
     task: Task
     latest: Generation
@@ -37,28 +41,30 @@ class EmulatedPosterior:
 
     def explore(self, count: int, rng: np.random.Generator) -> Draws | None:
         """Draws that may lie between and somewhat beyond the simulations."""
-        return sample_weighted(self._log_within_reach, self._start(), count, rng)
+        return sample_weighted(self._log_exploring_likelihood, self._start(), count, rng)
 
     def sample(self, count: int, rng: np.random.Generator) -> Draws | None:
         """Draws among the simulations."""
         draws = self.explore(count, rng)
         if draws is None:
             return None
-        log_weights = np.log(draws.weights) + self._log_trusted(draws.points)
+        log_weights = np.log(draws.weights) + self._log_trusted_cutoff(draws.points)
         log_evidence = draws.log_evidence + float(logsumexp(log_weights))
         return replace(draws, weights=normalised(log_weights), log_evidence=log_evidence)
 
     def log_likelihood(self, points: Floats) -> Floats:
-        """That which `sample` draws from."""
-        return self._log_within_reach(points) + self._log_trusted(points)
+        """ln L [n] at `points` [n, d], with the cut-offs that `sample` applies."""
+        return self._log_exploring_likelihood(points) + self._log_trusted_cutoff(points)
 
-    def _log_within_reach(self, points: Floats) -> Floats:
+    def _log_exploring_likelihood(self, points: Floats) -> Floats:
         theta = self.task.prior.parameters(points)
         total = self.likelihood.log_likelihood(points, theta) + self.task.log_exact(theta)
-        return total / self.temperature + _log_within(self._envelope, _EXPLORING_REACH, points)
+        return total / self.temperature + _log_cutoff(
+            self._envelope, tuning.EXPLORING_REACH, points
+        )
 
-    def _log_trusted(self, points: Floats) -> Floats:
-        return _log_within(self.latest.core, _TRUSTED_REACH, points)
+    def _log_trusted_cutoff(self, points: Floats) -> Floats:
+        return _log_cutoff(self.latest.core, tuning.TRUSTED_REACH, points)
 
     @cached_property
     def _envelope(self) -> Mixture | None:
@@ -70,14 +76,14 @@ class EmulatedPosterior:
             return self.latest.proposal
         broad = envelope.widened(_ENVELOPE_WIDENING)
         # Tempering from thin components would never fill the gaps between them.
-        if envelope.log_volume - core.log_volume > _THIN:
+        if envelope.log_volume - core.log_volume > _MAX_LOG_VOLUME_RATIO:
             return broad
         return Mixture.of([(1 - _ENVELOPE_SHARE, self.latest.proposal), (_ENVELOPE_SHARE, broad)])
 
 
-def _log_within(mixture: Mixture | None, reach: float, points: Floats) -> Floats:
+def _log_cutoff(mixture: Mixture | None, reach: float, points: Floats) -> Floats:
     """Zero within `reach` times the mixture's extent, and falling steeply beyond."""
     if mixture is None:
         return np.zeros(len(points))
-    extent = reach**2 * chdtri(points.shape[1], _BEYOND_THE_EXTENT)
+    extent = reach**2 * chdtri(points.shape[1], _SHARE_BEYOND_EXTENT)
     return np.asarray(-(np.maximum(mixture.squared_distance(points) - extent, 0) ** 2))
