@@ -5,8 +5,10 @@ import pytest
 from scipy import stats
 
 import abcsn
+from abcsn.likelihood.samplers import sample
 from abcsn.likelihood.samplers.convergence import effective_size, r_hat
-from abcsn.likelihood.samplers.target import Space
+from abcsn.likelihood.samplers.target import Space, Target
+from abcsn.likelihood.term import Backend
 
 
 def test_the_samplers_coordinates_are_the_priors(rng):
@@ -19,6 +21,60 @@ def test_the_samplers_coordinates_are_the_priors(rng):
     np.testing.assert_allclose(
         Space.of(priors).parameters(points), abcsn.Prior(priors).parameters(points), atol=1e-8
     )
+
+
+class Ramp(stats.rv_continuous):
+    def _cdf(self, x):
+        return x**2
+
+
+ANY_PRIORS = {
+    "lognormal": stats.lognorm(0.3, scale=0.1),
+    "standard": stats.norm(),
+    "by keyword": stats.truncnorm(a=-1, b=2, loc=5, scale=2),
+    "mixed": stats.uniform(1, scale=3),
+    "far tail": stats.truncnorm(10, 12),
+    "beta": stats.beta(0.5, 3),
+    "custom": Ramp(a=0, b=1)(),
+}
+
+
+def test_any_scipy_prior_has_its_own_quantiles_and_density(rng):
+    space, points = Space.of(ANY_PRIORS), rng.uniform(-4, 4, (50, len(ANY_PRIORS)))
+    theta = space.parameters(points)
+    columns = list(zip(ANY_PRIORS.values(), theta.T, strict=True))
+    scores = np.column_stack([stats.norm.ppf(prior.cdf(values)) for prior, values in columns])
+    np.testing.assert_allclose(scores, points, atol=1e-4)
+    exact = sum(prior.logpdf(values) for prior, values in columns)
+    assert np.ptp(space.log_density(theta) - exact) < 1e-8
+    np.testing.assert_array_equal(space.parameters(points[0]), theta[0])
+    for extreme in (-50.0, 50.0):
+        ends = space.parameters(np.full(len(ANY_PRIORS), extreme))
+        assert 0 <= ends[list(ANY_PRIORS).index("beta")] <= 1
+
+
+def test_jax_differentiates_any_prior():
+    jax = pytest.importorskip("jax")
+    prior, score = ANY_PRIORS["lognormal"], 0.713
+    space, backend = Space.of({"a": prior}), Backend(jax.numpy, jax.scipy.special)
+    with jax.enable_x64():
+        both = jax.jit(jax.value_and_grad(lambda point: space.parameters(point, backend)[0]))
+        value, slope = both(np.array([score]))
+    exact = 0.1 * np.exp(0.3 * score)
+    assert (float(value), float(slope[0])) == pytest.approx((exact, 0.3 * exact), rel=1e-4)
+
+
+def test_a_gamma_prior_on_a_poisson_rate_gives_the_conjugate_posterior(rng):
+    def five_counts(points, theta, backend):
+        return 5 * backend.xp.log(theta[:, 0]) - theta[:, 0]
+
+    target = Target(Space.of({"rate": stats.gamma(3, scale=0.5)}), five_counts, 1000)
+    exact = stats.gamma(3 + 5, scale=1 / (2 + 1))
+    rates = target.space.parameters(sample("ensemble", target, rng).points)
+    assert rates.mean() == pytest.approx(exact.mean(), abs=0.06 * exact.std())
+    assert rates.std() == pytest.approx(exact.std(), rel=0.05)
+    best = target.space.parameters(sample("anneal", target, rng).points)
+    assert best.item() == pytest.approx(7 / 3, rel=1e-3)
 
 
 def test_diagnostics_know_an_autoregression_and_a_chain_that_is_elsewhere(rng):

@@ -3,54 +3,20 @@
 Samplers work in coordinates where the prior is a standard normal, as SMC-ABC does.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from abcsn.inference.prior import log_prior
 from abcsn.likelihood.memory import Memory, no_memory
+from abcsn.likelihood.samplers.space import Space as Space
 from abcsn.likelihood.term import NUMPY, Backend
 from abcsn.posterior import Floats
 
-_FARTHEST = 8.0
 # Another processor rounds ln L differently, above all when it has refitted the light curves.
 _ROUNDING, _RELATIVE_ROUNDING = 1e-3, 1e-6
-
-
-@dataclass(frozen=True)
-class Space:
-    """Uniform and truncated normal priors, as `Prior` has them, for any array library."""
-
-    names: tuple[str, ...]
-    is_uniform: Floats
-    start: Floats  # the low end of a uniform prior, or the mean of a normal one
-    scale: Floats
-    below: Floats  # the share of a normal prior that is cut off below
-    share: Floats  # and that is left
-
-    @classmethod
-    def of(cls, priors: Mapping[str, Any]) -> Self:
-        rows = []
-        for prior in priors.values():
-            *ends, start, scale = prior.args
-            low, high = ndtr(ends or (-np.inf, np.inf))
-            rows.append([prior.dist.name == "uniform", start, scale, low, high - low])
-        return cls(tuple(priors), *np.array(rows, dtype=float).T)
-
-    def parameters(self, points: Any, backend: Backend = NUMPY) -> Any:
-        xp, special = backend
-        level = special.ndtr(xp.clip(points, -_FARTHEST, _FARTHEST))
-        if (self.share < 1).any():
-            cut = special.ndtri(xp.clip(self.below + self.share * level, 1e-300, 1 - 1e-16))
-            points = xp.where(self.share < 1, cut, points)
-        return self.start + self.scale * xp.where(self.is_uniform > 0, level, points)
-
-    def log_density(self, theta: Floats) -> Floats:
-        """Of the prior within its bounds, up to a constant."""
-        return np.asarray(-0.5 * ((theta - self.start) / self.scale) ** 2 @ (1 - self.is_uniform))
 
 
 @dataclass
