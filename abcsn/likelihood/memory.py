@@ -1,4 +1,4 @@
-"""How a likelihood run asks for work that a stopped run may have finished."""
+"""Let a resumed likelihood run reuse the results that the stopped run stored."""
 
 import hashlib
 from collections.abc import Callable
@@ -9,16 +9,17 @@ from numpy.typing import ArrayLike
 
 from abcsn.posterior import Floats
 
-Work = Callable[[Floats], Floats]  # gives a vector
+Work = Callable[[Floats], Floats]  # returns a vector, which can be stored
 Agree = Callable[[Floats, Floats], bool]  # whether a stored result and a new one are the same
 
 
 class Memory(Protocol):
     def __call__(self, job: str, work: Work, inputs: Floats, agree: Agree | None = None) -> Floats:
-        """`work(inputs)`. The job's name and the inputs must settle the result."""
+        """`work(inputs)`, or its stored result. The job's name and inputs must determine it."""
 
 
 def no_memory(job: str, work: Work, inputs: Floats, agree: Agree | None = None) -> Floats:
+    """A `Memory` that stores nothing."""
     return work(inputs)
 
 

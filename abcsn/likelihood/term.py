@@ -1,4 +1,4 @@
-"""One independent part of a likelihood, and the array library that it is worked out in."""
+"""One independent part of a likelihood, and the array library that computes it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,11 +9,15 @@ from scipy import special
 
 from abcsn_sim.arrays import Floats
 
-Values = Mapping[str, Any]  # by name, one value for each set of parameters
+Values = Mapping[str, Any]  # an array [set of parameters] for each parameter's name
 LOG_TWO_PI = float(np.log(2 * np.pi))
+# A systematic offset is dropped if a 1σ shift in it changes χ² by less than this.
+_NEGLIGIBLE_CHI2 = 1e-4
 
 
 class Backend(NamedTuple):
+    """NumPy with `scipy.special`, or JAX's copies of them."""
+
     xp: Any
     special: Any
 
@@ -23,6 +27,8 @@ NUMPY = Backend(np, special)
 
 @dataclass(frozen=True)
 class Term:
+    """The likelihood of one survey or probe. Its functions return an array [set of parameters]."""
+
     log_likelihood: Callable[[Values, Backend], Any]
     size: int  # the number of independent measurements
     cost: int  # the array elements that one set of parameters needs
@@ -32,10 +38,10 @@ class Term:
 
 
 def shared_offsets(root: Floats, slope: Any, curvature: Any, xp: Any) -> tuple[Any, Any]:
-    """Integrate out magnitude offsets with the covariance `root` `root`ᵀ.
+    """Integrate out magnitude offsets whose covariance is R Rᵀ, with R = `root` [supernova, mode].
 
     `slope` and `curvature` [set, supernova] are the first and minus the second derivative of each
-    supernova's ln L in its offset. Returns the fall in χ² and the rise in ln det C.
+    supernova's ln L in its offset. Returns the fall in χ² and the rise in ln det C, each [set].
     """
     pull = slope @ root
     matrix = xp.eye(root.shape[1]) + (root.T * curvature[:, None, :]) @ root
@@ -44,8 +50,11 @@ def shared_offsets(root: Floats, slope: Any, curvature: Any, xp: Any) -> tuple[A
 
 
 def strongest(root: Floats | None, variance: Floats) -> Floats | None:
-    """The columns of a covariance's root that matter beside these independent variances."""
+    """The modes of `root` [supernova, mode] that matter beside `variance` [supernova], if any.
+
+    `root` is in magnitudes, and `variance` in their square.
+    """
     if root is None:
         return None
-    kept = (root**2 / variance[:, None]).sum(axis=0) > 1e-4
+    kept = (root**2 / variance[:, None]).sum(axis=0) > _NEGLIGIBLE_CHI2
     return root[:, kept] if kept.any() else None

@@ -1,4 +1,8 @@
-"""NUTS and tempered SMC by blackjax, on the same likelihood traced by JAX."""
+"""NUTS and tempered SMC by blackjax, on the same likelihood traced by JAX.
+
+Each step of work takes one vector and returns one, so that `Target.memory` can store it and a
+stopped run can resume.
+"""
 
 import math
 from collections.abc import Callable
@@ -17,20 +21,34 @@ from scipy.special import logsumexp
 from abcsn.likelihood.memory import Work, job_name
 from abcsn.likelihood.samplers.convergence import run_to_convergence
 from abcsn.likelihood.samplers.interrupts import interrupt_delayed
-from abcsn.likelihood.samplers.optimise import approximate, sound_points
-from abcsn.likelihood.samplers.target import Draws, Target
+from abcsn.likelihood.samplers.optimise import approximate, starting_points
+from abcsn.likelihood.samplers.target import OPTIMAL_STEP, Draws, Target
 from abcsn.likelihood.term import Backend
-from abcsn.posterior import Floats
+from abcsn.posterior import Floats, RunWarning
 
 _JAX = Backend(jnp, jax.scipy.special)
-_CHAINS, _WARM_UP, _BLOCK = 4, 400, 100
-_MOST_DIVERGENT = 0.005
-_POPULATIONS, _CHECKED_POINTS = 4, 32
-_HOPELESS = -1e30
-_MOST_DISAGREEMENT = 0.1  # in σ, the error of the mean over the populations
+_ZERO_LIKELIHOOD = -1e30  # stands for ln L = −∞, whose differences would be NaN
+
+# Of NUTS.
+_CHAINS = 4
+_WARM_UP_STEPS = 400
+_TARGET_ACCEPTANCE = 0.9
+_BLOCK = 100  # steps of a chain between two saves
+_EVALUATIONS_PER_STEP = 10  # a guess, for keeping to the budget
+_MAX_DIVERGENT_SHARE = 0.005  # of the trajectories; more brings a warning
+
+# Of tempered SMC.
+_POPULATIONS = 4
+_MIN_PARTICLES = 500  # in each
+_KEPT_ESS = 0.5  # the share that each rise of the likelihood's power leaves
+_MOVES = 10  # of each particle after each rise,
+_MOVES_PER_DIMENSION = 4  # and this many more for each parameter
+_MAX_MEAN_ERROR = 0.1  # in σ, from the populations' spread; with more, the run is unconverged
+_CHECKED_POINTS = 32  # at which a resumed run checks that the likelihood is unchanged
 
 
 def hmc(target: Target, rng: np.random.Generator) -> Draws:
+    """The No-U-Turn Sampler (Hoffman & Gelman 2014), in coordinates whitened by a Gaussian fit."""
     start, size = approximate(target, rng), target.dimension
     divergent: list[float] = []
     centre, factor, log_likelihood = start.means[0], start.factors[0], _traced(target)
@@ -42,13 +60,17 @@ def hmc(target: Target, rng: np.random.Generator) -> Draws:
     def warm_up(seed: Floats) -> Floats:
         """The step size, and then the inverse mass matrix."""
         adaptation = blackjax.window_adaptation(
-            blackjax.nuts, log_density, is_mass_matrix_diagonal=False, target_acceptance_rate=0.9
+            blackjax.nuts,
+            log_density,
+            is_mass_matrix_diagonal=False,
+            target_acceptance_rate=_TARGET_ACCEPTANCE,
         )
-        (_, found), _ = adaptation.run(_key(seed[0]), jnp.zeros(size), _WARM_UP)
+        (_, found), _ = adaptation.run(_key(seed[0]), jnp.zeros(size), _WARM_UP_STEPS)
         return np.append(found["step_size"], found["inverse_mass_matrix"])
 
     def trajectories(first: Any, key: Any) -> Any:
-        nuts = blackjax.nuts(log_density, tuning[0], tuning[1:].reshape(size, size))
+        step_size, inverse_mass = adapted[0], adapted[1:].reshape(size, size)
+        nuts = blackjax.nuts(log_density, step_size, inverse_mass)
 
         def step(state: Any, key: Any) -> tuple[Any, Any]:
             state, info = nuts.step(key, state)
@@ -65,47 +87,52 @@ def hmc(target: Target, rng: np.random.Generator) -> Draws:
         whitened = np.empty((math.ceil(count / _BLOCK), _BLOCK, _CHAINS, size))
         for part in whitened:
             for chain in range(_CHAINS):
-                found = _step(target, sampling, block, np.append(_seed(rng), positions[chain]))
-                target.evaluations += int(found[0])
-                divergent.append(found[1])
-                part[:, chain] = found[2:].reshape(_BLOCK, size)
+                inputs = np.append(_seed(rng), positions[chain])
+                result = _step(target, sampling_job, block, inputs)
+                evaluations, divergent_share, steps = result[0], result[1], result[2:]
+                target.evaluations += int(evaluations)
+                divergent.append(divergent_share)
+                part[:, chain] = steps.reshape(_BLOCK, size)
                 positions[chain] = part[-1, chain]
         return np.asarray(centre + np.concatenate(whitened) @ factor.T)
 
     compiled = jax.jit(trajectories)
     with jax.enable_x64():
-        warming = job_name(f"{target.job} hmc", centre, factor)
-        tuning = _step(target, warming, warm_up, _seed(rng))
-        sampling = job_name(warming, tuning)
-        firsts = sound_points(target, start, _CHAINS, rng)
-        positions = np.linalg.solve(factor, (firsts - centre).T).T
-        draws = run_to_convergence(target, advance, target.wanted // _CHAINS, 10 * _CHAINS)
-    if (share := float(np.mean(divergent))) > _MOST_DIVERGENT:
-        warning = (
+        warm_up_job = job_name(f"{target.job} hmc", centre, factor)
+        adapted = _step(target, warm_up_job, warm_up, _seed(rng))
+        sampling_job = job_name(warm_up_job, adapted)
+        first_points = starting_points(target, start, _CHAINS, rng)
+        positions = np.linalg.solve(factor, (first_points - centre).T).T
+        cost = _EVALUATIONS_PER_STEP * _CHAINS
+        draws = run_to_convergence(target, advance, target.wanted // _CHAINS, cost)
+    if (share := float(np.mean(divergent))) > _MAX_DIVERGENT_SHARE:
+        text = (
             f"{share:.1%} of the trajectories diverged, which may bias the result. "
             "Try another sampler."
         )
-        return replace(draws, warnings=(*draws.warnings, warning))
+        return replace(draws, warnings=(*draws.warnings, RunWarning("divergences", text)))
     return draws
 
 
 def smc(target: Target, rng: np.random.Generator) -> Draws:
-    """Several independent populations, whose spread gives the errors."""
-    count, moves = max(target.wanted // 2, 500), 10 + 4 * target.dimension
+    """Tempered SMC (Del Moral et al. 2006). Independent populations give the errors."""
+    count = max(target.wanted // 2, _MIN_PARTICLES)
+    moves = _MOVES + _MOVES_PER_DIMENSION * target.dimension
     walk, log_likelihood = blackjax.additive_step_random_walk, _traced(target)
 
     def move(key: Any, state: Any, log_density: Any, factor: Any) -> Any:
         def step(key: Any, position: Any) -> Any:
-            size, direction = jax.random.split(key)
-            scale = jnp.exp(jax.random.uniform(size, minval=-2.0, maxval=0.3))
-            return scale * factor @ jax.random.normal(direction, position.shape)
+            # A range of step sizes serves both the wide and the thin parts of a curved ridge.
+            size_key, direction_key = jax.random.split(key)
+            scale = jnp.exp(jax.random.uniform(size_key, minval=-2.0, maxval=0.3))
+            return scale * factor @ jax.random.normal(direction_key, position.shape)
 
         return walk.build_kernel()(key, state, log_density, step)
 
     def tempered(key: Any, state: Any, factor: Any) -> Any:
         parts = _log_prior, log_likelihood, move, walk.init, {"factor": factor[None]}
         algorithm = blackjax.adaptive_tempered_smc(
-            *parts, resampling.systematic, 0.5, num_mcmc_steps=moves
+            *parts, resampling.systematic, _KEPT_ESS, num_mcmc_steps=moves
         )
         return algorithm.step(key, state)
 
@@ -113,44 +140,48 @@ def smc(target: Target, rng: np.random.Generator) -> Draws:
         """From a seed and a packed population, to the rise in ln evidence and the next one."""
         state = _unpacked(inputs[1:], count)
         spread = np.atleast_2d(np.cov(state.particles.T, aweights=state.weights))
-        factor = np.linalg.cholesky(spread) * 2.38 / np.sqrt(target.dimension)
+        factor = np.linalg.cholesky(spread) * OPTIMAL_STEP / np.sqrt(target.dimension)
         state, info = compiled(_key(inputs[0]), state, factor)
         return np.append(info.log_likelihood_increment, _packed(state))
 
-    # The steps amplify rounding, so they cannot be compared with a stopped run's. These can.
+    # A resumed run must check that the likelihood is unchanged. The steps amplify rounding and so
+    # cannot be compared, but plain evaluations can.
     target.log_likelihood(rng.standard_normal((_CHECKED_POINTS, target.dimension)))
-    populations, evidences, compiled = [], np.zeros(_POPULATIONS), jax.jit(tempered)
+    populations, log_evidences, compiled = [], np.zeros(_POPULATIONS), jax.jit(tempered)
     with jax.enable_x64():
         for number in range(_POPULATIONS):
             particles = rng.standard_normal((count, target.dimension))
-            state, last = TemperedSMCState(particles, np.full(count, 1 / count), 0.0), False
-            while not last:  # a step at full temperature leaves equal weights
-                last = bool(state.tempering_param >= 1)
+            state, is_last = TemperedSMCState(particles, np.full(count, 1 / count), 0.0), False
+            while not is_last:  # one more step at a power of one leaves equal weights
+                is_last = bool(state.tempering_param >= 1)
                 inputs = np.append(_seed(rng), _packed(state))
-                found = _step(target, f"{target.job} smc", temper, inputs)
-                evidences[number] += found[0]
-                state = _unpacked(found[1:], count)
+                result = _step(target, f"{target.job} smc", temper, inputs)
+                log_evidences[number] += result[0]
+                state = _unpacked(result[1:], count)
                 target.evaluations += count * moves
             populations.append(state.particles)
             target.report((number + 1) / _POPULATIONS * target.wanted)
+    return _pooled(populations, log_evidences)
+
+
+def _pooled(populations: list[Floats], log_evidences: Floats) -> Draws:
+    """The populations [particle, d] as one sample, with errors from their spread."""
     points = np.concatenate(populations)
-    errors = (
-        np.mean(populations, axis=1).std(axis=0, ddof=1)
-        / np.sqrt(_POPULATIONS)
-        / points.std(axis=0)
-    )
-    converged = bool(errors.max() < _MOST_DISAGREEMENT)
-    evidence = {
-        "log_evidence": float(logsumexp(evidences) - np.log(_POPULATIONS)),
-        "log_evidence_error": float(evidences.std(ddof=1) / np.sqrt(_POPULATIONS)),
-    }
-    warning = (
-        "Independent populations disagree, so their numbers are not an answer. "
-        "Raise sampling.effective_samples."
-    )
+    spread_of_means = np.mean(populations, axis=1).std(axis=0, ddof=1)
+    errors = spread_of_means / np.sqrt(_POPULATIONS) / points.std(axis=0)  # in σ
     ess = min(float(np.mean(errors**2) ** -1), len(points))
-    reason = "the populations agree" if converged else "the populations disagree"
-    return Draws(points, ess, converged, reason, evidence, (warning,) * (not converged))
+    statistics = {
+        "log_evidence": float(logsumexp(log_evidences) - np.log(_POPULATIONS)),
+        "log_evidence_error": float(log_evidences.std(ddof=1) / np.sqrt(_POPULATIONS)),
+    }
+    if errors.max() < _MAX_MEAN_ERROR:
+        return Draws(points, ess, True, "the populations agree", statistics)
+    warning = RunWarning(
+        "unconverged",
+        "Independent populations disagree, so their numbers are not an answer. "
+        "Raise sampling.effective_samples.",
+    )
+    return Draws(points, ess, False, "the populations disagree", statistics, (warning,))
 
 
 def _step(target: Target, job: str, work: Work, inputs: Floats) -> Floats:
@@ -160,9 +191,11 @@ def _step(target: Target, job: str, work: Work, inputs: Floats) -> Floats:
 
 
 def _traced(target: Target) -> Callable[[Any], Any]:
+    """ln L of one point [d], for JAX to compile and differentiate."""
+
     def log_likelihood(point: Any) -> Any:
         value = target.function(point[None], target.space.parameters(point[None], _JAX), _JAX)[0]
-        return jnp.where(jnp.isfinite(value), value, _HOPELESS)
+        return jnp.where(jnp.isfinite(value), value, _ZERO_LIKELIHOOD)
 
     return log_likelihood
 
@@ -172,6 +205,7 @@ def _log_prior(point: Any) -> Any:
 
 
 def _packed(state: Any) -> Floats:
+    """A population as one vector: the likelihood's power, the weights, and then the particles."""
     return np.hstack([state.tempering_param, state.weights, np.ravel(state.particles)])
 
 

@@ -6,12 +6,17 @@ import numpy as np
 from emcee.autocorr import integrated_time
 
 from abcsn.likelihood.samplers.target import Draws, Target
-from abcsn.posterior import Floats
+from abcsn.posterior import Floats, RunWarning
 
-_MOST_R_HAT, _MOST_NOISY_R_HAT = 1.01, 1.05
-_BURN_IN = 0.1  # of each chain, beside the warm-up
-_FEWEST_STEPS = 8  # that can be diagnosed
-_MOST_DIAGNOSED = 4000  # steps; a longer chain is thinned
+_MAX_R_HAT = 1.01
+_MAX_NOISY_R_HAT = 1.05  # chains that simulate at every step cannot afford the stricter limit
+_BURN_IN = 0.1  # the share of each chain that is dropped, after the warm-up
+_MIN_STEPS = 8  # fewer cannot be diagnosed
+_MAX_KEPT_STEPS = 4000  # a longer chain is thinned
+# Chains that fall short are extended to give this multiple of the wanted ESS. An ESS from a short
+# chain is rough, so each extension lies between these multiples of their length.
+_ESS_MARGIN = 1.1
+_MIN_EXTENSION, _MAX_EXTENSION = 0.3, 2
 
 
 def r_hat(chains: Floats) -> float:
@@ -23,7 +28,7 @@ def r_hat(chains: Floats) -> float:
 
 
 def effective_size(chains: Floats) -> float:
-    """The least over the parameters."""
+    """The effective sample size of chains[step, chain, parameter], for the worst parameter."""
     with np.errstate(invalid="ignore", divide="ignore"):
         times = integrated_time(chains, tol=0)
     # A chain that never moved has no autocorrelation time.
@@ -34,25 +39,33 @@ def effective_size(chains: Floats) -> float:
 def run_to_convergence(
     target: Target, advance: Callable[[int], Floats], steps: int, cost: float
 ) -> Draws:
-    """`advance(steps)` gives [step, chain, parameter]. A step takes `cost` evaluations."""
+    """Start with `steps` steps, and add more until the chains converge or the budget is spent.
+
+    `advance(steps)` gives [step, chain, parameter]. One step takes `cost` evaluations.
+    """
     parts: list[Floats] = []
-    limit = _MOST_NOISY_R_HAT if target.noisy else _MOST_R_HAT
+    max_r_hat = _MAX_NOISY_R_HAT if target.noisy else _MAX_R_HAT
     while True:
         steps = min(steps, int((target.most_evaluations - target.evaluations) / cost))
-        parts.append(advance(steps if parts else max(steps, _FEWEST_STEPS)))
+        parts.append(advance(steps if parts else max(steps, _MIN_STEPS)))
         length = sum(map(len, parts))
-        chains = np.concatenate(parts)[int(_BURN_IN * length) :: 1 + length // _MOST_DIAGNOSED]
-        ess, agreement = effective_size(chains), r_hat(chains)
+        stride = 1 + length // _MAX_KEPT_STEPS
+        chains = np.concatenate(parts)[int(_BURN_IN * length) :: stride]
+        ess, worst_r_hat = effective_size(chains), r_hat(chains)
         target.report(ess)
-        converged = ess >= target.wanted and agreement < limit
-        if converged or target.evaluations + cost > target.most_evaluations:
+        points, statistics = chains.reshape(-1, target.dimension), {"r_hat": worst_r_hat}
+        if ess >= target.wanted and worst_r_hat < max_r_hat:
+            return Draws(points, ess, True, "the chains converged", statistics)
+        if target.evaluations + cost > target.most_evaluations:
             break
-        steps = int(length * np.clip(1.1 * target.wanted / ess - 1, 0.3, 2)) + 1
-    reason = "the chains converged" if converged else "budget spent before the chains converged"
-    warning = (
-        f"The chains have not converged (R-hat {agreement:.3f}, wanted below {limit}; {ess:,.0f} "
-        f"effective samples of {target.wanted:,}), so their numbers are not an answer. Raise "
-        f"{'the simulations' if target.noisy else 'sampling.evaluations'}, or try another sampler."
+        extension = np.clip(_ESS_MARGIN * target.wanted / ess - 1, _MIN_EXTENSION, _MAX_EXTENSION)
+        steps = int(length * extension) + 1
+    budget = "the simulations" if target.noisy else "sampling.evaluations"
+    warning = RunWarning(
+        "unconverged",
+        f"The chains have not converged (R-hat {worst_r_hat:.3f}, wanted below {max_r_hat}; "
+        f"{ess:,.0f} effective samples of {target.wanted:,}), so their numbers are not an answer. "
+        f"Raise {budget}, or try another sampler.",
     )
-    points = chains.reshape(-1, target.dimension)
-    return Draws(points, ess, converged, reason, {"r_hat": agreement}, (warning,) * (not converged))
+    reason = "budget spent before the chains converged"
+    return Draws(points, ess, False, reason, statistics, (warning,))

@@ -15,22 +15,28 @@ from abcsn.likelihood.samplers.space import Space as Space
 from abcsn.likelihood.term import NUMPY, Backend
 from abcsn.posterior import Floats
 
-# Another processor rounds ln L differently, above all when it has refitted the light curves.
-_ROUNDING, _RELATIVE_ROUNDING = 1e-3, 1e-6
+OPTIMAL_STEP = 2.38  # a random walk's best step is this × σ / √d (Gelman, Roberts & Gilks 1996)
+
+# A stored ln L and a new one agree within these. Another processor rounds differently, above all
+# when it has refitted the light curves.
+_ROUNDING = 1e-3
+_RELATIVE_ROUNDING = 1e-6
 
 
 @dataclass
 class Target:
+    """A posterior to be sampled, with the budget for doing so."""
+
     space: Space
-    function: Callable[[Any, Any, Backend], Any]  # ln L, from points and their parameters
-    rows: int  # the most sets of parameters in one call
+    function: Callable[[Any, Any, Backend], Any]  # points [n, d], their θ [n, d] -> ln L [n]
+    rows: int  # the most sets of parameters in one call, to bound the memory
     parallel_map: Callable[..., Any] = map
-    start: Floats | None = None  # points that are known to be near the posterior
-    noisy: bool = False
+    start: Floats | None = None  # points [n, d] that are known to be near the posterior
+    noisy: bool = False  # whether each ln L is an estimate from new simulations
     wanted: int = 4000  # effective samples
     most_evaluations: int = 2_000_000
-    report: Callable[[float], None] = lambda ess: None
-    evaluations: int = 0
+    report: Callable[[float], None] = lambda ess: None  # is told the effective samples so far
+    evaluations: int = 0  # so far
     memory: Memory = no_memory
     job: str = "likelihood"  # tells this function from the others in the memory
 
@@ -39,24 +45,24 @@ class Target:
         return len(self.space.names)
 
     def log_likelihood(self, points: Floats) -> Floats:
-        """Minus infinity for a universe that never reaches the data."""
+        """ln L [n] at `points` [n, d]. It is −∞ wherever it is not finite, as where H(z)² < 0."""
         self.evaluations += len(points)
-        # A noisy one is checked through its simulator, whose other simulations are stored too.
+        # On resuming, a noisy likelihood is checked through its simulator instead.
         agree = None if self.noisy else _within_rounding
         return self.memory(self.job, self._evaluate, points, agree)
 
     def _evaluate(self, points: Floats) -> Floats:
-
-        def part(first: int) -> Floats:
-            own = points[first : first + self.rows]
+        def evaluate_block(block: Floats) -> Floats:
             with np.errstate(all="ignore"):
-                return np.asarray(self.function(own, self.space.parameters(own), NUMPY))
+                return np.asarray(self.function(block, self.space.parameters(block), NUMPY))
 
-        firsts = range(0, len(points), self.rows)
-        values = np.concatenate(list((self.parallel_map if len(firsts) > 1 else map)(part, firsts)))
+        blocks = [points[first : first + self.rows] for first in range(0, len(points), self.rows)]
+        map_blocks = self.parallel_map if len(blocks) > 1 else map
+        values = np.concatenate(list(map_blocks(evaluate_block, blocks)))
         return np.where(np.isfinite(values), values, -np.inf)
 
     def log_posterior(self, points: Floats) -> Floats:
+        """ln of the posterior's density [n] in the prior's coordinates, up to a constant."""
         return self.log_likelihood(points) + log_prior(points)
 
 
@@ -66,7 +72,7 @@ def _within_rounding(stored: Floats, new: Floats) -> bool:
 
 @dataclass(frozen=True)
 class Draws:
-    points: Floats  # equally weighted
+    points: Floats  # [draw, d], equally weighted
     ess: float
     converged: bool
     stop_reason: str
