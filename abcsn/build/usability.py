@@ -8,7 +8,7 @@ import numpy as np
 from abcsn.build.covariances import check_errors_are_absent
 from abcsn.build.observations import read_rows
 from abcsn.config.schema import Level, StudySpec
-from abcsn.errors import InputError
+from abcsn.errors import InputError, WrongLevelError
 from abcsn.io.flags import failed_rows
 from abcsn.io.sifting import sifted
 from abcsn.io.supernovae import Supernovae
@@ -33,15 +33,18 @@ class Reading:
 def readings(table: TextTable, levels: tuple[Level, ...]) -> dict[Level, Reading | str]:
     """By level, how the table is read or why it cannot be. At least one of them can."""
     found = {level: _reading(table, level) for level in levels}
-    if all(isinstance(own, str) for own in found.values()):
-        refusals = list(dict.fromkeys(map(str, found.values())))
+    refusals = [result for result in found.values() if isinstance(result, InputError)]
+    if len(refusals) == len(levels):
         # One that only points to the other level says nothing more.
-        telling = [text for text in refusals if "use level =" not in text]
-        raise InputError("\n".join(telling or refusals))
-    return found
+        causes = [error for error in refusals if not isinstance(error, WrongLevelError)]
+        raise InputError("\n".join(dict.fromkeys(map(str, causes or refusals))))
+    return {
+        level: result if isinstance(result, Reading) else str(result)
+        for level, result in found.items()
+    }
 
 
-def _reading(table: TextTable, level: Level) -> Reading | str:
+def _reading(table: TextTable, level: Level) -> Reading | InputError:
     flagged = {
         row: f"{table.place(row)}: {column} marks it as failed"
         for column, failed in failed_rows(table, level).items()
@@ -49,16 +52,23 @@ def _reading(table: TextTable, level: Level) -> Reading | str:
     }
     table = table.subset(~np.isin(np.arange(len(table)), list(flagged)))
     if not len(table):
-        return f"{table.path}: every row is marked as failed: {flagged[0]}"
-    causes = []
-    for survey in [{}, {"covariance": "any"}] if level == "distance" else [{}]:
-        study = StudySpec.model_validate({"level": level, "survey": survey})
-        read = partial(read_rows, spec=study.survey[0], study=study, limits={})
-        try:
-            (data, _), faults = sifted(read, table)
-            if survey:
-                check_errors_are_absent(data)
-            return Reading(data, faults, list(flagged.values()), bool(survey))
-        except InputError as error:
-            causes.append(str(error))
-    return causes[-1]
+        return InputError(f"{table.path}: every row is marked as failed: {flagged[0]}")
+    result = _try_reading(table, level, list(flagged.values()), with_covariance=False)
+    if level == "distance" and isinstance(result, InputError):
+        return _try_reading(table, level, list(flagged.values()), with_covariance=True)
+    return result
+
+
+def _try_reading(
+    table: TextTable, level: Level, flagged: list[str], with_covariance: bool
+) -> Reading | InputError:
+    survey = {"covariance": "any"} if with_covariance else {}  # the file is never opened
+    study = StudySpec.model_validate({"level": level, "survey": survey})
+    read = partial(read_rows, spec=study.survey[0], study=study, limits={})
+    try:
+        (data, _), faults = sifted(read, table)
+        if with_covariance:
+            check_errors_are_absent(data)
+    except InputError as error:
+        return error
+    return Reading(data, faults, flagged, with_covariance)
