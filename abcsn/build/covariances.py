@@ -63,7 +63,7 @@ class Covariance:
     @property
     def of_survey(self) -> Floats:
         """[supernova, supernova], for the survey's supernovae alone."""
-        return self.matrix[np.ix_(self.rows, self.rows)]
+        return np.asarray(self.matrix[np.ix_(self.rows, self.rows)])
 
     def describe(self, data: Supernovae, whole_error: "Covariance | None") -> str:
         name = self.path.name

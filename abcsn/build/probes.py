@@ -15,6 +15,8 @@ from abcsn.io.covariance import inverted, positive_factor, read_covariance, symm
 from abcsn.likelihood.probes import Probe
 from abcsn.likelihood.term import Values
 from abcsn_sim.arrays import Floats
+from abcsn_sim.model.cosmology import USUAL_COSMOLOGY, Cosmology
+from abcsn_sim.model.distance_nodes import NodeCosmology
 from abcsn_sim.model.standard_rulers import SHIFT_PARAMETERS, Bao, shift_parameters
 
 MEASURED = "measured "  # begins the name of a summary that is a parameter itself
@@ -24,16 +26,20 @@ _WEAKEST_BAO = 0.1  # a typical relative error; the weakest detections reach hal
 
 
 def load_probes(
-    study: StudySpec, parameters: Collection[str], folder: Path, origin: str
+    study: StudySpec,
+    parameters: Collection[str],
+    folder: Path,
+    origin: str,
+    cosmology: Cosmology = USUAL_COSMOLOGY,
 ) -> list[Probe]:
     """One for each of the study's, in its order."""
     probes = [
-        load_probe(spec, parameters, folder, f"{origin}: probe[{number}]")
+        load_probe(spec, parameters, folder, f"{origin}: probe[{number}]", cosmology)
         for number, spec in enumerate(study.probe, 1)
     ]
     for i, j in combinations(range(len(probes)), 2):
         both = f"{origin}: probe[{i + 1}] and probe[{j + 1}]"
-        if name := _copied(probes[i], probes[j]):
+        if name := _repeated_measurement(probes[i], probes[j]):
             raise InputError(
                 f"{both} hold the same {name}, which would count twice; keep it in one of them"
             )
@@ -45,7 +51,7 @@ def load_probes(
     return probes
 
 
-def _copied(first: Probe, second: Probe) -> str | None:
+def _repeated_measurement(first: Probe, second: Probe) -> str | None:
     """The name of a measurement that has the same value and error in both."""
     errors, other_errors = (np.linalg.norm(probe.factor, axis=1) for probe in (first, second))
     for name, value, error in zip(first.names, first.observed, errors, strict=True):
@@ -77,37 +83,65 @@ def probe_warnings(study: StudySpec, probes: Sequence[Probe]) -> list[str]:
     return warnings
 
 
-def load_probe(spec: ProbeSpec, parameters: Collection[str], folder: Path, place: str) -> Probe:
+def load_probe(
+    spec: ProbeSpec,
+    parameters: Collection[str],
+    folder: Path,
+    place: str,
+    cosmology: Cosmology = USUAL_COSMOLOGY,
+) -> Probe:
+    """`parameters` are the names of the study's, and `place` begins each message."""
+    _check_predictable(spec, cosmology, place)
     if spec.data is not None:
         z, values, quantities = read_bao(user_path(spec.data, folder))
         names = [f"{quantity}/rd at z = {at:g}" for quantity, at in zip(quantities, z, strict=True)]
-        return Probe(names, values, _factor(spec, values, folder, place), Bao(z, quantities))
+        return Probe(
+            names,
+            values,
+            _cholesky_factor(spec, values, folder, place),
+            Bao(z, quantities, cosmology),
+        )
     known = [*parameters, *SHIFT_PARAMETERS]
     for name in spec.quantities:
         if name not in known:
             raise InputError(
                 f"{place}: quantities: this study has no '{name}'; {suggestion(name, known)}"
             )
-    shifts = bool({*spec.quantities} & {*SHIFT_PARAMETERS})
-    if spec.kind == "cmb" and not shifts:
+    has_shift_parameters = bool({*spec.quantities} & {*SHIFT_PARAMETERS})
+    if spec.kind == "cmb" and not has_shift_parameters:
         raise InputError(f"{place}: quantities: a CMB probe needs R or lA")
 
     def predict(values: Values, xp: Any) -> Any:
-        values = {**values, **(shift_parameters(values, xp) if shifts else {})}
+        if has_shift_parameters:
+            values = {**values, **shift_parameters(values, xp)}
         return xp.stack([values[name] for name in spec.quantities], axis=1)
 
-    factor = _factor(spec, np.array(spec.mean), folder, place)
+    factor = _cholesky_factor(spec, np.array(spec.mean), folder, place)
     return Probe(
         [MEASURED + name for name in spec.quantities], np.array(spec.mean), factor, predict
     )
 
 
-def _factor(spec: ProbeSpec, values: Floats, folder: Path, place: str) -> Floats:
-    """Cholesky's, of the covariance of these measured `values`."""
+def _check_predictable(spec: ProbeSpec, cosmology: Cosmology, place: str) -> None:
+    if spec.kind == "bao" and isinstance(cosmology, NodeCosmology):
+        raise InputError(
+            f"{place}: BAO need H(z), which free distances at `nodes` do not give. Remove the "
+            "probe, or give [cosmology] an `expansion`"
+        )
+    if cosmology != USUAL_COSMOLOGY and {*spec.quantities} & {*SHIFT_PARAMETERS}:
+        raise InputError(
+            f"{place}: R and lA need the radiation era, the matter density and the sound horizon, "
+            "which this study's [cosmology] does not describe. Remove the probe, or replace it "
+            "with a Gaussian one on your own parameters"
+        )
+
+
+def _cholesky_factor(spec: ProbeSpec, values: Floats, folder: Path, place: str) -> Floats:
+    """Of the covariance of these measured `values`."""
     size = len(values)
     if spec.covariance is None:
         place = f"{place}: correlation"
-        matrix = _square(spec.correlation or np.eye(size).tolist(), size, place)
+        matrix = _square_matrix(spec.correlation or np.eye(size).tolist(), size, place)
         if not np.allclose(np.diag(matrix), 1):
             raise InputError(f"{place}: its diagonal must be 1")
         return np.asarray(np.array(spec.sd)[:, None] * positive_factor(matrix, place))
@@ -116,7 +150,7 @@ def _factor(spec: ProbeSpec, values: Floats, folder: Path, place: str) -> Floats
         matrix, place = read_covariance(path, size), str(path)
     else:
         place = f"{place}: covariance"
-        matrix = _square(spec.covariance, size, place)
+        matrix = _square_matrix(spec.covariance, size, place)
     if spec.covariance_holds == "inverse":
         matrix = inverted(matrix, place)
     factor = positive_factor(matrix, place)
@@ -125,7 +159,7 @@ def _factor(spec: ProbeSpec, values: Floats, folder: Path, place: str) -> Floats
     return factor
 
 
-def _square(rows: list[list[float]], size: int, place: str) -> Floats:
+def _square_matrix(rows: list[list[float]], size: int, place: str) -> Floats:
     if [len(row) for row in rows] != [size] * size:
         raise InputError(f"{place}: expected {size} rows of {size} numbers")
     return symmetric(np.array(rows), place)

@@ -1,61 +1,109 @@
-"""χ² on a Hubble diagram, with the magnitude offset marginalised.
+"""χ² on a Hubble diagram, with the magnitude offset marginalised."""
 
-The model differs from a reference cosmology by a smooth function of redshift, which its values at
-a few nodes fix. So the covariance is factorised once, and an evaluation never sees the supernovae.
-"""
-
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from abcsn.likelihood.term import LOG_TWO_PI, Backend, Term, Values
 from abcsn_sim.arrays import Floats
 from abcsn_sim.levels.distance import HubbleDiagram
-from abcsn_sim.model.cosmology import Distances
-from abcsn_sim.model.sample import cosmology_of
+from abcsn_sim.model.cosmology import FIDUCIAL, Distances
 
 Errors = Literal["full", "diagonal", "none"]
 
-_NODES = 32
+
+@dataclass(frozen=True)
+class _Residuals:
+    """Model minus data, whitened, so that χ² is the sum of their squares."""
+
+    compute: Callable[[Values, Any], Any]  # from parameters and an array namespace to [set, k]
+    cost: int  # the array elements that one set of parameters needs
+    offset_precision: float  # 1ᵀ C⁻¹ 1, in mag⁻²
 
 
 def hubble_term(
     diagram: HubbleDiagram, moduli: Floats, errors: Errors = "full", M: float | None = None
 ) -> Term:
-    """With no errors this is least squares, whose unknown scatter is marginalised too.
+    """The likelihood of `moduli` [supernova], in magnitudes.
 
+    With no errors this is least squares, whose unknown scatter is marginalised too.
     If the moduli assume a magnitude `M`, their offset is the parameter M less that.
     """
-    sample, count = diagram.sample, len(moduli)
+    count = len(moduli)
     if errors != "full":
         error = np.ones(count) if errors == "none" else np.sqrt(diagram.variance)
-        diagram = replace(diagram, sample=replace(sample, systematics=None), error=error)
-    half_range, places = np.log1p(sample.z.max()) / 2, chebyshev.chebpts1(_NODES)
-    nodes = Distances.at(np.expm1((places + 1) * half_range))
-    spread = chebyshev.chebvander(np.log1p(sample.z) / half_range - 1, _NODES - 1)
-    spread = spread @ np.linalg.inv(chebyshev.chebvander(places, _NODES - 1))
-    spread[diagram.is_calibrator] = 0
-    reference = nodes.modulus(Om=0.3)  # any hidden Δμ is in the diagram's own reference
-    columns = np.column_stack([np.ones(count), spread, moduli - diagram.reference])
-    triangle = np.asarray(np.linalg.qr(diagram.whiten(columns), mode="r"))
-    # The first row belongs to the offset, so leaving it out marginalises that.
-    dropped = int(M is None)
-    design, target, size = triangle[dropped:, 1:-1], triangle[dropped:, -1], count - dropped
-    constant = diagram.log_determinant + size * LOG_TWO_PI + dropped * np.log(triangle[0, 0] ** 2)
+        diagram = replace(diagram, sample=replace(diagram.sample, systematics=None), error=error)
+    interpolation = diagram.cosmology.interpolation(diagram.sample.z)
+    if interpolation is not None and all(offset.is_uniform for offset in diagram.offsets):
+        residuals = _compressed_residuals(diagram, moduli, M, *interpolation)
+    else:
+        residuals = _full_residuals(diagram, moduli, M)
+
+    marginalised = 1 if M is None else 0
+    freedom = count - marginalised
+    constant = diagram.log_determinant + freedom * LOG_TWO_PI
+    if M is None:
+        constant += np.log(residuals.offset_precision)
 
     def chi2(values: Values, xp: Any = np) -> Any:
-        change = nodes.modulus(**cosmology_of(values), xp=xp) - reference
-        change = change if M is None else change + (values["M"] - M)[:, None]
-        return ((change @ design.T - target) ** 2).sum(axis=1)
+        return (residuals.compute(values, xp) ** 2).sum(axis=1)
 
     def log_likelihood(values: Values, backend: Backend) -> Any:
         squares = chi2(values, backend.xp)
         if errors == "none":
-            squares = size * (backend.xp.log(squares / size) + 1)
+            squares = freedom * (backend.xp.log(squares / freedom) + 1)
         return -0.5 * (squares + constant)
 
     if errors == "none":
-        return Term(log_likelihood, count, _NODES, marginalised=1 + dropped)
-    return Term(log_likelihood, count, _NODES, chi2, marginalised=dropped)
+        return Term(log_likelihood, count, residuals.cost, marginalised=marginalised + 1)
+    return Term(log_likelihood, count, residuals.cost, chi2, marginalised=marginalised)
+
+
+def _compressed_residuals(
+    diagram: HubbleDiagram, moduli: Floats, M: float | None, node_z: Floats, weights: Floats
+) -> _Residuals:
+    """For a model that is linear in μ at a few redshifts and in each survey's offset.
+
+    One QR decomposition then sums over the supernovae, and an evaluation never sees them.
+    """
+    count, nodes = len(moduli), Distances.at(node_z)
+    weights = np.where(diagram.is_calibrator[:, None], 0.0, weights)
+    in_survey = np.zeros((count, len(diagram.offsets)))
+    for column, offset in enumerate(diagram.offsets):
+        in_survey[offset.rows, column] = 1
+    columns = np.column_stack([np.ones(count), weights, in_survey, moduli - diagram.reference])
+    triangle = np.asarray(np.linalg.qr(diagram.whiten(columns), mode="r"))
+    # The first row belongs to the common offset, so leaving it out marginalises that.
+    rows = triangle[1:] if M is None else triangle
+    design, target = rows[:, 1:-1], rows[:, -1]
+    reference = nodes.modulus(**FIDUCIAL)  # any hidden Δμ is in the diagram's own reference
+
+    def compute(values: Values, xp: Any) -> Any:
+        change = diagram.cosmology.modulus(nodes, values, xp) - reference
+        if M is not None:
+            change = change + (values["M"] - M)[:, None]
+        if diagram.offsets:
+            change = xp.hstack([change, *(o.magnitudes(values, xp) for o in diagram.offsets)])
+        return change @ design.T - target
+
+    return _Residuals(compute, len(node_z), triangle[0, 0] ** 2)
+
+
+def _full_residuals(diagram: HubbleDiagram, moduli: Floats, M: float | None) -> _Residuals:
+    """For any model, however rough: one residual for each supernova."""
+    count = len(moduli)
+    is_diagonal = diagram.sample.systematics is None
+    whitening = 1 / diagram.error if is_diagonal else diagram.whiten(np.eye(count)).T
+    common = diagram.whiten(np.ones((count, 1)))[:, 0]  # what 1 mag added to every modulus does
+    precision = float(common @ common)
+
+    def compute(values: Values, xp: Any) -> Any:
+        difference = diagram.expected(values, xp) - moduli
+        whitened = difference * whitening if is_diagonal else difference @ whitening
+        if M is None:
+            return whitened - (whitened @ common / precision)[:, None] * common
+        return whitened + (values["M"] - M)[:, None] * common
+
+    return _Residuals(compute, count + len(diagram.sample.distances.cells.middle_z), precision)

@@ -11,13 +11,16 @@ from abcsn.likelihood.term import LOG_TWO_PI, Backend, Term, Values
 from abcsn_sim.arrays import Floats
 
 Predict = Callable[[Values, Any], Any]  # from parameters and an array namespace to [set, datum]
+_COST = 100  # array elements for one set of parameters: about the nodes of a distance integral
 
 
 @dataclass(frozen=True)
 class Probe:
+    """Measurements [datum] with Gaussian errors, and their prediction."""
+
     names: Sequence[str]
     observed: Floats
-    factor: Floats  # the covariance's, by Cholesky
+    factor: Floats  # the lower Cholesky factor of the covariance
     predict: Predict
 
     @cached_property
@@ -25,6 +28,7 @@ class Probe:
         return np.linalg.inv(self.factor).T
 
     def simulate(self, values: Values, rng: np.random.Generator) -> Floats:
+        """Noisy measurements [set, datum]."""
         expected = self.predict(values, np)
         return np.asarray(expected + rng.standard_normal(expected.shape) @ self.factor.T)
 
@@ -40,4 +44,4 @@ class Probe:
         def log_likelihood(values: Values, backend: Backend) -> Any:
             return -0.5 * (self.chi2(values, backend.xp) + constant)
 
-        return Term(log_likelihood, len(self.observed), 100, self.chi2)
+        return Term(log_likelihood, len(self.observed), _COST, self.chi2)

@@ -1,13 +1,29 @@
 """The distance level: moduli at the observed redshifts, with their full covariance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from abcsn_sim.arrays import Bools, Floats, Keys
+from abcsn_sim.model.cosmology import FIDUCIAL, USUAL_COSMOLOGY, Cosmology
 from abcsn_sim.model.sample import Parameters, Sample, normal_rows
+
+# A row is a copy of others if they explain all but this share of its variance.
+_LEAST_INDEPENDENT_SHARE = 1e-12
+
+
+@dataclass(frozen=True)
+class SurveyOffset:
+    """Magnitudes added to one survey's supernovae."""
+
+    rows: slice  # the survey's part of the diagram
+    # From the study's parameters and an array namespace, to what broadcasts to [set, supernova].
+    magnitudes: Callable[[Parameters, Any], Any]
+    is_uniform: bool  # the same for all of the survey's supernovae
 
 
 @dataclass(frozen=True)
@@ -17,6 +33,8 @@ class HubbleDiagram:
     sample: Sample
     error: Floats  # independent errors, beside the sample's systematics
     anchors: Floats  # the Cepheid modulus of each calibrator; NaN for the rest
+    cosmology: Cosmology = USUAL_COSMOLOGY
+    offsets: tuple[SurveyOffset, ...] = ()
 
     @property
     def is_calibrator(self) -> Bools:
@@ -25,7 +43,7 @@ class HubbleDiagram:
     @cached_property
     def reference(self) -> Floats:
         """The moduli of a fiducial cosmology."""
-        return np.where(self.is_calibrator, self.anchors, self.sample.distances.modulus(Om=0.3))
+        return np.where(self.is_calibrator, self.anchors, self.sample.distances.modulus(**FIDUCIAL))
 
     @property
     def variance(self) -> Floats:
@@ -41,7 +59,7 @@ class HubbleDiagram:
             return self.error
         covariance = np.diag(self.error**2) + root @ root.T
         factor = np.asarray(cholesky(covariance, lower=True))
-        if (np.diag(factor) ** 2 < 1e-12 * np.diag(covariance)).any():
+        if (np.diag(factor) ** 2 < _LEAST_INDEPENDENT_SHARE * np.diag(covariance)).any():
             raise np.linalg.LinAlgError
         return factor
 
@@ -63,11 +81,17 @@ class HubbleDiagram:
             return columns / self._factor[:, None]
         return np.asarray(solve_triangular(self._factor, columns, int(transposed), lower=True))
 
-    def expected(self, parameters: Parameters) -> Floats:
-        """μ[simulation, supernova], without noise."""
-        return np.where(self.is_calibrator, self.anchors, self.sample.modulus(parameters))
+    def expected(self, parameters: Parameters, xp: Any = np) -> Any:
+        """μ[simulation, supernova] with the surveys' offsets, without noise."""
+        moduli = self.cosmology.modulus(self.sample.distances, parameters, xp)
+        moduli = xp.where(self.is_calibrator, self.anchors, moduli)
+        for offset in self.offsets:
+            added = xp.broadcast_to(offset.magnitudes(parameters, xp), moduli[:, offset.rows].shape)
+            before, after = offset.rows.start, len(self.sample) - offset.rows.stop
+            moduli = moduli + xp.pad(added, ((0, 0), (before, after)))
+        return moduli
 
     def simulate(self, parameters: Parameters, keys: Keys) -> Floats:
         """Measured μ[simulation, supernova]."""
         noise = self.error * normal_rows(keys, len(self.sample), stream=1)
-        return self.expected(parameters) + noise + self.sample.correlated_offsets(keys)
+        return np.asarray(self.expected(parameters) + noise + self.sample.correlated_offsets(keys))

@@ -7,10 +7,10 @@ import numpy as np
 
 from abcsn_sim.arrays import Floats, Ints
 
-# Beyond the first, each cell is 0.67% wider than the last in ln(1+z). A step in H(z) is then
+# Beyond z = 0.001, each cell is 0.67% wider than the last in ln(1+z). A step in H(z) is then
 # misplaced by at most 0.33% of its distance, which for a step of 10% is 0.0008 mag.
-_FIRST_EDGE = 0.001
 _CELLS_PER_E_FOLD = 150
+_NEARBY, _NEARBY_CELLS = 0.001, 20  # below that redshift, the cells are equal
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,10 @@ class RedshiftCells:
     def reaching(cls, z: Floats) -> Self:
         """Cells from zero to the highest of `z`. Only the last one depends on `z`."""
         log_z = np.log1p(z)
-        count = np.ceil(_CELLS_PER_E_FOLD * np.log(log_z.max() / _FIRST_EDGE))
-        inner = _FIRST_EDGE * np.exp(np.arange(count) / _CELLS_PER_E_FOLD)
-        edges = np.concatenate([[0.0], inner[inner < log_z.max()], [log_z.max()]])
+        count = np.ceil(_CELLS_PER_E_FOLD * np.log(log_z.max() / _NEARBY))
+        nearby = np.linspace(0, _NEARBY, _NEARBY_CELLS, endpoint=False)
+        edges = np.append(nearby, _NEARBY * np.exp(np.arange(count) / _CELLS_PER_E_FOLD))
+        edges = np.append(edges[edges < log_z.max()], log_z.max())
         widths = np.diff(edges)
         middle_z = np.expm1(edges[:-1] + widths / 2)
         cell = np.searchsorted(edges[1:], log_z)

@@ -44,28 +44,31 @@ class Bao:
         return distance / values["rd_h"][:, None]
 
 
-def shift_parameters(p: Mapping[str, Any], xp: Any) -> dict[str, Any]:
+def shift_parameters(values: Mapping[str, Any], xp: Any) -> dict[str, Any]:
     """R[set] and the acoustic scale lA[set] of the usual cosmology (Chen, Huang & Wang 2019)."""
-    Om, w, wa, Ok, H0, baryons = (p[n][:, None] for n in ("Om", "w", "wa", "Ok", "H0", "Obh2"))
+    Om, w, wa, Ok, H0, baryons = (
+        values[name][:, None] for name in ("Om", "w", "wa", "Ok", "H0", "Obh2")
+    )
     matter = Om * (H0 / 100) ** 2
-    radiation = Om / (1 + 2.5e4 * matter / _TEMPERATURE**4)
+    z_equality = 2.5e4 * matter / _TEMPERATURE**4
+    radiation = Om / (1 + z_equality)
     # The redshift of decoupling (Hu & Sugiyama 1996). Their 0.0783 would put lA 3σ off Planck's.
     g1, g2 = (
         0.0738 * baryons**-0.238 / (1 + 39.5 * baryons**0.763),
         0.56 / (1 + 21.1 * baryons**1.81),
     )
     z = 1048 * (1 + 0.00124 * baryons**-0.738) * (1 + g1 * matter**g2)
-    root = (1 + z) ** -0.5
+    root_at_decoupling = (1 + z) ** -0.5
 
     def comoving(start: Any, end: Any, with_sound_speed: bool) -> Any:
         """An integral over the square root of the scale factor, in which it is smooth."""
-        place = start + (end - start) * (_NODES + 1) / 2
-        squared = expansion_squared(place**-2, Om, w, wa, Ok, xp, radiation)
+        root_a = start + (end - start) * (_NODES + 1) / 2
+        squared = expansion_squared(root_a**-2, Om, w, wa, Ok, xp, radiation)
         if with_sound_speed:
-            squared = squared * 3 * (1 + 31_500 * baryons / _TEMPERATURE**4 * place**2)
-        return ((end - start) * _WEIGHTS / place**3 / xp.sqrt(squared)).sum(axis=1, keepdims=True)
+            squared = squared * 3 * (1 + 31_500 * baryons / _TEMPERATURE**4 * root_a**2)
+        return ((end - start) * _WEIGHTS / root_a**3 / xp.sqrt(squared)).sum(axis=1, keepdims=True)
 
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
-        distance = transverse(comoving(root, 1.0, False), Ok, xp)
-        scale = np.pi * distance / comoving(0.0, root, True)
+        distance = transverse(comoving(root_at_decoupling, 1.0, with_sound_speed=False), Ok, xp)
+        scale = np.pi * distance / comoving(0.0, root_at_decoupling, with_sound_speed=True)
     return {"R": (xp.sqrt(Om) * distance)[:, 0], "lA": scale[:, 0]}
