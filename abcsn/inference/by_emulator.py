@@ -90,7 +90,7 @@ def _doubt(emulation: Emulation, points: Floats, fit_error: float) -> str:
         return "the simulations have not reached the posterior"
     sizes = emulation.noise_sizes
     if ((sizes > _ROUNDING_NOISE) & (sizes < RESOLVED_NOISE)).any():
-        return "the summaries' noise is too small to resolve beside their range over the prior"
+        return "the priors are too wide for the emulator to resolve the summaries' small noise"
     if fit_error > tuning.MAX_FIT_ERROR:
         return f"the emulator leaves the posterior means uncertain by up to {fit_error:.1f}σ"
     return ""
