@@ -36,12 +36,13 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Tell the user to install the optional `extra` if any of its `modules` is missing."""
     if not all(map(find_spec, modules)):
         raise InputError(f'{purpose} needs an extra; in the clone, run: pip install ".[{extra}]"')
 
 
 def some_of(names: Iterable[object]) -> str:
-    """A count and the first few names, for a note."""
+    """A count and the first few names, such as "7 (a, b, c, d, e, ...)"."""
     listed = list(map(str, names))
     more = ", ..." if len(listed) > _NAMES_SHOWN else ""
     return f"{len(listed):,} ({', '.join(listed[:_NAMES_SHOWN])}{more})"

@@ -1,4 +1,4 @@
-"""Reading text, and writing files that are never seen half done."""
+"""Reading text, and writing files that are never seen half written."""
 
 import gzip
 import os
@@ -13,15 +13,15 @@ from abcsn.errors import InputError
 
 PathText = str | os.PathLike[str]
 
+# Limits on a text file, so that a wrong or damaged one cannot fill the memory.
 MOST_CHARACTERS, MOST_LINES, LONGEST_LINE = 300_000_000, 3_000_000, 100_000
-
 
 _READ: ContextVar[list[Path] | None] = ContextVar("files read", default=None)
 
 
 @contextmanager
 def recording_reads() -> Iterator[list[Path]]:
-    """The files whose content is used meanwhile, in order. A glance at a file's kind is no use."""
+    """List the files that are read inside this block, in order. `read_start` does not count."""
     paths: list[Path] = []
     token = _READ.set(paths)
     try:
@@ -52,7 +52,7 @@ def read_text(path: Path, most: int = MOST_CHARACTERS) -> str:
 
 
 def read_start(path: Path, characters: int = 300_000) -> str:
-    """By default, enough to tell what kind of file it is."""
+    """The first `characters` of a text file; by default, enough to tell its format."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
@@ -83,6 +83,7 @@ def lines_of(text: str, path: Path, most: int = MOST_LINES) -> list[str]:
 
 
 def require_new(*paths: Path) -> None:
+    """Refuse to go on if any of these paths exists."""
     for path in paths:
         if os.path.lexists(path):
             raise InputError(f"{path} exists; it was left as it is")
@@ -107,6 +108,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Replace the file in one step. It is gzipped if its name ends in .gz."""
     with replacing(path) as file:
-        packed = path.suffix.lower() == ".gz"
-        file.write(gzip.compress(text.encode(), mtime=0) if packed else text.encode())
+        is_gzipped = path.suffix.lower() == ".gz"
+        file.write(gzip.compress(text.encode(), mtime=0) if is_gzipped else text.encode())

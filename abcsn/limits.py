@@ -1,4 +1,4 @@
-"""A posterior that its prior cuts off is a limit, and no measurement."""
+"""Finding the posteriors that a prior cuts off, which are reported as one-sided limits."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ LEVEL = 0.95
 # GetDist's rule for a one-tailed limit: the density at the edge, over that at the peak, exceeds a
 # Gaussian's at the end of its 95% interval.
 _EDGE_DENSITY = math.exp(-(1.96**2) / 2)
-_WINDOW = 0.125  # over which a density is counted, as a share of the 68% interval
+_WINDOW = 0.125  # the width in which samples are counted, as a share of the 68% interval
 _MANY_DECADES = 100  # a prior whose ends differ by this factor is also judged in the logarithm
 _AT_THE_EDGE = 1e-3  # of the prior's range; an optimiser never quite reaches its end
 
@@ -30,12 +30,16 @@ class Limit:
 def find_limit(
     values: NDArray[Any], prior: Sequence[float], physical: Sequence[float]
 ) -> Limit | None:
-    """`prior` and `physical` are ranges. A posterior may rest on an end of the second."""
+    """The limit on one parameter's samples [draw], or None if its prior does not cut them off.
+
+    `prior` and `physical` are (low, high), in the parameter's unit. An edge of the prior that is
+    also a physical bound, such as zero scatter, does not count.
+    """
     low, high = prior
-    reached = [end for end in prior if math.isfinite(end) and _reaches(values, end, prior)]
+    reached = [end for end in prior if math.isfinite(end) and _is_high_at_edge(values, end, prior)]
     if low > 0 and _MANY_DECADES * low < high < math.inf and high not in reached:
         logs = math.log(low), math.log(high)
-        if _reaches(np.log(values), logs[1], logs):
+        if _is_high_at_edge(np.log(values), logs[1], logs):
             reached.append(high)
     edges = [end for end in reached if not np.isclose(end, physical, rtol=1e-9, atol=1e-12).any()]
     if not edges:
@@ -47,7 +51,7 @@ def find_limit(
     return Limit(edges, lower=float(np.quantile(values, 1 - LEVEL)))
 
 
-def _reaches(values: NDArray[Any], edge: float, prior: Sequence[float]) -> bool:
+def _is_high_at_edge(values: NDArray[Any], edge: float, prior: Sequence[float]) -> bool:
     """Whether the posterior is still high at this edge."""
     distances = np.sort(np.abs(values - edge))
     if len(values) == 1:

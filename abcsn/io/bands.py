@@ -23,54 +23,61 @@ BandSpec = PathText | Mapping[str, Any] | None
 _Loaders = dict[str, Callable[[], Any]]
 
 _HOW_TO_NAME = "Give a kcor file, a preset, or a map such as g=desg,r=desr,u=none"
-# A curve's unit, from where it peaks: (below this number, ångströms per unit).
-_UNITS = ((15.0, 1e4), (1500.0, 10.0), (np.inf, 1.0))
-_IN_DOUBT = (1500.0, 2800.0)  # ultraviolet in ångströms, or infrared if the file says nm
+# A text curve's unit of wavelength is told from the number at which it peaks.
+_MICRONS_BELOW, _NANOMETRES_BELOW = 15.0, 1500.0
+_AMBIGUOUS_BELOW = 2800.0  # ultraviolet in ångströms, or infrared if the file says nm
 _NANOMETRES = re.compile(r"(?<![a-z])(nm(?![a-z])|nanomet)", re.IGNORECASE)
 
 
-class _Layer(NamedTuple):
+class _BandSet(NamedTuple):
+    """The bands of one map, kcor file or preset, by name. Each is loaded only if it is used."""
+
     loaders: _Loaders
     is_preset: bool = False
 
     def name_for(self, label: str) -> str | None:
-        # In CSP-V/g the filter is V, and g only numbers it. A preset's letters are filters.
+        """The name here of the band that the data call `label`, if there is one."""
+        # In SNANA's CSP-V/g the filter is V, and g is only an index: it is not a preset's g band.
         before, slash, letter = label.rpartition("/")
         if self.is_preset and slash and not before.endswith(letter):
             return None
-        alike = matching(label, self.loaders)
-        if len(alike) > 1:
-            raise InputError(f"bands: the label '{label}' could mean {' or '.join(alike)}")
-        return alike[0] if alike else None
+        candidates = matching(label, self.loaders)
+        if len(candidates) > 1:
+            raise InputError(f"bands: the label '{label}' could mean {' or '.join(candidates)}")
+        return candidates[0] if candidates else None
 
 
 def load_bands(spec: BandSpec, labels: Iterable[str], folder: Path = Path()) -> dict[str, Any]:
-    """The sncosmo band of each label, but for those mapped to "none".
+    """The sncosmo band of each label, except those mapped to "none".
 
     A label that `spec` does not cover must itself be a band's name.
     """
     bands: dict[str, Any] = {}
-    taken: dict[str, str] = {}
-    layers, unmatched = _layers(spec, folder), []
+    label_of: dict[str, str] = {}
+    band_sets, unmatched = _band_sets(spec, folder), []
     for label in labels:
-        matches = ((layer.loaders, name) for layer in layers if (name := layer.name_for(label)))
+        matches = (
+            (band_set.loaders, name) for band_set in band_sets if (name := band_set.name_for(label))
+        )
         loaders, name = next(matches, ({}, ""))
         try:
             band = loaders[name]() if name else load_band(label)
         except ModelError as error:
-            if name or not layers:
-                raise InputError(f"bands: {error}" + f". {_HOW_TO_NAME}" * (not name)) from None
+            if name:
+                raise InputError(f"bands: {error}") from None
+            if not band_sets:
+                raise InputError(f"bands: {error}. {_HOW_TO_NAME}") from None
             band = None
             unmatched.append(label)
         if band is not None:
-            if name and taken.setdefault(name, label) != label:
+            if name and label_of.setdefault(name, label) != label:
                 raise InputError(
-                    f"bands: the labels '{taken[name]}' and '{label}' both match '{name}'; map "
+                    f"bands: the labels '{label_of[name]}' and '{label}' both match '{name}'; map "
                     "each by its full name"
                 )
             bands[label] = band
     if unmatched:
-        known = ", ".join(name for layer in layers for name in layer.loaders)
+        known = ", ".join(name for band_set in band_sets for name in band_set.loaders)
         raise InputError(
             f"bands: '{' '.join(unmatched)}' matches none of {known}. Name each one's band by "
             f"adding {unmatched[0]}=BAND, or leave it out with {unmatched[0]}=none"
@@ -80,40 +87,40 @@ def load_bands(spec: BandSpec, labels: Iterable[str], folder: Path = Path()) -> 
     return bands
 
 
-def _layers(spec: BandSpec, folder: Path) -> list[_Layer]:
+def _band_sets(spec: BandSpec, folder: Path) -> list[_BandSet]:
     """Where to look for a label, in turn: a map comes before the kcor file or preset it amends."""
     if spec is None:
         return []
     if isinstance(spec, Mapping):
-        return [_Layer(_mapped(spec, folder))]
+        return [_BandSet(_loaders_of_map(spec, folder))]
     text = os.fspath(spec)
     if user_path(text, folder).is_file():
-        return [_family(text, folder)]
+        return [_preset_or_kcor(text, folder)]
     parts = [part.strip() for part in text.split(",") if part.strip()]
     pairs = [part.partition("=") for part in parts if "=" in part]
     named = {label.strip(): band.strip() for label, _, band in pairs}
     if len(named) < len(pairs):
         raise InputError(f"bands: '{text}' maps a label twice")
-    families = [_family(part, folder) for part in parts if "=" not in part]
+    instruments = [_preset_or_kcor(part, folder) for part in parts if "=" not in part]
     # The map may name a band of the kcor file or preset.
-    theirs = {name: load for family in families for name, load in family.loaders.items()}
-    borrowed = {label: theirs[band] for label, band in named.items() if band in theirs}
-    return [_Layer(_mapped(named, folder) | borrowed), *families]
+    known = {name: load for instrument in instruments for name, load in instrument.loaders.items()}
+    borrowed = {label: known[band] for label, band in named.items() if band in known}
+    return [_BandSet(_loaders_of_map(named, folder) | borrowed), *instruments]
 
 
-def _mapped(bands: Mapping[str, Any], folder: Path) -> _Loaders:
+def _loaders_of_map(bands: Mapping[str, Any], folder: Path) -> _Loaders:
     return {str(label): partial(_one_band, band, folder) for label, band in bands.items()}
 
 
-def _family(name: str, folder: Path) -> _Layer:
+def _preset_or_kcor(name: str, folder: Path) -> _BandSet:
     if name in PRESETS:
-        return _Layer(_mapped(PRESETS[name].bands, folder), is_preset=True)
+        return _BandSet(_loaders_of_map(PRESETS[name].bands, folder), is_preset=True)
     path = user_path(name, folder)
     if not (path.is_file() or is_fits(path)):
         raise InputError(
             f"bands: '{name}' is neither a file nor a preset ({', '.join(PRESETS)}). {_HOW_TO_NAME}"
         )
-    return _Layer(kcor_bands(path))
+    return _BandSet(kcor_bands(path))
 
 
 def _one_band(band: Any, folder: Path) -> Any:
@@ -144,12 +151,19 @@ def _text_band(path: Path) -> Any:
     if not points:
         raise InputError(f"{path}: no lines of wavelength and transmission")
     waves, curve = np.array(sorted(set(points))).T
-    peak = waves[curve.argmax()]
-    unit = next((unit for limit, unit in _UNITS if peak < limit), 1.0)
-    if _IN_DOUBT[0] <= peak < _IN_DOUBT[1] and any(map(_NANOMETRES.search, lines)):
-        unit = 10.0
-    with np.errstate(over="ignore"):  # such a wavelength is then refused
+    unit = _angstroms_per_unit(waves[curve.argmax()], lines)
+    with np.errstate(over="ignore"):  # curve_band refuses a wavelength that overflows
         return curve_band(waves * unit, curve, path.name)
+
+
+def _angstroms_per_unit(peak: float, lines: list[str]) -> float:
+    if peak < _MICRONS_BELOW:
+        return 1e4
+    if peak < _NANOMETRES_BELOW or (
+        peak < _AMBIGUOUS_BELOW and any(map(_NANOMETRES.search, lines))
+    ):
+        return 10.0
+    return 1.0
 
 
 def band_if_curve(path: Path) -> Any:
@@ -162,14 +176,15 @@ def band_if_curve(path: Path) -> Any:
 
 
 def kcor_bands(path: Path) -> _Loaders:
+    """By name, a function that builds each calibrated band of an SNANA kcor file."""
     loaders: _Loaders = {}
     with open_fits(path, "an SNANA kcor file") as file:
-        curves, stars = file["FilterTrans"].data, file["PrimarySED"].data
+        curves, primaries = file["FilterTrans"].data, file["PrimarySED"].data
         for column, row in enumerate(file["ZPoff"].data, 1):
             name = row["Filter Name"].strip()
-            # SNANA adds ZPoff(SNpot) to the measured magnitudes, so the files' lack it.
+            # SNANA adds ZPoff(SNpot) to the magnitudes that it reads, so the data do not hold it.
             magnitude = float(row["Primary Mag"]) - float(row["ZPoff(SNpot)"])
-            star = stars.field(0), stars[row["Primary Name"].strip()]
+            star = primaries.field(0), primaries[row["Primary Name"].strip()]
             arrays = [np.array(a, float) for a in (curves.field(0), curves.field(column), *star)]
             if name in loaders:
                 raise InputError(f"{path}: two bands are named '{name}'")

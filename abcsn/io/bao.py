@@ -11,10 +11,11 @@ from abcsn.files import read_lines
 from abcsn_sim.arrays import Floats
 
 _QUANTITY = re.compile(r"D_?([MHV])(_over_|/)r_?[sd]", re.IGNORECASE)
+_HIGHEST_REDSHIFT = 10
 
 
 def read_bao(path: Path) -> tuple[Floats, Floats, list[str]]:
-    """The redshifts, the values, and "DM", "DH" or "DV" for each."""
+    """For each row: the redshift, the distance over r_d, and "DM", "DH" or "DV"."""
     rows: list[tuple[float, float, str]] = []
     for number, line in enumerate(read_lines(path), 1):
         words = re.findall(r'[^\s,;"]+', line.partition("#")[0])
@@ -24,8 +25,11 @@ def read_bao(path: Path) -> tuple[Floats, Floats, list[str]]:
             z, value = map(float, words[:-1])
         except ValueError:
             raise InputError(f"{path}, line {number}: expected 'z value quantity'") from None
-        if not (0 < z < 10 and 0 < value < math.inf):
-            raise InputError(f"{path}, line {number}: z must be in 0 to 10, and the value positive")
+        if not (0 < z < _HIGHEST_REDSHIFT and 0 < value < math.inf):
+            raise InputError(
+                f"{path}, line {number}: z must be in 0 to {_HIGHEST_REDSHIFT}, and the value "
+                "positive"
+            )
         if not (quantity := _QUANTITY.fullmatch(words[-1])):
             raise InputError(
                 f"{path}, line {number}: '{words[-1]}' is not DM_over_rs, DH_over_rs or DV_over_rs"

@@ -15,20 +15,24 @@ _PREFIX = re.compile(r"^(?:(?:sn|at)(?=\d{4}[a-z]+$)|sdss(?=\d+$))?0*")
 _DESIGNATION = re.compile(r"(19|20)\d\d[a-z]{1,4}")
 
 _MAGNITUDE, _ERROR = 1, 2  # columns of `measurements`
-_FINEST_DIGITS = np.array([1e-4, 1e-3, 1e-3])  # to which they are compared
-_ROUNDING = 0.6  # of the last digit
-# Rows that match after a shift in magnitude by so many last digits do so by chance.
+_FINEST_DIGITS = np.array(
+    [1e-4, 1e-3, 1e-3]
+)  # the precision to which z, mag and error are compared
+_ROUNDING = 0.6  # values match if they differ by less than this share of their last digit
+# Chance matches are counted by shifting the magnitudes by each of these numbers of last digits.
 _CONTROL_SHIFTS = (-10, -8, -6, -4, -2, 2, 4, 6, 8, 10)
-_BY_CHANCE = 1e-4  # the p-value below which matching rows are copies
-_LEAST_EXCESS = 2  # times the chance matches, whose number the shifts give only roughly
-_PRINTED = 1e-5  # how far a printed decimal may be from its value in single precision
+_COPY_P_VALUE = 1e-4  # the p-value below which matching rows are copies
+_LEAST_EXCESS = 2  # copies must also be this many times the chance matches, a rough count
+_SINGLE_PRECISION_SLACK = (
+    1e-5  # how far a printed decimal may be from its value in single precision
+)
 _COARSE = 5  # rounding is coarse if an error spans fewer of its steps
-_NO_SCATTER = 0.1  # of the errors
-_ENOUGH_ROWS = 8  # to tell that they have no scatter
+_NO_SCATTER = 0.1  # a table whose scatter is below this share of its errors is a noiseless forecast
+_ENOUGH_ROWS = 8  # to tell that a table has no scatter
 
 
 def reject_copies(data: Supernovae) -> None:
-    """Rows that equal a named row, or without names, more equal rows than chance would give."""
+    """Reject rows that copy another. Without names, only if chance cannot explain their number."""
     table = data.table
     if data.has("name"):
         names = [usual_name(name) for name in data.names]
@@ -50,7 +54,7 @@ def repeats(data: Supernovae) -> list[str]:
     names, spellings = data.names, defaultdict(list)
     for name in filter(None, names):
         spellings[usual_name(name)].append(name)
-    found = [" = ".join(dict.fromkeys(own)) for own in spellings.values() if len(own) > 1]
+    found = [" = ".join(dict.fromkeys(same)) for same in spellings.values() if len(same) > 1]
     if _too_many_equal_rows(len(copies), data):
         found += [f"{names[first]} = {names[row]}" for row, first in copies.items()]
     return list(dict.fromkeys(found))
@@ -59,66 +63,71 @@ def repeats(data: Supernovae) -> list[str]:
 def usual_name(name: str) -> str:
     """The same for "SN 2011x" and "2011X", and for "SDSS0722" and "722"."""
     name = name.lower()
-    # Between digits a mark divides two numbers, as in the "1-11" and "11-1" of a mock.
+    # A separator between two digits is kept, to tell apart the "1-11" and "11-1" of a mock.
     return _PREFIX.sub("", re.sub(r"(?<!\d)[\s_-]|[\s_-](?!\d)", "", name)) or name
 
 
 def is_designation(usual: str) -> bool:
-    """Whether it is the IAU's, and so means one supernova in every survey."""
+    """Whether a `usual_name` is an IAU name, and so means the same supernova in every survey."""
     return bool(_DESIGNATION.fullmatch(usual))
 
 
 def measurements(data: Supernovae) -> Floats:
-    """[supernova, 3]: the redshift, the magnitude and its error."""
+    """[supernova, 3]: the redshift, μ or else mB, and its error (mag)."""
     magnitude = "mu" if "mu" in data.values else "mB"
     return np.column_stack([data["z"], data[magnitude], data[f"{magnitude}_err"]])
 
 
 def shared_rows(first: Floats, second: Floats) -> dict[int, int]:
-    """Of two tables' `measurements`, each row of the second that copies one of the first.
+    """Map each row of `second` that copies one of `first` to that row. Both are `measurements`.
 
     The copy may be rounded, or have other errors or another zero point. Matches that chance
-    explains are none.
+    can explain are ignored.
     """
-    if _agree_by_design(first) or _agree_by_design(second):
+    if _often_equal_by_chance(first) or _often_equal_by_chance(second):
         found = _matches(first / _FINEST_DIGITS, second / _FINEST_DIGITS)
         return found if len(found) == len(first) == len(second) else {}  # only a whole copy counts
     digits = np.maximum(_last_digits(first), _last_digits(second))
     first, second = first / digits, second / digits
-    without_errors = (np.delete(own, _ERROR, 1) for own in (first, second))
-    return _copies(first, second) or _copies(*without_errors)
+    without_errors = (np.delete(table, _ERROR, 1) for table in (first, second))
+    return _significant_matches(first, second) or _significant_matches(*without_errors)
 
 
-def _copies(first: Floats, second: Floats) -> dict[int, int]:
-    """Here and below, measurements are in units of their last digits."""
+def _significant_matches(first: Floats, second: Floats) -> dict[int, int]:
+    """Matches with or without a common offset. Values are in units of their last digits."""
     alike = _matches(np.delete(first, _MAGNITUDE, 1), np.delete(second, _MAGNITUDE, 1))
     if not alike:
         return {}
     offset = np.median(second[list(alike), _MAGNITUDE] - first[list(alike.values()), _MAGNITUDE])
-    for moved in (second, _fainter(second, -offset)):
+    for moved in (second, _shifted_in_magnitude(second, -offset)):
         found = _matches(first, moved)
-        if _beyond_chance(len(found), first, moved):
+        if _exceeds_chance(len(found), first, moved):
             return found
     return {}
 
 
 def _matches(first: Floats, second: Floats) -> dict[int, int]:
+    """Map each row of `second` that rounds to a row of `first` to that row."""
     distinct, rows = np.unique(first, axis=0, return_index=True)  # equal points slow the tree
     distance, nearest = KDTree(distinct).query(second, p=np.inf, distance_upper_bound=_ROUNDING)
     return {int(i): int(rows[nearest[i]]) for i in np.flatnonzero(np.isfinite(distance))}
 
 
-def _beyond_chance(count: int, first: Floats, second: Floats) -> bool:
+def _exceeds_chance(count: int, first: Floats, second: Floats) -> bool:
     if not count:
         return False
-    controls = len(_matches(first, np.vstack([_fainter(second, s) for s in _CONTROL_SHIFTS])))
-    if count <= _LEAST_EXCESS * controls / len(_CONTROL_SHIFTS):
+    chance_matches = len(
+        _matches(first, np.vstack([_shifted_in_magnitude(second, s) for s in _CONTROL_SHIFTS]))
+    )
+    if count <= _LEAST_EXCESS * chance_matches / len(_CONTROL_SHIFTS):
         return False
     # By chance, a match is as likely with no shift as with any one of them.
-    return bool(bdtrc(count - 1, count + controls, 1 / (len(_CONTROL_SHIFTS) + 1)) < _BY_CHANCE)
+    return bool(
+        bdtrc(count - 1, count + chance_matches, 1 / (len(_CONTROL_SHIFTS) + 1)) < _COPY_P_VALUE
+    )
 
 
-def _fainter(values: Floats, shift: float) -> Floats:
+def _shifted_in_magnitude(values: Floats, shift: float) -> Floats:
     moved = values.copy()
     moved[:, _MAGNITUDE] += shift
     return moved
@@ -131,10 +140,12 @@ def _last_digits(values: Floats) -> Floats:
 
 
 def _is_rounded(values: Floats, steps: Floats | float) -> Bools:
-    return np.asarray((np.abs(values - (values / steps).round() * steps) < _PRINTED).all(axis=0))
+    return np.asarray(
+        (np.abs(values - (values / steps).round() * steps) < _SINGLE_PRECISION_SLACK).all(axis=0)
+    )
 
 
-def _agree_by_design(values: Floats) -> bool:
+def _often_equal_by_chance(values: Floats) -> bool:
     """Whether rows at one redshift are often equal: rounded coarsely, or on a forecast's curve."""
     z, magnitude = np.unique(np.delete(values, _ERROR, 1), axis=0).T  # in order of z
     error = np.median(values[:, _ERROR])
@@ -147,10 +158,10 @@ def _agree_by_design(values: Floats) -> bool:
 
 def _too_many_equal_rows(count: int, data: Supernovae) -> bool:
     values = measurements(data)
-    if not count or _agree_by_design(values):
+    if not count or _often_equal_by_chance(values):
         return False
     values = values / _last_digits(values)
-    return _beyond_chance(count, values, values)
+    return _exceeds_chance(count, values, values)
 
 
 def _equal_rows(data: Supernovae, names: list[str] | None = None) -> dict[int, int]:

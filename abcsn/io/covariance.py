@@ -14,21 +14,25 @@ from abcsn_sim.arrays import Floats
 MOST_COVARIANCE_ROWS = 4000
 _TITLE = re.compile(r"(?:[ \t]*+(?!nan|inf)(?:[^\W\d].*+)?\n){1,20}", re.IGNORECASE)
 _SPACE, _WORD = re.compile(r"\s"), re.compile(r"\S+")
-_HUGE = 1e100  # its square must be finite too
+_LARGEST_ELEMENT = 1e100  # so that its square is finite too
 _MOST_BYTES = 8 * MOST_COVARIANCE_ROWS**2
 _BLOCK = 1_000_000  # characters that are split at once
 _ROUNDING = 1e-3  # released matrices are printed with few digits
+_LEAST_SCALE = 1e-4  # of the median σ, so that a row of zero variance has a tolerance too
 
 
 def read_covariance(path: Path, size: int | None = None, is_symmetric: bool = True) -> Floats:
-    """The matrix as it is stored, for a data file of `size` rows, or else its symmetric part."""
+    """The matrix [size, size], in the file's units. `size` is the data's number of rows, if known.
+
+    An asymmetric matrix is refused, or with `is_symmetric=False`, averaged with its transpose.
+    """
     if size and size > MOST_COVARIANCE_ROWS:
         raise InputError(
             f"{path}: a covariance may have {MOST_COVARIANCE_ROWS:,} rows, not {size:,}"
         )
     if path.suffix.lower() == ".npz":
-        return _unpacked(path, size)
-    values = _numbers(path)
+        return _read_npz(path, size)
+    values = _read_numbers(path)
     rows = size or max(math.isqrt(len(values)), 1)
     if len(values) == rows**2 + 1 and values[0] == rows:
         values = values[1:]
@@ -41,20 +45,21 @@ def read_covariance(path: Path, size: int | None = None, is_symmetric: bool = Tr
 
 
 def symmetric(matrix: Floats, path: Path | str) -> Floats:
-    if not (finite := np.abs(matrix) < _HUGE).all():
+    """Check that a matrix [n, n] is finite and symmetric to rounding, and make it exactly so."""
+    if not (finite := np.abs(matrix) < _LARGEST_ELEMENT).all():
         row, column = np.argwhere(~finite)[0] + 1
         raise InputError(f"{path}: row {row}, column {column} is not finite")
     # Each element is judged on its own scale, or one large variance would hide every fault.
     scale = np.sqrt(np.abs(np.diag(matrix)))
-    scale += 1e-4 * np.median(scale)
-    skew = np.abs(matrix - matrix.T) - _ROUNDING * np.outer(scale, scale)
-    if skew.max() > 0:
-        row, column = np.array(np.unravel_index(skew.argmax(), skew.shape)) + 1
+    scale += _LEAST_SCALE * np.median(scale)
+    asymmetry = np.abs(matrix - matrix.T) - _ROUNDING * np.outer(scale, scale)
+    if asymmetry.max() > 0:
+        row, column = np.array(np.unravel_index(asymmetry.argmax(), asymmetry.shape)) + 1
         raise InputError(f"{path}: the matrix is not symmetric at row {row}, column {column}")
     return np.asarray((matrix + matrix.T) / 2)
 
 
-def _unpacked(path: Path, size: int | None) -> Floats:
+def _read_npz(path: Path, size: int | None) -> Floats:
     """N and an upper triangle: SNANA's one layout for covsys, covtot and covtot_inv."""
     note_read(path)
     try:
@@ -76,19 +81,20 @@ def _unpacked(path: Path, size: int | None) -> Floats:
 
 
 def inverted(matrix: Floats, path: Path | str) -> Floats:
+    """The inverse of a positive definite matrix [n, n]. `path` names it in errors."""
     root = np.linalg.inv(positive_factor(matrix, path))
     return np.asarray(root.T @ root)
 
 
 def positive_factor(matrix: Floats, path: Path | str) -> Floats:
-    """Cholesky's."""
+    """The lower Cholesky factor [n, n]. `path` names the matrix in errors."""
     try:
         return np.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:
         raise InputError(f"{path}: the matrix is not positive definite") from None
 
 
-def _numbers(path: Path) -> Floats:
+def _read_numbers(path: Path) -> Floats:
     """Every number in the file. A title may come first, on lines that begin with a letter."""
     text = re.sub(r"#.*", "", read_text(path)).replace("−", "-")
     for separator in ',;"':
@@ -119,8 +125,9 @@ def _is_number(word: str) -> bool:
 
 
 def square_root(matrix: Floats, path: Path) -> Floats:
-    """F with F Fᵀ = `matrix`. Systematics matrices are singular, so Cholesky will not do."""
+    """F [n, rank] with F Fᵀ = `matrix`. Unlike Cholesky's, it exists for singular systematics."""
     variances, directions = np.linalg.eigh(matrix)
+    # Rounding can make an eigenvalue slightly negative. One huge variance must not excuse more.
     typical = len(matrix) * np.median(np.diag(matrix)) or np.inf
     if variances[0] < -_ROUNDING * max(min(variances[-1], typical), 0):
         raise InputError(f"{path}: not a covariance: it has the eigenvalue {variances[0]:.3g}")

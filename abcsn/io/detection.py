@@ -14,7 +14,7 @@ _ROW_KEYS: dict[str, Literal["snr", "abs_snr", "mag"]] = {
     "ABS(SNR)": "abs_snr",
     "MAG": "mag",
 }
-_IDLE_KEYS = ("PHOTFLAG_DETECT", "PHOTFLAG_TRIGGER")  # they only mark SNANA's output
+_IGNORED_KEYS = ("PHOTFLAG_DETECT", "PHOTFLAG_TRIGGER")  # they only mark SNANA's output
 _RULE = re.compile(r"([0-9]{1,6})\s+([A-Za-z0-9]+(?:\s*\+\s*[A-Za-z0-9]+)*)")
 
 
@@ -33,22 +33,23 @@ def read_detection(path: Path) -> dict[str, DetectionCurve]:
 
 
 def _blocks(path: Path) -> list[tuple[Item, list[Item]]]:
+    """Each curve's FILTER line, and the rows under it."""
     blocks: list[tuple[Item, list[Item]]] = []
-    is_open = False
+    in_curve = False
     for item in read_items(path):
         if item.key in ("FILTER", "BAND"):
             blocks.append((item, []))
-            is_open = True
+            in_curve = True
         elif item.key in _ROW_KEYS:
-            if not is_open:
+            if not in_curve:
                 raise item.error(f"a {item.key} row needs a FILTER line before it")
             blocks[-1][1].append(item)
         elif item.key in ("MAPNAME_DETECT", "ENDMAP"):
-            is_open = False
+            in_curve = False
         elif item.key == "FIELD":
             if item.word().upper() != "ALL":
                 raise item.error("detection curves for single fields are not supported")
-        elif item.key not in _IDLE_KEYS:
+        elif item.key not in _IGNORED_KEYS:
             raise item.error(f"'{item.key or item.word()}' is not supported in a detection file")
     return blocks
 

@@ -14,7 +14,8 @@ from abcsn_sim.arrays import Floats
 from abcsn_sim.survey.efficiency import Axis, EfficiencyMap, Quantity
 
 _ROW_KEYS = ("SPECEFF", "HOSTEFF")
-_IDLE_KEYS = ("NVAR", "OPT_FIELDMATCH_REQUIRE")
+_IGNORED_KEYS = ("NVAR", "OPT_FIELDMATCH_REQUIRE")
+# Each spelling of an option, and its usual one.
 _OPTIONS = {"FIELDLIST": "FIELD", "PEAKMJD": "PEAKMJD_RANGE"}
 _OPTIONS |= {key: key for key in ("FIELD", "PEAKMJD_RANGE", "REQUIRE", "OPT_EXTRAP")}
 _SWITCHES = ("REQUIRE", "OPT_EXTRAP")
@@ -32,12 +33,14 @@ _VARIABLES: dict[str, Quantity] = {
     "HOSTMAG_([a-z0-9])": "host_mag",
     "([a-z0-9])_obs": "host_mag",
 }
-_STEP = 1e-5  # the width in redshift given to a step
-_BRIGHTEST = 5.0  # a magnitude axis that ends below this is something else
+_STEP_WIDTH = 1e-5  # the width in redshift given to a step
+_BRIGHTEST = 5.0  # mag; a band's axis that ends below this was meant as redshift (z) or colour (c)
 
 
 @dataclass
 class _Block:
+    """The lines of one map."""
+
     names: Item | None  # the oldest host files have no VARNAMES
     options: dict[str, Item] = field(default_factory=dict)
     rows: list[Item] = field(default_factory=list)
@@ -52,39 +55,44 @@ def read_efficiency(path: Path) -> tuple[EfficiencyMap, ...]:
 
 
 def on_grid(rows: list[Item], names: list[str]) -> tuple[list[Floats], Floats]:
-    """Rows of coordinates and an efficiency, in any order, as grids and the values on them."""
+    """Put rows of coordinates and an efficiency, in any order, on a grid.
+
+    Returns the sorted coordinates of each of `names`, and the efficiencies with one axis for each.
+    """
     values: dict[tuple[float, ...], float] = {}
     for row in rows:
         *point, efficiency = row.numbers(len(names) + 1)
         if not 0 <= efficiency <= 1:
             raise row.error(f"the efficiency must be between 0 and 1, not {efficiency:g}")
         if values.setdefault(tuple(point), efficiency) != efficiency:
-            raise row.error(f"{_place(names, tuple(point))} already has another efficiency")
+            raise row.error(f"{_point_text(names, tuple(point))} already has another efficiency")
     grids = [sorted(set(column)) for column in zip(*values, strict=True)]
     for name, grid in zip(names, grids, strict=True):
         if len(grid) < 2:
             raise rows[0].error(f"the rows from here need at least two values of {name}")
     if len(values) < math.prod(map(len, grids)):
         missing = next(point for point in product(*grids) if point not in values)
-        raise rows[0].error(f"the grid that starts here has no row for {_place(names, missing)}")
+        raise rows[0].error(
+            f"the grid that starts here has no row for {_point_text(names, missing)}"
+        )
     table = np.reshape([values[point] for point in product(*grids)], [len(grid) for grid in grids])
     return [np.array(grid) for grid in grids], table
 
 
-def _place(names: list[str], point: tuple[float, ...]) -> str:
+def _point_text(names: list[str], point: tuple[float, ...]) -> str:
     return ", ".join(f"{name} = {value:g}" for name, value in zip(names, point, strict=True))
 
 
 def _blocks(path: Path) -> list[_Block]:
     blocks: list[_Block] = []
     options: dict[str, Item] = {}
-    is_open = False
+    in_map = False
     for item in read_items(path):
         if item.key == "VARNAMES" or (item.key == "HOSTEFF" and not blocks):
             blocks.append(_Block(item if item.key == "VARNAMES" else None))
-            is_open = True
+            in_map = True
         if item.key in _ROW_KEYS:
-            if not is_open:
+            if not in_map:
                 raise item.error(f"a {item.key} row needs a VARNAMES line before it")
             if not blocks[-1].rows:
                 blocks[-1].options = options
@@ -92,10 +100,10 @@ def _blocks(path: Path) -> list[_Block]:
             blocks[-1].rows.append(item)
         elif item.key in _OPTIONS:
             options[_OPTIONS[item.key]] = item
-            is_open = is_open and (item.key in _SWITCHES or not blocks[-1].rows)
+            in_map = in_map and (item.key in _SWITCHES or not blocks[-1].rows)
         elif item.key == "ENDMAP":
-            is_open = False
-        elif item.key not in ("VARNAMES", *_IDLE_KEYS):
+            in_map = False
+        elif item.key not in ("VARNAMES", *_IGNORED_KEYS):
             raise item.error(f"'{item.key or item.word()}' is not supported in an efficiency table")
     if len(blocks) == 1:  # there is no doubt which map a late option is for
         blocks[0].options = options | blocks[0].options
@@ -107,11 +115,19 @@ def _blocks(path: Path) -> list[_Block]:
 
 
 def _map(block: _Block) -> EfficiencyMap:
-    axes, values = _named_grid(block.names, block.rows) if block.names else _old_grid(block.rows)
+    axes, values = (
+        _named_grid(block.names, block.rows) if block.names else _redshift_grid(block.rows)
+    )
     options = block.options
     on = {key: key in options and options[key].number() > 0 for key in _SWITCHES}
-    result = EfficiencyMap(axes, values, on["OPT_EXTRAP"], on["REQUIRE"], _fields(options))
-    return _dated(result, options["PEAKMJD_RANGE"]) if "PEAKMJD_RANGE" in options else result
+    result = EfficiencyMap(
+        axes, values, holds_ends=on["OPT_EXTRAP"], required=on["REQUIRE"], fields=_fields(options)
+    )
+    return (
+        _limited_to_dates(result, options["PEAKMJD_RANGE"])
+        if "PEAKMJD_RANGE" in options
+        else result
+    )
 
 
 def _named_grid(header: Item, rows: list[Item]) -> tuple[tuple[Axis, ...], Floats]:
@@ -145,10 +161,10 @@ def _variable(header: Item, name: str) -> tuple[Quantity, tuple[str, ...]]:
     )
 
 
-def _old_grid(rows: list[Item]) -> tuple[tuple[Axis, ...], Floats]:
-    """Efficiency against redshift, where a redshift given twice running is a step."""
+def _redshift_grid(rows: list[Item]) -> tuple[tuple[Axis, ...], Floats]:
+    """Efficiency against redshift, where a redshift given on two rows in a row marks a step."""
     stepped = [
-        row._replace(words=[repr(row.number() + _STEP), *row.words[1:]])
+        row._replace(words=[repr(row.number() + _STEP_WIDTH), *row.words[1:]])
         if row.number() == before.number() and row.number(1) != before.number(1)
         else row
         for before, row in zip([rows[0], *rows], rows, strict=False)
@@ -163,15 +179,15 @@ def _fields(options: dict[str, Item]) -> tuple[str, ...]:
     return tuple(re.split(r"[+,\s]+", " ".join(options["FIELD"].words)))
 
 
-def _dated(everywhen: EfficiencyMap, dates: Item) -> EfficiencyMap:
+def _limited_to_dates(undated: EfficiencyMap, dates: Item) -> EfficiencyMap:
     """The map with one more axis, which makes it zero outside a range of peak dates."""
     first, last = dates.numbers(2)
     if first >= last:
         raise dates.error(f"{dates.key} needs a first date and then a later one")
-    if everywhen.holds_ends or everywhen.required:
+    if undated.holds_ends or undated.required:
         raise dates.error(f"{dates.key} is not supported together with OPT_EXTRAP or REQUIRE")
     return replace(
-        everywhen,
-        axes=(*everywhen.axes, Axis("peak_date", np.array([first, last]))),
-        values=np.stack([everywhen.values] * 2, axis=-1),
+        undated,
+        axes=(*undated.axes, Axis("peak_date", np.array([first, last]))),
+        values=np.stack([undated.values] * 2, axis=-1),
     )

@@ -11,7 +11,15 @@ from typing import Any
 from abcsn.errors import InputError
 from abcsn.files import note_read
 
-_DAMAGE = (OSError, EOFError, zlib.error, ValueError, TypeError, LookupError, AttributeError)
+_DAMAGED_FILE_ERRORS = (
+    OSError,
+    EOFError,
+    zlib.error,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+)
 
 
 def is_fits(path: Path) -> bool:
@@ -20,7 +28,7 @@ def is_fits(path: Path) -> bool:
 
 @contextmanager
 def open_fits(path: Path, expected: str) -> Iterator[Any]:
-    """The file's extensions. Whatever is found missing or damaged is blamed on the file."""
+    """The file's HDUs. A missing key or damaged data, met in the block, raises InputError."""
     from astropy.io import fits
     from astropy.utils.exceptions import AstropyWarning
 
@@ -33,6 +41,6 @@ def open_fits(path: Path, expected: str) -> Iterator[Any]:
                 yield file
     except InputError:
         raise
-    except (*_DAMAGE, fits.VerifyError) as error:
+    except (*_DAMAGED_FILE_ERRORS, fits.VerifyError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read as {expected}: {cause}") from None

@@ -10,7 +10,7 @@ _DIPOLE_SPEED, _DIPOLE_APEX = 369.82, np.radians([167.942, -6.944])
 
 
 def dipole_boost(ra: Floats, dec: Floats) -> Floats:
-    """(1 + zCMB) / (1 + zHEL), towards `ra` and `dec` in degrees."""
+    """(1 + zCMB) / (1 + zHEL) [supernova], towards `ra` and `dec` [supernova] in degrees."""
     (apex_ra, apex_dec), ra, dec = _DIPOLE_APEX, np.radians(ra), np.radians(dec)
     cosine = np.sin(dec) * np.sin(apex_dec) + np.cos(dec) * np.cos(apex_dec) * np.cos(ra - apex_ra)
     return np.asarray(1 / (1 - _DIPOLE_SPEED / SPEED_OF_LIGHT * cosine))

@@ -20,6 +20,7 @@ def is_table(value: Any) -> bool:
 
 
 def astropy_copy(value: Any) -> Any:
+    """A table or a dict of columns as a new astropy Table. A DataFrame's attrs become its meta."""
     from astropy.table import Table
 
     try:
@@ -33,11 +34,14 @@ def astropy_copy(value: Any) -> Any:
 
 
 def _texts(column: Any) -> np.ndarray | None:
+    """A column's cells as text, blank where masked. None unless each is one plain value."""
     try:
         values = np.asarray(getattr(column, "mjd", column))
         if values.dtype.kind == "S":
             values = np.strings.decode(values, errors="replace")
-        texts = np.strings.strip((values * 1 if values.dtype == bool else values).astype(str))
+        if values.dtype == bool:
+            values = values.astype(int)
+        texts = np.strings.strip(values.astype(str))
     except (ValueError, TypeError):
         return None
     return np.where(getattr(column, "mask", False), "", texts) if texts.ndim == 1 else None
@@ -48,7 +52,9 @@ def text_table(table: Any, path: Path) -> TextTable:
     check_size(path, len(table), len(table.columns))
     # Coordinates, lists and the like could not be in a file's cell, and no study reads them.
     columns = {
-        name: texts for name, own in table.columns.items() if (texts := _texts(own)) is not None
+        name: texts
+        for name, column in table.columns.items()
+        if (texts := _texts(column)) is not None
     }
     if not (len(table) and columns):
         raise InputError(f"{path}: it has no rows")
@@ -92,6 +98,7 @@ class Given:
 
     @cached_property
     def digest(self) -> str:
+        """A hash of the content, which stands for it in a run's identity."""
         digest = hashlib.sha256()
         for table in self.tables:
             cells = text_table(table, Path("table")).cells.tolist() if len(table) else []
@@ -104,11 +111,12 @@ class Given:
 
     @property
     def path(self) -> Path:
-        """What stands for a file's name. Equal tables share it."""
+        """The name that messages use in place of a file's. Equal tables have the same."""
         return Path(f"table {self.digest[:6]}")
 
 
 def supernova_table(source: Path | Given) -> TextTable:
+    """The cells of a text file, a FITS file or a table in memory."""
     if isinstance(source, Given):
         if source.are_light_curves:
             raise InputError('a list of light curves needs level = "light-curve"')
@@ -125,4 +133,4 @@ def supernova_table(source: Path | Given) -> TextTable:
                     f"{source}: extension {number} holds more rows, and only the first is read; "
                     "join them in one table, or give each a file"
                 )
-        return replace(table, units={own.name: own.unit for own in file[1].columns if own.unit})
+        return replace(table, units={c.name: c.unit for c in file[1].columns if c.unit})

@@ -64,7 +64,7 @@ def read_items(path: Path) -> Iterator[Item]:
             yield Item(path, number, first[:-1], words[1:])
         else:
             keys = [i for i, word in enumerate(words) if word.endswith(":")]
-            if keys[:1] != [0]:
+            if not keys or keys[0] > 0:
                 yield Item(path, number, "", words[: keys[0] if keys else None])
             for start, stop in zip(keys, [*keys[1:], len(words)], strict=False):
                 yield Item(path, number, words[start][:-1].upper(), words[start + 1 : stop])

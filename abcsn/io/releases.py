@@ -28,15 +28,15 @@ class Format:
 
 @lru_cache(maxsize=1024)
 def _best_column(columns: tuple[str, ...], wanted: tuple[str, ...]) -> str | None:
-    """Where two columns differ only in their punctuation, as M_B and mB do, the exact one."""
-    exact = {own.lower(): own for own in reversed(columns)}
-    loose = {plain_name(own): own for own in reversed(columns) if not _is_ratio(own)}
+    """The first of `wanted` among `columns`. Punctuation is ignored unless it tells M_B from mB."""
+    exact = {column.lower(): column for column in reversed(columns)}
+    loose = {plain_name(column): column for column in reversed(columns) if not _is_ratio(column)}
     found = (exact.get(name.lower()) or loose.get(_letters(name)) for name in wanted)
     return next(filter(None, found), None)
 
 
 def _is_ratio(column: str) -> bool:
-    """S/N is not SN."""
+    """Such a column keeps its slash, or S/N would be read as the name column SN."""
     return bool(re.fullmatch(r"\w/\w", column))
 
 
@@ -45,9 +45,9 @@ def _letters(name: str) -> str:
 
 
 def name_and_unit(column: str) -> tuple[str, str]:
-    """Split "mu [mag]", but not "z (helio)"."""
+    """Split "mu [mag]" into name and unit. A known name, such as "z (helio)", has no unit."""
     match = _WITH_UNIT.fullmatch(column)
-    if not match or _letters(column) in _KNOWN:
+    if not match or _letters(column) in _KNOWN_NAMES:
         return column, ""
     return match[1], (match[2] or match[3] or "").strip()
 
@@ -66,12 +66,17 @@ def is_about_a_pair(column: str) -> bool:
 
 
 def _errors_of(*names: str) -> tuple[str, ...]:
+    """The usual spellings of these columns' errors."""
     forms = ("{}_err", "{}_error", "{}_unc", "{}_sigma", "e_{}", "err_{}", "sigma_{}", "sig_{}")
     return tuple(form.format(name) for name in names for form in forms)
 
 
 def _pairs_of(a: str, b: str, *words: str) -> tuple[str, ...]:
-    orders = [*product(_IN_PAIRS[a], _IN_PAIRS[b]), *product(_IN_PAIRS[b], _IN_PAIRS[a])]
+    """The spellings of a column about two quantities, such as cov_mB_c and color_m_cov."""
+    orders = [
+        *product(_SPELLINGS_IN_PAIRS[a], _SPELLINGS_IN_PAIRS[b]),
+        *product(_SPELLINGS_IN_PAIRS[b], _SPELLINGS_IN_PAIRS[a]),
+    ]
     pairs = ["_".join(order) for order in orders]
     return tuple(n for w in words for pair in pairs for n in (f"{w}_{pair}", f"{pair}_{w}"))
 
@@ -80,13 +85,20 @@ def _redshifts_in(*frames: str) -> tuple[str, ...]:
     return tuple(word + frame for word in ("z", "redshift_", "cz", "v") for frame in frames)
 
 
-_IN_PAIRS = {"mB": ("mB", "m"), "x1": ("x1", "s"), "c": ("c", "color", "colour"), "x0": ("x0",)}
-_ONE = "(mb|x0|x1|c|colou?r|stretch)"
-_PAIR = re.compile(f"(c|v|r|rho|cor|corr|correlation|sig|sigma)?{_ONE}{_ONE}(rho|corr?)?")
+_SPELLINGS_IN_PAIRS = {
+    "mB": ("mB", "m"),
+    "x1": ("x1", "s"),
+    "c": ("c", "color", "colour"),
+    "x0": ("x0",),
+}
+_SALT_NAME = "(mb|x0|x1|c|colou?r|stretch)"
+_PAIR = re.compile(
+    f"(c|v|r|rho|cor|corr|correlation|sig|sigma)?{_SALT_NAME}{_SALT_NAME}(rho|corr?)?"
+)
 
 HUBBLE_FLOW = _redshifts_in("HD")  # in the CMB's frame, less peculiar velocities
-FRAMELESS = ("z", "redshift", "cz")
-_SHARED = {
+FRAMELESS = ("z", "redshift", "cz")  # these do not say which frame they are in
+_COMMON_COLUMNS = {
     "z": (*HUBBLE_FLOW, *_redshifts_in("CMB", "final"), *FRAMELESS),
     "z_helio": _redshifts_in("HEL", "helio", "heliocentric", "sun"),
     "z_err": ("z_err", "zCMBERR", "zHELERR", *_errors_of("z", "redshift", "zhelio")),
@@ -112,7 +124,7 @@ _SHARED = {
     ),
     "is_calibrator": ("IS_CALIBRATOR",),
     "cepheid_mu": ("CEPH_DIST",),
-    # A mock writes each of these under its last name.
+    # A mock writes each of these under the last of its spellings.
     "mwebv": ("EBV_MW", "EBV_gal", "gal_EBV", "MWEBV"),
     "t0_err": ("t0_err", "PKMJDERR"),
     "fitprob": ("FITPROB",),
@@ -122,27 +134,27 @@ _SHARED = {
     **{f"snr{rank}": (f"SNRMAX{rank}",) for rank in (1, 2, 3)},
 }
 for _a, _b in combinations(SALT_VALUES[:3], 2):
-    _SHARED[f"cov_{_a}_{_b}"] = _pairs_of(_a, _b, "cov")
-    _SHARED[f"corr_{_a}_{_b}"] = _pairs_of(_a, _b, "corr", "rho")
-_KNOWN = {_letters(name) for names in _SHARED.values() for name in names}
+    _COMMON_COLUMNS[f"cov_{_a}_{_b}"] = _pairs_of(_a, _b, "cov")
+    _COMMON_COLUMNS[f"corr_{_a}_{_b}"] = _pairs_of(_a, _b, "corr", "rho")
+_KNOWN_NAMES = {_letters(name) for names in _COMMON_COLUMNS.values() for name in names}
 
-_SNANA = {
-    # BBC's MUERR leaves likely contaminants their full weight. The first two do not.
+_SNANA_COLUMNS = {
+    # The first two downweight likely contaminants, and BBC's MUERR does not.
     "mu_err": ("MUERR_FINAL", "MUERR_RENORM", "MUERR"),
     "mB_err": ("mBERR",),
     "x1_err": ("x1ERR",),
     "c_err": ("cERR",),
 }
-_COSMOMC = {
+_COSMOMC_COLUMNS = {
     "mu": ("mb",),
     "mu_err": ("dmb",),
     "mB_err": ("dmb",),
     "x1_err": ("dx1",),
     "c": ("color",),
     "c_err": ("dcolor",),
-    "host_log_mass": ("3rdvar", *_SHARED["host_log_mass"]),
+    "host_log_mass": ("3rdvar", *_COMMON_COLUMNS["host_log_mass"]),
 }
-PLAIN = Format("plain table", _SHARED)
-FITRES = Format("FITRES", _SHARED | _SNANA)
+PLAIN = Format("plain table", _COMMON_COLUMNS)
+FITRES = Format("FITRES", _COMMON_COLUMNS | _SNANA_COLUMNS)
 PANTHEON_PLUS = Format("Pantheon+", FITRES.columns | {"mu": ("m_b_corr",), "mu_err": ()})
-LCPARAM = Format("lcparam", _SHARED | _COSMOMC)
+LCPARAM = Format("lcparam", _COMMON_COLUMNS | _COSMOMC_COLUMNS)

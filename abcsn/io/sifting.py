@@ -1,4 +1,4 @@
-"""Rows that cannot be used."""
+"""Leaving out the rows of a table that cannot be used."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -13,7 +13,7 @@ _TOTALS = ("total", "sum", "mean", "average", "median")
 
 
 def sifted(read: Callable[[TextTable], Result], table: TextTable) -> tuple[Result, list[str]]:
-    """`read` the table without the rows that it rejects. Returns the fault of each of those."""
+    """`read` the table again until it rejects no row. Also returns why each was left out."""
     faults: dict[int, str] = {}
     while True:
         try:
@@ -21,12 +21,12 @@ def sifted(read: Callable[[TextTable], Result], table: TextTable) -> tuple[Resul
         except BadRowsError as error:
             faults |= error.faults
             table = table.subset(~np.isin(table.rows, list(error.faults)))
-            if len(faults) > len(table):  # then the fault is the column's, not the rows'
+            if len(faults) > len(table):  # most rows fail, so a whole column is wrong
                 raise
 
 
 def reject_totals(data: Supernovae) -> None:
-    """A spreadsheet's row of means would pass for a supernova."""
+    """Reject a spreadsheet's row of totals or means, which would be read as a supernova."""
     if column := data.column("name"):
         names = np.strings.lower(data.table.text(column).astype(str))
         data.table.require(~np.isin(names, _TOTALS), column, "is not a supernova")

@@ -23,8 +23,11 @@ _NO_SATURATION = 1e9  # SNANA's value for "never"
 _WHOLE_SKY = 12.6  # steradians, rounded up as people write it
 # SNANA limits an entry's supernovae by these keys.
 _RANGE_KEYS = ("REDSHIFT_RANGE", "CUTWIN_REDSHIFT", "GENRANGE_REDSHIFT", "GENRANGE_PEAKMJD")
-_BROKEN_ROW = re.compile(r"(S )?\d[\d.]* \d\S* \S+( [-\d.eE+]+){5}")
+_VISIT_WITHOUT_KEY = re.compile(r"(S )?\d[\d.]* \d\S* \S+( [-\d.eE+]+){5}")
 _FARTHEST_PEAK = 365.0  # days from an entry's PEAKMJD to its nearest visit
+_ZERO_POINT_RANGE = (10, 50)  # mag; a value outside it means that the columns are out of place
+# Places among the words after 'S:'. The PSF takes one column or three; ZPTAVG and ZPTSIG follow.
+_MJD, _EXPOSURE_ID, _BAND, _GAIN, _FIRST_PSF = 0, 1, 2, 3, 6
 _EXPOSURES = re.compile(r"[^*]*(?:\*([1-9][0-9]{0,8})(?:\(.*)?)?")
 
 
@@ -41,6 +44,7 @@ class _Block:
         return self.keys[key].number() if key in self.keys else None
 
     def unit(self, key: str, known: tuple[str, ...]) -> str:
+        """The unit that `key` states, or else the first of `known`."""
         unit = self.keys[key].word().upper() if key in self.keys else known[0]
         if unit not in known:
             raise self.keys[key].error(f"{key} '{unit}' is not one of {', '.join(known)}")
@@ -60,9 +64,9 @@ def read_simlib(path: Path) -> Cadence:
     bands: dict[str, int] = {}
     entries, dropped, lines = [], [], []
     ranges: dict[str, set[int]] = {}
-    for block in map(_checked, blocks):
+    for block in map(_with_nobs_checked, blocks):
         if block.rows:
-            entries.append(_sound_entry(block, bands))
+            entries.append(_checked_entry(block, bands))
             lines.append(np.array([row.line for row in block.rows]))
             for key in block.keys.keys() & _RANGE_KEYS:
                 ranges.setdefault(key, set()).add(block.keys[key].line)
@@ -84,8 +88,8 @@ def read_simlib(path: Path) -> Cadence:
         dropped=tuple(dropped),
         notes=tuple(
             f"{path.name}: {key} is not applied, so every entry serves all redshifts and dates. "
-            f"To keep to a range, give its entries their own survey. Lines: {some_of(sorted(own))}."
-            for key, own in sorted(ranges.items())
+            f"To keep to a range, give its entries their own survey. Lines: {some_of(sorted(at))}."
+            for key, at in sorted(ranges.items())
         ),
     )
 
@@ -93,7 +97,7 @@ def read_simlib(path: Path) -> Cadence:
 def _check_dates(path: Path, entries: list[CadenceEntry], lines: list[Ints]) -> None:
     """Peak dates are spread over an entry's whole span, so one stray date would empty a survey."""
     time = np.concatenate([entry.time for entry in entries])
-    stray = stray_dates(time, np.repeat(np.arange(len(lines)), [len(own) for own in lines]))
+    stray = stray_dates(time, np.repeat(np.arange(len(lines)), list(map(len, lines))))
     if stray.any():
         row = stray.argmax()
         raise InputError(
@@ -123,14 +127,16 @@ def _blocks(path: Path) -> Iterator[_Block]:
             if block is not header:
                 raise item.error("FLUXERR_COR belongs before the first LIBID")
             header.corrections.append(item)
-        elif item.key != "T" and _BROKEN_ROW.match(" ".join(item.words)):  # T is a template's row
+        elif item.key != "T" and _VISIT_WITHOUT_KEY.match(
+            " ".join(item.words)
+        ):  # T is a template's row
             raise item.error("this looks like a visit; begin it with 'S:'")
         else:
             block.keys[item.key] = item
     yield block
 
 
-def _checked(block: _Block) -> _Block:
+def _with_nobs_checked(block: _Block) -> _Block:
     stated = block.number("NOBS")
     # SNANA counts spectra among the observations.
     if stated is not None and stated != len(block.rows) and "SPECTROGRAPH" not in block.keys:
@@ -145,10 +151,11 @@ def _square_degrees(header: _Block) -> float | None:
     steradians = header.number("SOLID_ANGLE") or 0.0
     if not 0 <= steradians <= _WHOLE_SKY:
         raise header.keys["SOLID_ANGLE"].error("SOLID_ANGLE is in steradians, from 0 to 4π")
-    return steradians * (180 / np.pi) ** 2 or None
+    return steradians * (180 / np.pi) ** 2 if steradians else None
 
 
 def _error_scales(corrections: list[Item]) -> dict[str, Floats]:
+    """By band, rows of log10(S/N) and the factor on the errors there."""
     scales: dict[str, dict[float, float]] = {}
     for item in corrections:
         log_snr, *factors = item.numbers(1 + len(item.word()), start=1)
@@ -161,6 +168,7 @@ def _error_scales(corrections: list[Item]) -> dict[str, Floats]:
 
 
 def _columns(rows: list[Item], wanted: list[int]) -> Floats:
+    """[column, row]: the numbers at the `wanted` places of each row."""
     pick = itemgetter(*wanted)
     try:
         values = np.array([pick(row.words) for row in rows], dtype=float)
@@ -168,17 +176,17 @@ def _columns(rows: list[Item], wanted: list[int]) -> Floats:
             return values.T
     except (ValueError, IndexError):
         pass
-    # One at a time, the row at fault names itself.
+    # Reading the values one at a time raises an error that names the bad row.
     return np.array([[row.number(i) for i in wanted] for row in rows]).T
 
 
-def _sound_entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:
+def _checked_entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:
     with np.errstate(all="ignore"):
         entry = _entry(block, bands)
         sizes = entry.sky_variance, entry.flux_per_electron, entry.template_error**2, entry.time
-    sound = (np.abs(np.array(sizes)) < _MOST_VARIANCE).all(axis=0) & (entry.sky_variance > 0)
-    if not sound.all():
-        raise block.rows[int(sound.argmin())].error("these values give no finite, positive noise")
+    valid = (np.abs(np.array(sizes)) < _MOST_VARIANCE).all(axis=0) & (entry.sky_variance > 0)
+    if not valid.all():
+        raise block.rows[int(valid.argmin())].error("these values give no finite, positive noise")
     return entry
 
 
@@ -186,17 +194,20 @@ def _entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:
     """`bands` numbers the labels met so far, and gains this entry's."""
     psf_unit = block.unit("PSF_UNIT", _PSF_UNITS)
     psf_columns = 1 if psf_unit.startswith("NEA") else 3
-    columns = _columns(block.rows, [0, *range(3, 8 + psf_columns)])
+    columns = _columns(block.rows, [_MJD, *range(_GAIN, _FIRST_PSF + psf_columns + 2)])
     time, gain, read_noise, sky_noise, *psf, zero_point, zero_point_error = columns
-    sound = (gain > 0) & (psf[0] > 0) & (columns[1:] >= 0).all(axis=0) & (zero_point < 50)
-    sound &= (sky_noise + read_noise > 0) & (zero_point > 10) & (zero_point_error < 1)
-    if not sound.all():
-        raise block.rows[int(sound.argmin())].error(
-            "gain, noise and PSF must be positive, the zero point between 10 and 50, and its "
-            "error between 0 and 1"
+    low, high = _ZERO_POINT_RANGE
+    valid = (gain > 0) & (psf[0] > 0) & (sky_noise + read_noise > 0)
+    valid &= (columns[1:] >= 0).all(axis=0)  # only the date may be negative
+    valid &= (low < zero_point) & (zero_point < high) & (zero_point_error < 1)
+    if not valid.all():
+        raise block.rows[int(valid.argmin())].error(
+            f"gain, noise and PSF must be positive, the zero point between {low} and {high}, and "
+            "its error between 0 and 1"
         )
     area, core = _area_and_core(block, psf_unit, psf)
-    sky_scale = block.pixel_size() if block.unit("SKYSIG_UNIT", _SKY_UNITS) != _SKY_UNITS[0] else 1
+    is_per_pixel = block.unit("SKYSIG_UNIT", _SKY_UNITS) == "ADU_PER_SQPIXEL"
+    sky_scale = 1 if is_per_pixel else block.pixel_size()
     template: Floats = np.zeros(len(time))
     if "TEMPLATE_ZPT" in block.keys:
         template_sky, template_read, template_zero_point = (
@@ -205,7 +216,7 @@ def _entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:
         template = noise.background_variance(
             area, gain, template_sky * sky_scale, template_read, template_zero_point
         )
-    band = np.array([bands.setdefault(row.words[2], len(bands)) for row in block.rows])
+    band = np.array([bands.setdefault(row.words[_BAND], len(bands)) for row in block.rows])
     sky_noise = sky_noise * sky_scale
     sky_variance = noise.background_variance(area, gain, sky_noise, read_noise, zero_point)
     flux_per_electron = noise.flux_per_electron(gain, zero_point)
@@ -280,9 +291,9 @@ def _saturation(block: _Block, sky_electrons: Floats, core: Floats) -> Floats | 
 
 
 def _exposures(row: Item) -> int:
-    match = _EXPOSURES.fullmatch(row.words[1])
+    match = _EXPOSURES.fullmatch(row.words[_EXPOSURE_ID])
     if not match:
-        raise row.error(f"'{row.words[1]}' is not ID*NEXPOSE with one exposure or more")
+        raise row.error(f"'{row.words[_EXPOSURE_ID]}' is not ID*NEXPOSE with one exposure or more")
     return int(match[1] or 1)
 
 
@@ -292,7 +303,7 @@ def _per_row(block: _Block, key: str) -> Floats:
         return np.zeros(len(block.rows))
     filters = block.keys["FILTERS"].word() if "FILTERS" in block.keys else ""
     for row in block.rows:
-        if row.word(2)[-1] not in filters:
-            raise row.error(f"band '{row.word(2)}' is not in FILTERS, which {key} follows")
+        if row.word(_BAND)[-1] not in filters:
+            raise row.error(f"band '{row.word(_BAND)}' is not in FILTERS, which {key} follows")
     values = block.keys[key]
-    return np.array([values.number(filters.index(row.word(2)[-1])) for row in block.rows])
+    return np.array([values.number(filters.index(row.word(_BAND)[-1])) for row in block.rows])

@@ -31,8 +31,12 @@ OPTIONAL = {  # what each level reads if it is there
     "catalogue": ("z_helio", "host_log_mass"),
     "light-curve": ("z_helio", "host_log_mass", "mwebv"),
 }
-_LEAST_EIGENVALUE = 0.05
-_ALLOWED = {
+_LEAST_EIGENVALUE = 0.05  # of a repaired correlation matrix
+_SINGULAR = 1e-9  # a correlation matrix whose least eigenvalue is below this needs repair
+_FAINTEST_HOST = 40.0  # mag; larger numbers are codes for "unknown"
+_LARGEST_LOG_ERROR = 1000  # a host mass with a larger error is in solar masses, not in dex
+_ZERO_OR_MORE = -1e-300  # as an open interval's lower end
+_ALLOWED = {  # open intervals
     "z": (0.0, 10.0),
     "z_helio": (0.0, 10.0),
     "mu": (0.0, 60.0),
@@ -41,7 +45,7 @@ _ALLOWED = {
     "x1": (-50.0, 50.0),
     "c": (-5.0, 5.0),
     "x0": (1e-20, 1e5),
-    "z_err": (-1e-300, 10.0),
+    "z_err": (_ZERO_OR_MORE, 10.0),
     "mwebv": (-1e-9, 3.0),
     "host_log_mass": (0.0, 20.0),
     "ra": (-180.000001, 360.000001),
@@ -49,15 +53,20 @@ _ALLOWED = {
 } | dict.fromkeys(ERRORS, (1e-12, 1e4))
 _ALLOWED |= dict.fromkeys((*COVARIANCES, "cov_x1_x0", "cov_c_x0"), (-1e8, 1e8))
 _ALLOWED |= dict.fromkeys(CORRELATIONS, (-1.000001, 1.000001))
-_ALLOWED["mu_err"] = (-1e-300, 1e8)
+_ALLOWED["mu_err"] = (_ZERO_OR_MORE, 1e8)
+_ALLOWED |= dict.fromkeys(("t0_err", "fitprob"), (_ZERO_OR_MORE, np.inf))
 _MAY_BE_UNKNOWN = ("mwebv", "host_log_mass", "ra", "dec")
-_MAY_EQUAL_A_CODE = ("first_phase", "last_phase", "dec")  # -9 is a sound value of these
+_MAY_EQUAL_A_CODE = ("first_phase", "last_phase", "dec")  # these can really be -9
 _PAIRS = ((0, 1), (0, 2), (1, 2))  # of mB, x1 and c, in the order of COVARIANCES
 
 
 @dataclass(frozen=True)
 class Supernovae:
-    """Rows of a table, with the quantities that have been read from them."""
+    """Rows of a table, with the quantities that have been read from them.
+
+    `data["mB"]` is an array [supernova], checked and in the usual unit: magnitudes, days, degrees,
+    or log10 of solar masses. The quantities' names are the keys of `format.columns`.
+    """
 
     table: TextTable
     format: Format
@@ -91,12 +100,13 @@ class Supernovae:
         return list(self.table.text(column) if column else map(str, self.table.rows + 1))
 
     def host_magnitudes(self) -> dict[str, Floats]:
-        """By band, from the columns HOST_MAG_r and the like; NaN where unknown."""
+        """By band, magnitudes [supernova] from columns such as HOST_MAG_r; NaN where unknown."""
         found = {}
         for name in self.table.names:
             if name.upper().startswith("HOST_MAG_"):
                 values = self.table.numbers(name, blanks=True)
-                found[name[9:]] = np.where((values > 0) & (values < 40), values, np.nan)
+                band = name[len("HOST_MAG_") :]
+                found[band] = np.where((values > 0) & (values < _FAINTEST_HOST), values, np.nan)
         return found
 
     def place(self, row: int) -> str:
@@ -118,12 +128,12 @@ class Supernovae:
         elif quantity == "dec":
             values[np.isin(values, MISSING_CODES) & (values < -90)] = np.nan
         values = in_usual_unit(values, quantity, column, table)
-        least = -1e-300 if quantity in ("t0_err", "fitprob") else -np.inf
-        low, high = _ALLOWED.get(quantity, (least, np.inf))
+        low, high = _ALLOWED.get(quantity, (-np.inf, np.inf))
         missing = np.isnan(values)
         if quantity not in _MAY_BE_UNKNOWN:
             table.require(~missing, column, "is a missing value")
-        cause = f"is not between {round(low, 6) + 0:g} and {high:g}"
+        shown_low = round(low, 6) + 0.0  # adding zero turns -0 into 0
+        cause = f"is not between {shown_low:g} and {high:g}"
         if quantity in ("z", "z_helio") and (values > high).all():
             cause += "; if it is in km/s, name the column cz, or czHEL if heliocentric"
         table.require(missing | ((low < values) & (values < high)), column, cause)
@@ -138,7 +148,7 @@ class Supernovae:
         if not (self.has("ra") and self.has("dec")):
             raise InputError(refusal)
         ra, dec = self["ra"], self["dec"]
-        # Such rows are not invalid. They are often a whole survey, which must not be dropped.
+        # Refuse the table, and not just these rows: dropping them could lose a whole survey.
         if (unknown := np.isnan(ra + dec) | ((ra == 0) & (dec == 0))).any():
             raise InputError(
                 f"{refusal} for every row. Rows without a position: {unknown.sum():,}, the first "
@@ -149,6 +159,7 @@ class Supernovae:
 
 
 def recognise(table: TextTable) -> Supernovae:
+    """Tell the table's format from its columns. No values are read yet."""
     if "m_b_corr" in table:
         return Supernovae(table, PANTHEON_PLUS)
     if "dmb" in table:
@@ -159,12 +170,15 @@ def recognise(table: TextTable) -> Supernovae:
 
 
 def is_raw_lcparam(data: Supernovae) -> bool:
-    """JLA's magnitudes are unstandardised, yet bias-corrected, and its errors hold the scatter."""
+    """Whether it is an lcparam file with x1 and c, as JLA's is.
+
+    Such magnitudes are bias-corrected but not standardised, and their errors hold the scatter.
+    """
     return data.format is LCPARAM and any(data[q].any() for q in ("x1", "c") if data.has(q))
 
 
 def with_distances(data: Supernovae, has_covariance: bool, unweighted: bool = False) -> Supernovae:
-    """Read `mu` and `mu_err`. Where errors are not needed, a table without them gets zeros."""
+    """Read `mu` and `mu_err`, in mag. If errors are not needed, absent ones are zero."""
     path = data.table.path
     if is_raw_lcparam(data) or (data.has("mB") and not data.has("mu")):
         raise WrongLevelError(
@@ -210,9 +224,9 @@ def with_salt_fits(data: Supernovae) -> Supernovae:
             )
     if data.has("cov_x1_x0") or data.has("cov_c_x0"):
         _check_not_rounded_away(data)
-        per_x0 = -2.5 / (data["x0"] * np.log(10))
-        values["cov_mB_x1"] = per_x0 * data["cov_x1_x0"]
-        values["cov_mB_c"] = per_x0 * data["cov_c_x0"]
+        dmB_dx0 = -2.5 / (data["x0"] * np.log(10))
+        values["cov_mB_x1"] = dmB_dx0 * data["cov_x1_x0"]
+        values["cov_mB_c"] = dmB_dx0 * data["cov_c_x0"]
     for (i, j), quantity, correlation in zip(_PAIRS, COVARIANCES, CORRELATIONS, strict=True):
         if quantity in values:
             continue
@@ -226,7 +240,7 @@ def with_salt_fits(data: Supernovae) -> Supernovae:
 
 
 def _check_not_rounded_away(data: Supernovae) -> None:
-    """x0 is tiny, so a table with few decimals loses its covariances, and with them β."""
+    """x0 is tiny, so a table with few decimals rounds its covariances to zero. That biases β."""
     if (
         data.has("cov_x1_c")
         and (data["cov_c_x0"] == 0).mean() > 0.5 > (data["cov_x1_c"] == 0).mean()
@@ -238,20 +252,20 @@ def _check_not_rounded_away(data: Supernovae) -> None:
 
 
 def unmeasured_hosts(data: Supernovae) -> int:
-    """Some releases give a host without a mass a stand-in, and a huge error."""
+    """How many hosts have only a placeholder for a mass, which releases mark by a huge error."""
     if "host_log_mass" not in data.values:
         return 0
     if not (column := data.table.first_of([f"{data.column('host_log_mass')}_ERR"])):
         return 0
     errors = data.table.numbers_or_nan(column)
-    is_logarithmic = errors < 1000  # the errors of linear masses are far larger
+    is_logarithmic = errors < _LARGEST_LOG_ERROR
     return int(
         (np.isfinite(data["host_log_mass"]) & (errors > UNMEASURED_DEX) & is_logarithmic).sum()
     )
 
 
 def with_valid_errors(data: Supernovae) -> tuple[Supernovae, int]:
-    """Mend the error matrices that are not positive definite, and count them.
+    """Repair the error matrices that are not positive definite, and count them.
 
     The errors are kept. The three correlations shrink by one factor, until the least eigenvalue
     of the correlation matrix is 0.05.
@@ -260,13 +274,15 @@ def with_valid_errors(data: Supernovae) -> tuple[Supernovae, int]:
     for (i, j), quantity in zip(_PAIRS, COVARIANCES, strict=True):
         correlation = data[quantity] / (data[ERRORS[i]] * data[ERRORS[j]])
         off_diagonal[:, i, j] = off_diagonal[:, j, i] = correlation
-    depth = -np.linalg.eigvalsh(off_diagonal)[:, 0]
-    broken = depth > 1 - 1e-9
-    factor = np.where(broken, (1 - _LEAST_EIGENVALUE) / np.maximum(depth, 1 - 1e-9), 1.0)
+    # The correlation matrix's least eigenvalue is 1 − deficit, and deficit scales with the factor.
+    deficit = -np.linalg.eigvalsh(off_diagonal)[:, 0]
+    broken = deficit > 1 - _SINGULAR
+    factor = np.ones(len(data))
+    factor[broken] = (1 - _LEAST_EIGENVALUE) / deficit[broken]
     return data.including(**{q: factor * data[q] for q in COVARIANCES}), int(broken.sum())
 
 
 def salt_columns(data: Supernovae) -> Floats:
-    """[column, supernova], in the layout of a simulated catalogue."""
+    """[9, supernova]: mB, x1 and c; their variances; and their COVARIANCES."""
     values = [data[quantity] for quantity in ("mB", "x1", "c")]
     return np.array(values + [data[q] ** 2 for q in ERRORS] + [data[q] for q in COVARIANCES])

@@ -15,6 +15,7 @@ from abcsn.files import read_lines
 from abcsn_sim.arrays import Bools, Floats, Ints
 
 MOST_ROWS, MOST_CELLS = 500_000, 25_000_000
+_LINES_SAMPLED = 500  # to estimate a table's width
 _NO_VALUE = {"", "na", "n/a", "<na>", "null", "none", "-", "--"}
 
 _ERROR_CODES = r"(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
@@ -28,17 +29,17 @@ class BadRowsError(InputError):
     """Rows that cannot be used. `faults` has a message for each, by its number in the file."""
 
     def __init__(self, faults: dict[int, str]) -> None:
-        more = f" (and {len(faults) - 1:,} more rows)" * (len(faults) > 1)
+        more = f" (and {len(faults) - 1:,} more rows)" if len(faults) > 1 else ""
         super().__init__(next(iter(faults.values())) + more)
         self.faults = faults
 
 
 @dataclass(frozen=True)
 class Header:
-    """How to know a kind of table's header: it has one name from each group, in lower case."""
+    """How to find a table's header: the line that has a name from each group, in lower case."""
 
     groups: tuple[Collection[str], ...]
-    if_missing: str
+    if_missing: str  # the error's message when no line has
 
 
 SUPERNOVAE = Header(
@@ -58,17 +59,17 @@ SUPERNOVAE = Header(
 
 @dataclass(frozen=True)
 class TextTable:
-    """Cells as text. Column names are matched without regard to case, and a space as a "_"."""
+    """Cells as text. In column names, case is ignored and a space equals "_"."""
 
     path: Path
     names: tuple[str, ...]
     cells: np.ndarray  # [row, column]
-    lines: Ints
+    lines: Ints  # each row's line in the file, from one
     rows: Ints  # each row's number among those of the file, from zero
     rows_in_file: int
-    preamble: str
-    row_names: np.ndarray | None = None  # by row in the file, where rows are not its lines
-    unit: str = "line"  # that `lines` count in
+    preamble: str  # the text above the header
+    row_names: np.ndarray | None = None  # supernovae's names, for messages, if rows have no lines
+    unit: str = "line"  # what messages call a number in `lines`
     commented: tuple[int, ...] = ()  # lines that begin with "#", but look like rows
     units: Mapping[str, str] = field(default_factory=dict)  # by column, where the file has them
     omitted: tuple[str, ...] = ()  # columns whose values fit no cell, such as matrices
@@ -81,14 +82,14 @@ class TextTable:
 
     def first_of(self, names: Sequence[str]) -> str | None:
         """The first of these columns that the table has, as the table spells it."""
-        spelt = {_key(own): own for own in reversed(self.names)}
+        spelt = {_key(column): column for column in reversed(self.names)}
         return next((spelt[key] for key in map(_key, names) if key in spelt), None)
 
     def subset(self, keep: Bools) -> "TextTable":
         return replace(self, cells=self.cells[keep], lines=self.lines[keep], rows=self.rows[keep])
 
     def text(self, name: str) -> np.ndarray:
-        found = [i for i, own in enumerate(self.names) if _key(own) == _key(name)]
+        found = [i for i, column in enumerate(self.names) if _key(column) == _key(name)]
         if len(found) > 1:
             raise InputError(f"{self.path}: the column '{name}' appears {len(found)} times")
         if not found:
@@ -96,7 +97,7 @@ class TextTable:
         return self.cells[:, found[0]]
 
     def numbers(self, name: str, blanks: bool = False) -> Floats:
-        """A column as numbers. With `blanks`, cells that hold no value are NaN and not refused."""
+        """A column as numbers [row]. With `blanks`, an empty cell is NaN and not an error."""
         with suppress(ValueError):
             return self.text(name).astype(float)
         values, faults = np.empty(len(self)), {}
@@ -111,32 +112,35 @@ class TextTable:
         return values
 
     def numbers_or_nan(self, name: str) -> Floats:
-        """For a column that is not needed, and so cannot make a row invalid."""
+        """An optional column as numbers [row]: any cell that is not a number is NaN."""
         try:
             return self.numbers(name, blanks=True)
         except BadRowsError as error:
-            values, sound = np.full(len(self), np.nan), ~np.isin(self.rows, list(error.faults))
-            values[sound] = self.subset(sound).numbers(name, blanks=True)
+            values, valid = np.full(len(self), np.nan), ~np.isin(self.rows, list(error.faults))
+            values[valid] = self.subset(valid).numbers(name, blanks=True)
             return values
 
     def place(self, row: int) -> str:
+        """Where a row is, for a message: "file, line 12"."""
         if self.row_names is None:
             return f"{self.path}, {self.unit} {self.lines[row]}"
         return f"{self.path}, supernova {self.row_names[self.rows[row]]}"
 
     def refuse(self, row: int, name: str, cause: str) -> NoReturn:
+        """Refuse the whole table, because of one cell."""
         cell = self.text(name)[row]
         raise InputError(f"{self.place(row)}: {name} = '{cell}' {cause}")
 
-    def require(self, sound: Bools, name: str, cause: str) -> None:
-        """Refuse every row whose cell in this column is not sound."""
-        if not sound.all():
+    def require(self, valid: Bools, name: str, cause: str) -> None:
+        """Reject each row that is not `valid` [row], quoting its cell in this column."""
+        if not valid.all():
             cells = self.text(name)
             self.reject(
-                {i: f"{name} = '{cells[i]}' {cause}" for i in np.flatnonzero(~sound).tolist()}
+                {i: f"{name} = '{cells[i]}' {cause}" for i in np.flatnonzero(~valid).tolist()}
             )
 
     def reject(self, causes: dict[int, str]) -> None:
+        """Raise BadRowsError for these rows, if any. A caller may then go on without them."""
         if causes:
             raise BadRowsError(
                 {int(self.rows[i]): f"{self.place(i)}: {cause}" for i, cause in causes.items()}
@@ -156,31 +160,39 @@ def check_size(path: Path, rows: int, columns: int) -> None:
 
 
 def read_table(path: Path, kind: Header = SUPERNOVAE) -> TextTable:
+    """A FITRES file, or a plain table whose header has the names that `kind` asks for."""
     lines = numbered_lines(read_lines(path, 2 * MOST_ROWS))
-    # Cells take far more memory than their text, so some lines stand for all before any is split.
-    widths = [len(re.split(r"[,;]\s*|\s+", line)) for _, line in lines[:: 1 + len(lines) // 500]]
+    # Cells take far more memory than their text, so the size is checked first, on a few lines.
+    sampled = lines[:: 1 + len(lines) // _LINES_SAMPLED]
+    widths = [len(re.split(r"[,;]\s*|\s+", line)) for _, line in sampled]
     check_size(path, len(lines) - 1, sum(widths) // max(len(widths), 1))
-    keyed = [i for i, (_, line) in enumerate(lines) if line.lstrip()[:9].upper() == "VARNAMES:"]
-    start = keyed[0] if keyed else find_header(lines, kind)
+    varnames_lines = [
+        i for i, (_, line) in enumerate(lines) if line.lstrip()[:9].upper() == "VARNAMES:"
+    ]
+    start = varnames_lines[0] if varnames_lines else find_header(lines, kind)
     if start is None:
         raise InputError(f"{path}: {kind.if_missing}")
-    header, *body = (_fitres_rows if keyed else _plain_rows)(path, lines[start:])
+    split_rows = _fitres_rows if varnames_lines else _plain_rows
+    (header_line, names), *body = split_rows(path, lines[start:])
     if not body:
-        raise InputError(f"{path}: no rows follow the header on line {header[0]}")
-    names = header[1]
+        raise InputError(f"{path}: no rows follow the header on line {header_line}")
     # Pantheon's lcparam files name one more column than their rows hold.
     if names[-1] == "biascor" and len(body[0][1]) == len(names) - 1:
         names = names[:-1]
     for number, cells in body:
         if len(cells) < len(names) or any(cells[len(names) :]):
             raise InputError(
-                f"{path}, line {number}: {len(cells)} values, but the header on line {header[0]} "
+                f"{path}, line {number}: {len(cells)} values, but the header on line {header_line} "
                 f"names {len(names)} columns"
             )
     for number, line in lines[:start]:
-        if not _is_comment(line) and _is_row(line, names) and _is_as_wide(line, names):
+        if (
+            not _is_comment(line)
+            and _looks_like_row(line, names)
+            and _fills_every_column(line, names)
+        ):
             raise InputError(
-                f"{path}, line {number}: this row comes before the header on line {header[0]}; "
+                f"{path}, line {number}: this row comes before the header on line {header_line}; "
                 "move it below, or begin it with #"
             )
     preamble = "\n".join(line for _, line in lines[:start])
@@ -195,7 +207,7 @@ def read_table(path: Path, kind: Header = SUPERNOVAE) -> TextTable:
         commented=tuple(
             n
             for n, line in lines[start + 1 :]
-            if "#" in line and _is_comment(line) and _is_row(line, names)
+            if "#" in line and _is_comment(line) and _looks_like_row(line, names)
         ),
         units=_ecsv_units(path, preamble) if preamble.startswith("# %ECSV") else {},
     )
@@ -206,9 +218,9 @@ def _ecsv_units(path: Path, preamble: str) -> dict[str, str]:
 
     try:
         header = get_header_from_yaml(line[1:] for line in preamble.split("\n")[1:])
-        return {own["name"]: str(own["unit"]) for own in header["datatype"] if "unit" in own}
+        return {c["name"]: str(c["unit"]) for c in header["datatype"] if "unit" in c}
     except (YamlParseError, LookupError, TypeError):
-        raise InputError(f"{path}: its ECSV header cannot be read; mend or remove it") from None
+        raise InputError(f"{path}: its ECSV header cannot be read; correct or remove it") from None
 
 
 def _fitres_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]]]:
@@ -221,7 +233,9 @@ def _fitres_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]
             raise InputError(
                 f"{path}, line {number}: VARNAMES must name the same columns throughout"
             )
-        elif not key.startswith("#") and (not key.endswith(":") or _is_row(line, rows[0][1])):
+        elif not key.startswith("#") and (
+            not key.endswith(":") or _looks_like_row(line, rows[0][1])
+        ):
             raise InputError(f"{path}, line {number}: a FITRES row must begin with 'SN: '")
     return rows
 
@@ -243,14 +257,14 @@ def find_header(lines: _NumberedLines, kind: Header) -> int | None:
     return found
 
 
-def _is_row(line: str, names: Sequence[str]) -> bool:
+def _looks_like_row(line: str, names: Sequence[str]) -> bool:
     """Whether the line has numbers for most of these columns."""
     numbers = re.findall(r"(?<![^\s,;\"#])-?\.?\d", line)
     return len(numbers) > max(len(names) / 2, 1)
 
 
-def _is_as_wide(line: str, names: Sequence[str]) -> bool:
-    """A title may hold numbers too, but seldom decimals and one word for each column."""
+def _fills_every_column(line: str, names: Sequence[str]) -> bool:
+    """Whether the line has a word for each column, and decimals. A title seldom has both."""
     words = [word for word in re.findall(r"[^\s,;]+", line) if word.upper() not in _ROW_KEYS]
     return len(words) == len(names) and len(re.findall(r"\d\.\d", line)) > 1
 
@@ -269,12 +283,11 @@ def _plain_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]]
     separator = next((mark for mark in ";," if mark in header), None)
     # With tabs alone, a name may hold spaces and a cell may be empty.
     tabbed = "\t" in header and "\t\t" not in header.strip()
-    separator = separator or (
-        "\t" if tabbed and all("\t" in row for _, row in _data(lines)) else None
-    )
+    if separator is None and tabbed and all("\t" in row for _, row in _lines_below_header(lines)):
+        separator = "\t"
     rows = [
         (number, _split(path, number, line, separator))
-        for number, line in [(lines[0][0], header), *_data(lines)]
+        for number, line in [(lines[0][0], header), *_lines_below_header(lines)]
     ]
     names = rows[0][1]
     while len(names) > 1 and not names[-1]:
@@ -282,7 +295,7 @@ def _plain_rows(path: Path, lines: _NumberedLines) -> list[tuple[int, list[str]]
     return [rows[0], *(row for row in rows[1:] if any(row[1]))]
 
 
-def _data(lines: _NumberedLines) -> _NumberedLines:
+def _lines_below_header(lines: _NumberedLines) -> _NumberedLines:
     return [(n, _uncommented(line)) for n, line in lines[1:] if not _is_comment(line)]
 
 

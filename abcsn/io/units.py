@@ -25,6 +25,7 @@ _NO_UNIT = re.compile(r"|-+|none|unitless|dimensionless|mags?|magnitudes?|ab|abm
 _LOGARITHMIC = re.compile(r"dex|log|^\[")
 _GALAXY_LOG_MASSES = (6.0, 13.0)  # any sample's median host lies between these
 _ENOUGH_POSITIONS = 10  # so many would not all fall in the first few degrees of RA by chance
+_FEWEST_HOSTS = 3  # for their median to be judged
 
 
 def stated_unit(column: str, table: TextTable) -> str:
@@ -36,16 +37,19 @@ def stated_unit(column: str, table: TextTable) -> str:
 
 
 def in_usual_unit(values: Floats, quantity: str, column: str, table: TextTable) -> Floats:
-    """`values` are NaN where missing."""
+    """Convert a column's values [row], NaN where missing, to the unit that `quantity` has here.
+
+    That is a redshift, magnitudes, days, degrees, or log10 of solar masses.
+    """
     unit = stated_unit(column, table)
     if quantity == "host_log_mass":
         return _log_masses(values, unit, column, table)
     if unit and quantity in _USUAL_UNITS:
-        return values * _factor(unit, quantity, column, table)
+        return values * _conversion_factor(unit, quantity, column, table)
     return values
 
 
-def _factor(unit: str, quantity: str, column: str, table: TextTable) -> float:
+def _conversion_factor(unit: str, quantity: str, column: str, table: TextTable) -> float:
     from astropy import units
 
     with units.add_enabled_aliases({"degrees": units.deg, "days": units.day, "Msol": units.Msun}):
@@ -61,17 +65,17 @@ def _factor(unit: str, quantity: str, column: str, table: TextTable) -> float:
 
 
 def _log_masses(values: Floats, unit: str, column: str, table: TextTable) -> Floats:
-    """Logarithms are often labelled with the mass's unit, so the values tell which they are."""
+    """As log10 of solar masses. Logarithms are often labelled solMass, so the values decide."""
     known = values > 0
     if not known.any():
         return np.full(len(values), np.nan)
     masses, (low, high) = np.where(known, values, np.nan), _GALAXY_LOG_MASSES
     scale = 1.0
     if unit and not _LOGARITHMIC.search(unit.lower()):
-        scale = _factor(unit, "host_log_mass", column, table)
+        scale = _conversion_factor(unit, "host_log_mass", column, table)
     if scale != 1 or np.nanmedian(masses) > 10**low:
         masses = np.log10(masses) + np.log10(scale)
-    if known.sum() > 2 and not low <= np.nanmedian(masses) <= high:
+    if known.sum() >= _FEWEST_HOSTS and not low <= np.nanmedian(masses) <= high:
         raise InputError(
             f"{table.path}: {column} has the median {np.median(values[known]):.3g}, which is no "
             "galaxy's mass. Give solar masses or their log10, or rename the column to leave it out"

@@ -14,7 +14,7 @@ from abcsn_sim.arrays import Floats
 from abcsn_sim.model.cosmology import SPEED_OF_LIGHT, magnitude_per_velocity
 
 # Each pattern is searched for in a column's plain name.
-# SNANA's and the releases' own: truths, and parts of what MU and its error already hold.
+# These need no warning: a simulation's true values, and terms already in MU or its error.
 _ACCOUNTED_FOR = re.compile(
     r"^(sim|biascor|biasscale|lensdmu|mbcorr|mush0es|usedinsh0es|iscalibrator$)"
     r"|^muerr(raw|vpec|renorm)?$"
@@ -22,7 +22,7 @@ _ACCOUNTED_FOR = re.compile(
 _ERROR = re.compile(r"err|unc|^e[^bx]|^d|sig|std")
 _VELOCITY = re.compile(r"^(vpec|pecvel|peculiarvel|pv$|vp$)")
 _REDSHIFT = re.compile(r"^(c?z|redshift|v(?!pec)).*(cmb|hel|hd|cor|flow|cosmo|pec|hubble)")
-_MORE_ERROR = re.compile(
+_EXTRA_ERROR = re.compile(
     r"^(mu|stat|sys|lens|int|tot).*(err|sig|var|unc|sys|cov)|^(err|sig|var|e|d).*mu"
     r"|^(err|sig|var).*(int|lens|sys|pec|tot)|^(sys|wgt|weights?|ivar|scatter)$"
 )
@@ -35,16 +35,20 @@ _FLAG = re.compile(
 )
 _TYPE = re.compile(r"^(sn|spec|sub|snsub)?(type|class|classification)$")
 _NORMAL_IA = re.compile(r"(sn|type)?(ia|1a)(norm|normal|cosmo|91t|91tlike|99aa)?|norm(al)?")
-_CHANCE = re.compile(r"^(p|prob|probability)(sn)?(ia|1a|cc|nonia)|^(sn)?(ia|cc|nonia)prob")
+_TYPE_PROBABILITY = re.compile(
+    r"^(p|prob|probability)(sn)?(ia|1a|cc|nonia)|^(sn)?(ia|cc|nonia)prob"
+)
 _CLASSIFIER = re.compile(r"PROB_\w+")  # as Pippin names them
-_OF_OTHER_TYPES = re.compile(r"cc|nonia")
+_NON_IA = re.compile(r"cc|nonia")
 
-DOUBTFUL = 0.5  # a chance of being a Type Ia
+DOUBTFUL = 0.5  # a supernova whose probability of being a Type Ia is lower is a likely contaminant
 _SAME_REDSHIFT = 1e-4  # 30 km/s
 _NEARBY = 0.05  # the redshift at which a flow of 150 km/s is worth 0.02 mag
-_NOTICEABLE_SHARE = 0.05  # of the rows
+_NOTICEABLE_SHARE = 0.05  # redshift errors that matter for fewer of the rows bring no warning
 _USUAL_SCATTER = 0.1  # mag
-_EXCESS_WEIGHT = 2.0  # BEAMS weights a row by its chance of being a Type Ia; this is well above
+# BEAMS weights a row by its probability of being a Type Ia. Likely contaminants bring a warning if
+# their total weight, in typical supernovae, exceeds _EXCESS_WEIGHT × that + _NEGLIGIBLE_WEIGHT.
+_EXCESS_WEIGHT, _NEGLIGIBLE_WEIGHT = 2.0, 0.05
 
 
 def columns_read(data: Supernovae) -> dict[str, str]:
@@ -62,7 +66,7 @@ def columns_read(data: Supernovae) -> dict[str, str]:
 
 
 def unread_columns(data: Supernovae, picked_by: Collection[str] = ()) -> list[str]:
-    """`picked_by` are the columns that a study's `where` and cuts read."""
+    """The columns that nothing reads. `picked_by` are those that `where` and the cuts use."""
     used = {*columns_read(data).values(), *(data.table.first_of([n]) for n in picked_by)}
     return [name for name in data.table.names if name not in used and name != COVARIANCE_ROW]
 
@@ -74,7 +78,7 @@ def unread_warnings(
     has_covariance: bool = False,
     models_contamination: bool = False,
 ) -> list[str]:
-    """What each such column may mean, and what to do about it."""
+    """A warning for each unread column that may matter, with what to do about it."""
     applied = failed_rows(data.table, level)
     unread = [
         name
@@ -83,14 +87,14 @@ def unread_warnings(
         and name not in applied
         and data.table.names.count(name) == 1
     ]
-    warnings = [*_of_redshifts(data, unread), *_of_redshift_errors(data, level)]
+    warnings = [*_redshift_warnings(data, unread), *_redshift_error_warnings(data, level)]
     if level == "distance":
-        warnings += _of_distances(data, unread, has_covariance)
+        warnings += _distance_warnings(data, unread, has_covariance)
     else:
-        warnings += _of_hosts_and_dust(data, unread, level)
-    warnings += _of_flags(data, unread)
-    if not models_contamination and not any(map(_is_chance, picked_by)):
-        warnings += _of_contaminants(data, level)
+        warnings += _host_and_dust_warnings(data, unread, level)
+    warnings += _flag_warnings(data, unread)
+    if not models_contamination and not any(map(_is_type_probability, picked_by)):
+        warnings += _contaminant_warnings(data, level)
     return warnings
 
 
@@ -98,20 +102,20 @@ def _matching(pattern: re.Pattern[str], columns: list[str]) -> list[str]:
     return [name for name in columns if pattern.search(plain_name(name))]
 
 
-def _without_errors(columns: list[str]) -> list[str]:
+def _except_error_columns(columns: list[str]) -> list[str]:
     return [name for name in columns if not _ERROR.search(plain_name(name))]
 
 
 def _numbers(data: Supernovae, column: str) -> Floats:
-    """Zero where there is none."""
+    """A column as numbers [row], with zero for any cell that is not a finite number."""
     return np.nan_to_num(data.table.numbers_or_nan(column), posinf=0, neginf=0)
 
 
-def _of_redshifts(data: Supernovae, unread: list[str]) -> Iterator[str]:
+def _redshift_warnings(data: Supernovae, unread: list[str]) -> Iterator[str]:
     used = data.column("z") or data.column("z_helio") or ""
     if plain_name(used) in map(plain_name, HUBBLE_FLOW):
         return
-    velocities = _without_errors(_matching(_VELOCITY, unread))
+    velocities = _except_error_columns(_matching(_VELOCITY, unread))
     for name in velocities:
         if _numbers(data, name).any():
             yield (
@@ -126,7 +130,7 @@ def _of_redshifts(data: Supernovae, unread: list[str]) -> Iterator[str]:
             "by 0.02. Give the release's column zHD."
         )
     frameless = [name for name in unread if plain_name(name) in FRAMELESS]
-    for name in frameless + _without_errors(_matching(_REDSHIFT, unread)):
+    for name in frameless + _except_error_columns(_matching(_REDSHIFT, unread)):
         values = _numbers(data, name)
         read = [data.values[q] for q in ("z", "z_helio") if q in data.values]
         if not any(np.allclose(values, z, rtol=0, atol=_SAME_REDSHIFT) for z in read):
@@ -138,12 +142,12 @@ def _of_redshifts(data: Supernovae, unread: list[str]) -> Iterator[str]:
     preamble = data.table.preamble.lower()
     if is_frameless and "helio" in preamble and "cmb" not in preamble:
         yield (
-            f"The file's header speaks of heliocentric redshifts, but {used} is taken to be in "
+            f"The file's header mentions heliocentric redshifts, but {used} is taken to be in "
             "the CMB's frame. Rename it zHEL or zCMB."
         )
 
 
-def _of_redshift_errors(data: Supernovae, level: str) -> Iterator[str]:
+def _redshift_error_warnings(data: Supernovae, level: str) -> Iterator[str]:
     if "z_err" in data.values or not (column := data.column("z_err")):
         return
     errors = in_usual_unit(_numbers(data, column), "z_err", column, data.table)
@@ -161,8 +165,8 @@ def _of_redshift_errors(data: Supernovae, level: str) -> Iterator[str]:
         )
 
 
-def _of_distances(data: Supernovae, unread: list[str], has_covariance: bool) -> Iterator[str]:
-    errors = [name for name in _matching(_MORE_ERROR, unread) if _numbers(data, name).any()]
+def _distance_warnings(data: Supernovae, unread: list[str], has_covariance: bool) -> Iterator[str]:
+    errors = [name for name in _matching(_EXTRA_ERROR, unread) if _numbers(data, name).any()]
     if errors and not has_covariance:
         yield (
             f"The errors are those of {data.column('mu_err')} alone; not read: "
@@ -177,9 +181,9 @@ def _of_distances(data: Supernovae, unread: list[str], has_covariance: bool) -> 
             )
 
 
-def _of_hosts_and_dust(data: Supernovae, unread: list[str], level: str) -> Iterator[str]:
+def _host_and_dust_warnings(data: Supernovae, unread: list[str], level: str) -> Iterator[str]:
     if not data.has("host_log_mass"):
-        for name in _without_errors(_matching(_MASS, unread)):
+        for name in _except_error_columns(_matching(_MASS, unread)):
             yield (
                 f"{name} is not read, so the model has no host step. If it holds the hosts' "
                 "masses, rename it HOST_LOGMASS."
@@ -189,7 +193,7 @@ def _of_hosts_and_dust(data: Supernovae, unread: list[str], level: str) -> Itera
             yield f"{name} is not read. If it is the Milky Way's dust, give E(B−V) as MWEBV."
 
 
-def _of_flags(data: Supernovae, unread: list[str]) -> Iterator[str]:
+def _flag_warnings(data: Supernovae, unread: list[str]) -> Iterator[str]:
     for name in _matching(_FLAG, unread):
         values, counts = np.unique(data.table.text(name).astype(str), return_counts=True)
         if len(values) > 1:
@@ -209,13 +213,20 @@ def _of_flags(data: Supernovae, unread: list[str]) -> Iterator[str]:
             )
 
 
-def _is_chance(column: str) -> bool:
-    return bool(_CHANCE.search(plain_name(column)) or _CLASSIFIER.fullmatch(column.upper()))
+def _is_type_probability(column: str) -> bool:
+    return bool(
+        _TYPE_PROBABILITY.search(plain_name(column)) or _CLASSIFIER.fullmatch(column.upper())
+    )
 
 
 def chance_of_ia(data: Supernovae) -> tuple[list[str], Floats]:
-    """The columns that give it, and their mean. BEAMS has already weighed any classifier."""
-    columns = _without_errors([name for name in data.table.names if _is_chance(name)])
+    """The columns that give the probability of being a Type Ia, and their mean [supernova].
+
+    BEAMS's columns are used alone, since they already include a classifier. With none, it is 1.
+    """
+    columns = _except_error_columns(
+        [name for name in data.table.names if _is_type_probability(name)]
+    )
     columns = [name for name in columns if "beams" in name.lower()] or columns
     total, count = np.zeros(len(data)), np.zeros(len(data))
     for name in columns:
@@ -223,18 +234,21 @@ def chance_of_ia(data: Supernovae) -> tuple[list[str], Floats]:
         known = values >= 0
         if np.max(values, where=known, initial=0) > 1:  # per cent
             values = values / 100
-        total += np.where(known, 1 - values if _is_of_other_types(name) else values, 0)
+        total += np.where(known, 1 - values if _is_non_ia_probability(name) else values, 0)
         count += known
     return columns, np.divide(total, count, out=np.ones(len(data)), where=count > 0)
 
 
-def _is_of_other_types(column: str) -> bool:
-    """PROB_SNNDESCC is a chance of being Ia, from a classifier whose name ends in CC."""
-    match = _CHANCE.search(plain_name(column))
-    return bool(match and _OF_OTHER_TYPES.search(match[0]))
+def _is_non_ia_probability(column: str) -> bool:
+    """Whether the column is the probability of not being a Type Ia, as P_CC is.
+
+    PROB_SNNDESCC is not: only its classifier's name ends in CC.
+    """
+    match = _TYPE_PROBABILITY.search(plain_name(column))
+    return bool(match and _NON_IA.search(match[0]))
 
 
-def _of_contaminants(data: Supernovae, level: str) -> Iterator[str]:
+def _contaminant_warnings(data: Supernovae, level: str) -> Iterator[str]:
     columns, chance = chance_of_ia(data)
     if not (doubtful := chance < DOUBTFUL).any():
         return
@@ -243,7 +257,7 @@ def _of_contaminants(data: Supernovae, level: str) -> Iterator[str]:
         if not data["mu_err"].all():  # the covariance is the whole error, and may weigh them
             return
         weights = (np.median(data["mu_err"]) / data["mu_err"][doubtful]) ** 2
-        if weights.sum() <= _EXCESS_WEIGHT * chance[doubtful].sum() + _NOTICEABLE_SHARE:
+        if weights.sum() <= _EXCESS_WEIGHT * chance[doubtful].sum() + _NEGLIGIBLE_WEIGHT:
             return
         advice = "Give errors that allow for it, as MUERR_RENORM, or leave them out with `where`."
     yield (

@@ -36,7 +36,8 @@ QUALITY_COLUMN = re.compile(
     re.IGNORECASE,
 )
 _SIMLIB_KEY = re.compile(r"^[ \t]*+(LIBID:|S:|BEGIN[ \t]+LIBGEN)", re.IGNORECASE | re.MULTILINE)
-_MAGNITUDES = (5.0, 50.0)
+_MAGNITUDES = (5.0, 50.0)  # the range of a depth or a zero point
+_DATES = (-1e7, 1e7)  # wide enough for Julian dates
 _ONE_ELECTRON_BELOW_DEPTH = 7.5  # magnitudes: a 5σ source gives 1,000 electrons
 _WIDEST_FIELD = 5.0  # degrees from a field's first pointing
 
@@ -55,15 +56,15 @@ def read_cadence(path: Path) -> Cadence:
 
 
 def visits_cadence(table: TextTable) -> Cadence:
-    """One entry for each field, or one in all."""
+    """A cadence with an entry for each field, or a single entry if there is no field column."""
     time_name, band_name = table.first_of(_TIME), table.first_of(_BAND)
     if not time_name or not band_name:
         raise InputError(f"{table.path}: {VISITS.if_missing}")
-    time = as_mjd(_within(table, time_name, -1e7, 1e7))
+    time = as_mjd(_numbers_between(table, time_name, *_DATES))
     band, bands = _labels(table, band_name)
     sky_variance, flux_per_electron = _noise(table)
     mwebv_name = table.first_of(_MWEBV)
-    mwebv = _within(table, mwebv_name, 0, 100) if mwebv_name else np.zeros(len(table))
+    mwebv = _numbers_between(table, mwebv_name, 0, 100) if mwebv_name else np.zeros(len(table))
     field_name = table.first_of(_FIELD)
     field, fields = _labels(table, field_name) if field_name else (np.zeros_like(band), ())
     _check_pointings(table, field)
@@ -88,7 +89,7 @@ def visits_cadence(table: TextTable) -> Cadence:
 
 
 def _notes(table: TextTable, visits: Floats) -> Iterator[str]:
-    """What is simulated although it may not be meant to be. `visits` is [row, quantity]."""
+    """Notes on flagged and repeated visits, which are all used. `visits` is [row, quantity]."""
     for name in table.names:
         if QUALITY_COLUMN.search(name) and len(set(table.text(name))) > 1:
             yield f"The column {name} is not used. If it marks bad visits, remove them."
@@ -100,11 +101,11 @@ def _notes(table: TextTable, visits: Floats) -> Iterator[str]:
         )
 
 
-def _within(table: TextTable, name: str, low: float, high: float) -> Floats:
+def _numbers_between(table: TextTable, name: str, low: float, high: float) -> Floats:
     values = table.numbers(name)
-    sound = (low <= values) & (values <= high)
-    if not sound.all():
-        table.refuse(int(sound.argmin()), name, f"is not between {low:g} and {high:g}")
+    valid = (low <= values) & (values <= high)
+    if not valid.all():
+        table.refuse(int(valid.argmin()), name, f"is not between {low:g} and {high:g}")
     return values
 
 
@@ -118,37 +119,41 @@ def _labels(table: TextTable, name: str) -> tuple[Ints, tuple[str, ...]]:
 
 
 def _noise(table: TextTable) -> tuple[Floats, Floats]:
-    """The sky variance and the flux of one electron."""
+    """Each visit's sky variance and the flux of one electron, for fluxes at zero point 27.5."""
     if system_name := table.first_of(_SYSTEM):
         for row, system in enumerate(table.text(system_name)):
             if system.lower() != "ab":
                 table.refuse(row, system_name, "is not supported; give AB zero points")
     depth_name, zero_point_name = table.first_of(_DEPTH), table.first_of(_ZERO_POINT)
     ones = np.ones(len(table))
-    gain = _within(table, "gain", 1e-6, 1e12) if "gain" in table else ones
+    gain = _numbers_between(table, "gain", 1e-6, 1e12) if "gain" in table else ones
     if zero_point_name:
-        per_electron = noise.flux_per_electron(gain, _within(table, zero_point_name, *_MAGNITUDES))
+        per_electron = noise.flux_per_electron(
+            gain, _numbers_between(table, zero_point_name, *_MAGNITUDES)
+        )
         if "skynoise" in table and "gain" in table:
-            sky_electrons = gain * _within(table, "skynoise", 1e-12, 1e12)
+            sky_electrons = gain * _numbers_between(table, "skynoise", 1e-12, 1e12)
             return (sky_electrons * per_electron) ** 2, per_electron
     if not depth_name:
         raise InputError(
             f"{table.path}: the noise of a visit needs a 5σ magnitude in a column named depth, m5, "
             "fiveSigmaDepth or maglim, or else all of skynoise, zp and gain"
         )
-    depth = _within(table, depth_name, *_MAGNITUDES)
+    depth = _numbers_between(table, depth_name, *_MAGNITUDES)
     if not zero_point_name:
         per_electron = noise.flux_per_electron(ones, depth + _ONE_ELECTRON_BELOW_DEPTH)
     return noise.depth_variance(depth), per_electron
 
 
 def _check_pointings(table: TextTable, field: Ints) -> None:
-    """A log of the whole sky must not pass for one very well observed place."""
+    """Refuse a field whose visits are far apart: a whole sky's log is not one deep field."""
     ra_name, dec_name = table.first_of(_RA), table.first_of(_DEC)
     if not ra_name or not dec_name:
         return
     try:
-        ra, dec = np.radians([_within(table, name, -360, 360) for name in (ra_name, dec_name)])
+        ra, dec = np.radians(
+            [_numbers_between(table, name, -360, 360) for name in (ra_name, dec_name)]
+        )
     except InputError:
         return  # sexagesimal or missing, and not otherwise needed
     from astropy.coordinates import angular_separation

@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def write_numbers(path: Path, names: Sequence[str], rows: np.ndarray) -> None:
-    """For many finite numbers, which NumPy writes faster."""
+    """Write finite `rows` [row, column] under `names`. This is faster than `write_csv`."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerow(map(_cell, names))
     np.savetxt(text, rows, fmt="%.9g", delimiter=",")
@@ -23,6 +23,7 @@ def write_numbers(path: Path, names: Sequence[str], rows: np.ndarray) -> None:
 
 
 def write_csv(path: Path, columns: Mapping[str, np.ndarray]) -> None:
+    """Write columns [row] of any type. A number that is not finite is left blank."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_cell, columns))

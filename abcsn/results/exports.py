@@ -30,7 +30,7 @@ def to_arviz(
     import arviz
 
     # netCDF takes a slash for a group, and these two names for its dimensions.
-    names = _distinct([re.sub(r"/|(?<=^chain)$|(?<=^draw)$", "_", n) for n in posterior.names])
+    names = _made_unique([re.sub(r"/|(?<=^chain)$|(?<=^draw)$", "_", n) for n in posterior.names])
     draws = dict(zip(names, posterior.samples.T[:, None], strict=True))
     is_old = arviz.__version__.startswith("0.")
     data = arviz.from_dict(posterior=draws) if is_old else arviz.from_dict({"posterior": draws})
@@ -64,23 +64,28 @@ def to_getdist(posterior: Posterior, root: PathText, *, allow_unconverged: bool 
     chain, labels, ranges, properties = paths = getdist_files(root)
     require_new(*paths)
     # GetDist splits names at spaces, and reads * and ? as patterns.
-    names = _distinct([re.sub(r"[^\w.-]", "_", name) for name in posterior.names])
-    rows, text = np.insert(posterior.samples, [0, 0], [1, 0], axis=1), io.StringIO()
+    names = _made_unique([re.sub(r"[^\w.-]", "_", name) for name in posterior.names])
+    # A row begins with its weight and its −ln(posterior), which is not known.
+    count = len(posterior.samples)
+    rows = np.column_stack([np.ones(count), np.zeros(count), posterior.samples])
+    text = io.StringIO()
     header = ["weight 0 " + " ".join(names), *posterior.remarks]
     np.savetxt(text, rows, "%.9g", header="\n".join(header))
     write_text(chain, text.getvalue())
-    described, bounded = "", ""
-    for name, own in zip(names, posterior.names, strict=True):
-        symbol, rest = symbol_of(own)
+    label_lines, range_lines = "", ""
+    for name, parameter in zip(names, posterior.names, strict=True):
+        symbol, rest = symbol_of(parameter)
         rest = re.sub(r"[^A-Za-z0-9().+-]", r"\\ ", rest)
-        described += f"{name}\t{symbol}" + f"\\mathrm{{{rest}}}" * bool(rest) + "\n"
-        ends = (f"{end:.9g}" if np.isfinite(end) else "N" for end in posterior.ranges.get(own, ()))
-        bounded += f"{name} {' '.join(ends) or 'N N'}\n"
-    write_text(labels, described)
-    write_text(ranges, bounded)
+        label = f"{symbol}\\mathrm{{{rest}}}" if rest else symbol
+        label_lines += f"{name}\t{label}\n"
+        prior = posterior.ranges.get(parameter, ())
+        ends = (f"{end:.9g}" if np.isfinite(end) else "N" for end in prior)
+        range_lines += f"{name} {' '.join(ends) or 'N N'}\n"
+    write_text(labels, label_lines)
+    write_text(ranges, range_lines)
     settings = f"burn_removed = T\nverdict = {posterior.verdict}\n"
-    if marks := _marks(posterior):
-        settings += f"label = {marks}\n"  # GetDist shows it in legends
+    if caveats := _legend_label(posterior):
+        settings += f"label = {caveats}\n"  # GetDist shows it in legends
     write_text(properties, settings)
 
 
@@ -120,13 +125,14 @@ def _latex_estimates(row: dict[str, float]) -> str:
     return rf"${mean} \pm {sd}$ & ${median}^{{+{above}}}_{{-{below}}}$"
 
 
-def _marks(posterior: Posterior) -> str:
+def _legend_label(posterior: Posterior) -> str:
     """What a legend must say of a run. Empty for one that is ok, and not blinded."""
-    marks = [] if posterior.verdict == "ok" else [posterior.verdict]
+    caveats = [] if posterior.verdict == "ok" else [posterior.verdict]
     if posterior.blinded:
-        marks.append("blinded")
-    return ", ".join(marks)
+        caveats.append("blinded")
+    return ", ".join(caveats)
 
 
-def _distinct(names: list[str]) -> list[str]:
+def _made_unique(names: list[str]) -> list[str]:
+    """Names that clash are followed by their column's number."""
     return [f"{name}_{i}" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]

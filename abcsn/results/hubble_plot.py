@@ -9,7 +9,8 @@ from matplotlib.ticker import LogLocator
 from abcsn.hubble import Hubble
 from abcsn.results.style import literal, series
 
-_MOST_POINTS, _MOST_WITH_BARS = 5000, 100
+_MOST_POINTS = 5000  # a larger sample is thinned
+_MOST_WITH_BARS = 100  # more error bars would hide the points
 
 
 def hubble_figure(hubble: Hubble, binned: Mapping[str, Hubble], reference: str) -> Figure:

@@ -9,10 +9,12 @@ from rich.console import Console
 
 from abcsn.inference.driver import Progress
 
+_MILESTONES = 20  # lines that a job of many runs writes outside a terminal
+
 
 @contextmanager
 def _bar() -> Iterator[Callable[[int, int, str, bool], None]]:
-    """Outside a terminal it writes a line at each milestone instead."""
+    """Yields a function that moves the bar. Outside a terminal, milestones are written as lines."""
     console = Console(stderr=True, highlight=False)
     live = console.is_terminal or console.is_jupyter
     bar = bars.Progress(
@@ -60,7 +62,10 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
 @contextmanager
 def data_set_bar(unit: str = "data sets") -> Iterator[Callable[[int, int], None]]:
     """A `progress` callback for a job made of many runs."""
+
+    def report(done: int, total: int) -> None:
+        is_milestone = done > 0 and done % max(total // _MILESTONES, 1) == 0
+        show(done, total, unit, is_milestone)
+
     with _bar() as show:
-        yield lambda done, total: show(
-            done, total, unit, done > 0 and done % max(total // 20, 1) == 0
-        )
+        yield report

@@ -19,7 +19,7 @@ from abcsn.results.table import beside_truth, counts_by_survey, run_facts
 from abcsn.runs.folder import PAGE, SIGNATURE, is_ours, locked
 from abcsn.runs.stored import StoredRun
 
-_OWN_PLOTS = ("hubble", "epsilon")  # the others are the run's own
+_REPORT_ONLY_PLOTS = ("hubble", "epsilon")  # the run has already saved the others
 
 
 def report(folder: PathText) -> Path:
@@ -31,7 +31,7 @@ def report(folder: PathText) -> Path:
 
 def write_report(folder: Path, run: StoredRun) -> Path:
     figures = _figures(run)
-    plots = [name for name in _OWN_PLOTS if name in figures]
+    plots = [name for name in _REPORT_ONLY_PLOTS if name in figures]
     for name in [PAGE, *(f"{name}.{form}" for name in plots for form in ("png", "pdf"))]:
         if (folder / name).exists() and not is_ours(folder / name):
             raise InputError(f"{folder / name} was not written by abcsn; it was left as it is")

@@ -28,17 +28,21 @@ def series(number: int) -> dict[str, str]:
 
 
 def literal(text: object) -> str:
-    """A user's name as matplotlib shows it unchanged."""
-    return " " + str(text).replace("$", r"\$")
+    """A legend's label for a user's name. Without the space, matplotlib would hide "_name"."""
+    return " " + _without_math(str(text))
+
+
+def _without_math(text: str) -> str:
+    return text.replace("$", r"\$")
 
 
 def parameter_label(name: str) -> str:
     symbol, text = symbol_of(name)
-    return f"${symbol}$" * bool(symbol) + literal(text)[1:]
+    return f"${symbol}${_without_math(text)}" if symbol else _without_math(text)
 
 
 def stamp_of(posterior: Posterior) -> str:
-    """A plot travels without its warnings, so the gravest go on it."""
+    """The verdict and blinding, for printing on a plot: it may be shared without its run."""
     lines = [_STAMPS[posterior.verdict]] if posterior.verdict in _STAMPS else []
     if posterior.blinded:
         lines.append("Blinded")

@@ -1,4 +1,4 @@
-"""The result table."""
+"""Results as tables and lines of text, for the terminal and the report."""
 
 import math
 from collections.abc import Mapping
@@ -25,14 +25,16 @@ def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None)
     """Each parameter's mean, width and 68% interval, beside the truth if that is known."""
     title = None if posterior.converged else "Where the run had got to: NOT a posterior"
     table = Table(box=box.SIMPLE_HEAD, title=title)
-    for place, heading in enumerate((cells := beside_truth(posterior, truth))[0]):
+    headings, *rows = beside_truth(posterior, truth)
+    for place, heading in enumerate(headings):
         table.add_column(heading, justify="right" if place else "left")
-    for row in cells[1:]:
+    for row in rows:
         table.add_row(*map(Text, row))
     return table
 
 
 def beside_truth(posterior: Posterior, truth: Mapping[str, float] | None) -> list[list[str]]:
+    """The posterior's table, with each parameter's true value and its pull in σ, if known."""
     headings, *rows = posterior.table()
     if not truth or posterior.is_best_fit_only:
         return [headings, *rows]
@@ -76,6 +78,7 @@ def run_facts(posterior: Posterior) -> list[str]:
 
 
 def tries_for_each_kept(posterior: Posterior) -> list[str]:
+    """A line for each survey: how many supernovae reach each stage, per one that is kept."""
     lines = []
     for survey, counts in counts_by_survey(posterior.counts).items():
         if kept := counts.pop("kept"):
@@ -85,15 +88,21 @@ def tries_for_each_kept(posterior: Posterior) -> list[str]:
 
 
 def counts_by_survey(counts: Mapping[str, int]) -> dict[str, dict[str, int]]:
-    """By a survey's name and a space; a lone survey has no name."""
+    """Group counts named "survey: stage", or "stage" if there is one survey.
+
+    Each group's key is ready to go before a word: the survey's name and a space, or else empty.
+    """
     grouped: dict[str, dict[str, int]] = {}
     for key, count in counts.items():
         survey, _, stage = key.rpartition(": ")
-        grouped.setdefault(survey and f"{survey} ", {})[stage] = count
-    return {name: own for name, own in grouped.items() if name or len(grouped) == 1}
+        grouped.setdefault(f"{survey} " if survey else "", {})[stage] = count
+    if len(grouped) > 1:
+        grouped.pop("", None)  # the totals over all surveys
+    return grouped
 
 
 def calibration_table(statistics: Mapping[str, Mapping[str, float]]) -> Table:
+    """Each parameter's coverage, bias and contraction, with their errors."""
     headings = {
         "coverage_68": "68% covers",
         "coverage_95": "95% covers",

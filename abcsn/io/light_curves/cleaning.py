@@ -20,7 +20,7 @@ SURVEY_IDS = {"SDSS": 1, "SNLS": 4, "DES": 10, "PS1MD": 15, "FOUNDATION": 150}
 _LATEST_DATE = 1e7
 _FLUX_RANGE = 1e15  # variances must fit single precision
 _HIGH_MISSING_CODES = (99.0, 999.0, 9999.0)
-_KNOWN_BETWEEN = {
+_KNOWN_BETWEEN = {  # a header's value outside these open intervals is taken as unknown
     "z_helio": (0.0, 10.0),
     "z_cmb": (0.0, 10.0),
     "z_error": (-1e-9, 10.0),
@@ -41,11 +41,12 @@ class NoLightCurveError(InputError):
 
 
 def cleaned(curves: LightCurveSet) -> LightCurveSet:
+    """Drop bad epochs, and objects with no redshift or no epochs. Its notes say what went."""
     curves, without_direction = _with_both_redshifts(_with_plausible_headers(curves))
-    sound = _sound_rows(curves)
-    stray, copies = np.zeros_like(sound), _copied_rows(curves, sound)
-    stray[sound] = stray_dates(curves.time[sound], curves.owner[sound])
-    usable = sound & ~stray & ~copies
+    valid = _valid_rows(curves)
+    stray, copies = np.zeros_like(valid), _copied_rows(curves, valid)
+    stray[valid] = stray_dates(curves.time[valid], curves.owner[valid])
+    usable = valid & ~stray & ~copies
     has_rows = np.bincount(curves.owner[usable], minlength=len(curves)) > 0
     kept = has_rows & np.isfinite(curves.z_helio)
     reasons = np.where(has_rows, "it has no redshift between 0 and 10", "it has no usable epochs")
@@ -54,14 +55,14 @@ def cleaned(curves: LightCurveSet) -> LightCurveSet:
         raise NoLightCurveError(dropped)
     notes, warnings = list(curves.notes), list(curves.warnings)
     causes = {
-        "for a value that is missing or out of range, or an error that is not positive": ~sound,
+        "for a value that is missing or out of range, or an error that is not positive": ~valid,
         "as exact copies of another": copies,
     }
     for cause, rows in causes.items():
         if rows.any():
-            owners = some_of(curves.name[np.unique(curves.owner[rows])])
+            objects = some_of(curves.name[np.unique(curves.owner[rows])])
             notes.append(
-                f"Rows dropped {cause}: {rows.sum():,}; light curves with such rows: {owners}."
+                f"Rows dropped {cause}: {rows.sum():,}; light curves with such rows: {objects}."
             )
     if stray.any():
         epochs = zip(curves.name[curves.owner[stray]], curves.time[stray], strict=True)
@@ -76,8 +77,8 @@ def cleaned(curves: LightCurveSet) -> LightCurveSet:
         "Names that one survey has more than once": _repeated_names(curves, kept),
     }
     notes += [f"{remark}: {some_of(names)}." for remark, names in remarks.items() if len(names)]
-    whole = kept.all() and usable.all()
-    curves = curves if whole else curves.subset(kept, usable)
+    if not (kept.all() and usable.all()):
+        curves = curves.subset(kept, usable)
     return replace(curves, dropped=dropped, notes=tuple(notes), warnings=tuple(warnings))
 
 
@@ -85,7 +86,7 @@ def _repeated_names(curves: LightCurveSet, kept: Bools) -> list[str]:
     spellings = defaultdict(list)
     for survey, name in zip(curves.survey[kept].tolist(), curves.name[kept].tolist(), strict=True):
         spellings[survey, usual_name(name)].append(name)
-    return [" = ".join(dict.fromkeys(own)) for own in spellings.values() if len(own) > 1]
+    return [" = ".join(dict.fromkeys(same)) for same in spellings.values() if len(same) > 1]
 
 
 def _with_plausible_headers(curves: LightCurveSet) -> LightCurveSet:
@@ -107,7 +108,7 @@ def _with_plausible_headers(curves: LightCurveSet) -> LightCurveSet:
 
 
 def _with_both_redshifts(curves: LightCurveSet) -> tuple[LightCurveSet, Bools]:
-    """Also returns where the other redshift had to be copied."""
+    """Derive zHEL or zCMB from the other. The mask [object] is where no position allowed it."""
     boost = dipole_boost(curves.ra, curves.dec)
     copied = np.isnan(boost) & np.isnan(curves.z_helio + curves.z_cmb)
     boost = np.nan_to_num(boost, nan=1.0)
@@ -116,21 +117,21 @@ def _with_both_redshifts(curves: LightCurveSet) -> tuple[LightCurveSet, Bools]:
     return replace(curves, z_helio=np.where(z_helio > 0, z_helio, np.nan), z_cmb=z_cmb), copied
 
 
-def _copied_rows(curves: LightCurveSet, sound: Bools) -> Bools:
+def _copied_rows(curves: LightCurveSet, valid: Bools) -> Bools:
     """Rows that repeat an earlier one in everything, and would double its weight."""
-    rows = np.flatnonzero(sound)
-    # Copies have equal sums, which are far quicker to sort than rows.
-    sums = (curves.time[rows] + curves.flux[rows]) * np.pi + curves.flux_error[rows]
-    ordered = np.sort(sums)
-    suspects = rows[np.isin(sums, ordered[1:][np.diff(ordered) == 0])]
+    rows = np.flatnonzero(valid)
+    # Copies have equal checksums, which are far quicker to sort than rows.
+    checksums = (curves.time[rows] + curves.flux[rows]) * np.pi + curves.flux_error[rows]
+    ordered = np.sort(checksums)
+    suspects = rows[np.isin(checksums, ordered[1:][np.diff(ordered) == 0])]
     columns = curves.owner, curves.time, curves.band, curves.flux, curves.flux_error
     table = np.rec.fromarrays([column[suspects] for column in columns])
-    copies = np.zeros_like(sound)
+    copies = np.zeros_like(valid)
     copies[np.delete(suspects, np.unique(table, return_index=True)[1])] = True
     return copies
 
 
-def _sound_rows(curves: LightCurveSet) -> Bools:
+def _valid_rows(curves: LightCurveSet) -> Bools:
     return np.asarray(
         (np.abs(curves.time) < _LATEST_DATE)
         & (np.abs(curves.flux) < _FLUX_RANGE)

@@ -30,8 +30,8 @@ FLAG_BITS = 53  # as many as a float holds
 class LightCurveSet:
     """Fluxes are at zero point 27.5. Unknown numbers are NaN, and unknown texts "NULL"."""
 
-    first_row: Ints  # [object + 1]
-    # By object.
+    first_row: Ints  # [object + 1]; object i has the rows from first_row[i] to first_row[i + 1]
+    # Arrays [object].
     name: Texts
     survey: Texts
     survey_id: Floats
@@ -44,13 +44,13 @@ class LightCurveSet:
     ra: Floats  # degrees
     dec: Floats
     mwebv: Floats  # of the dust that is still in the fluxes
-    host_log_mass: Floats
-    peak_time: Floats
+    host_log_mass: Floats  # log10 of solar masses
+    peak_time: Floats  # MJD
     detection_flags: Floats  # the bits of `flag` that the file says mark detections
-    # By row.
+    # Arrays [row]: the epochs of all objects, in order.
     band: Texts
     field: Texts
-    time: Floats
+    time: Floats  # MJD
     flux: Floats
     flux_error: Floats
     gain: Floats  # electrons per ADU
@@ -69,12 +69,13 @@ class LightCurveSet:
 
     @property
     def velocity(self) -> Floats:
-        """In km/s away from us, and zero if unknown. An unknown sign is taken as written."""
+        """[object]: km/s away from us, or zero if unknown. An unknown sign is taken as written."""
         written = np.nan_to_num(self.vpec)
         return np.where((self.vpec_sign < 0) & (written != 0), -written, written)
 
     @property
     def z_hd(self) -> Floats:
+        """[object]: the redshift in the CMB's frame, less the peculiar velocity."""
         return (1 + self.z_cmb) / (1 + self.velocity / SPEED_OF_LIGHT) - 1
 
     @property
@@ -84,7 +85,7 @@ class LightCurveSet:
 
     @cached_property
     def owner(self) -> Ints:
-        """The object of each row."""
+        """[row]: the index of each row's object."""
         return np.repeat(np.arange(len(self)), np.diff(self.first_row))
 
     @cached_property
@@ -105,7 +106,7 @@ class LightCurveSet:
         return slice(self.first_row[i], self.first_row[i + 1])
 
     def subset(self, objects: Bools, rows: Bools | bool = True) -> "LightCurveSet":
-        """The chosen objects, with the chosen ones of their rows."""
+        """Keep the objects in the mask [object], and of their rows, those in the mask [row]."""
         kept = objects[self.owner] & rows
         counts = np.bincount(self.owner[kept], minlength=len(self))[objects]
         columns = {name: getattr(self, name)[objects] for name in OBJECT_TEXTS + OBJECT_NUMBERS}
@@ -134,6 +135,7 @@ def light_curve_set(counts: ArrayLike, **columns: ArrayLike) -> LightCurveSet:
 
 
 def joined(parts: list[LightCurveSet]) -> LightCurveSet:
+    """One set of all these objects, in order."""
     columns: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts])
         for name in OBJECT_TEXTS + OBJECT_NUMBERS + ROW_TEXTS + ROW_NUMBERS

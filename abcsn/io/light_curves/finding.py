@@ -13,6 +13,7 @@ from abcsn.io.light_curves import formats
 
 _PAIR_MEMBER = re.compile(r"(HEAD|PHOT)(?=\.FITS?(\.gz)?$)", re.IGNORECASE)
 _IGNORE_LIST = re.compile(r"\.IGNORE(\.gz)?$", re.IGNORECASE)
+# The other files of a release, which are skipped without a note.
 _COMPANION = re.compile(
     rf"^\.|README|{_IGNORE_LIST.pattern}|^kcor.*\.fits|\.FITRES|SPEC\.FITS", re.IGNORECASE
 )
@@ -20,6 +21,8 @@ _COMPANION = re.compile(
 
 @dataclass
 class Found:
+    """The files behind the paths that a user gave."""
+
     curves: list[Path] = field(default_factory=list)  # the text and HEAD files, each once
     lists: list[Path] = field(default_factory=list)
     ignore_lists: dict[Path, set[Path]] = field(default_factory=dict)  # each with its `curves`
@@ -48,7 +51,8 @@ def is_list(path: Path) -> bool:
 
 
 def listed_files(path: Path) -> list[Path]:
-    return [_packed_or_not(path.parent / line) for line in _lines(path)]
+    """The files that an SNANA LIST names."""
+    return [_gzipped_or_not(path.parent / line) for line in _lines(path)]
 
 
 def partner(path: Path, member: str) -> Path:
@@ -57,7 +61,7 @@ def partner(path: Path, member: str) -> Path:
     if not found:
         raise InputError(f"{path}: light curves in FITS are a pair, *_HEAD.FITS and *_PHOT.FITS")
     word = member if found[1].isupper() else member.lower()
-    return _packed_or_not(path.with_name(_PAIR_MEMBER.sub(word, path.name)))
+    return _gzipped_or_not(path.with_name(_PAIR_MEMBER.sub(word, path.name)))
 
 
 def _lines(path: Path) -> list[str]:
@@ -65,7 +69,7 @@ def _lines(path: Path) -> list[str]:
     return [line for line in lines if line]
 
 
-def _packed_or_not(path: Path) -> Path:
+def _gzipped_or_not(path: Path) -> Path:
     """SNANA's lists name a file in the same way whether it is gzipped or not."""
     other = Path(str(path).removesuffix(".gz") if path.suffix == ".gz" else f"{path}.gz")
     return other if not path.exists() and other.exists() else path
@@ -85,6 +89,7 @@ def _is_curve_file(path: Path) -> bool:
 
 
 def find_files(given: list[Path]) -> Found:
+    """Expand files, LISTs, folders and patterns."""
     found = Found()
     files: list[Path] = []
     for path in given:
@@ -123,17 +128,18 @@ def _ignore_lists(found: Found) -> dict[Path, set[Path]]:
         }
         listed = set().union(*versions.values())
         for path in ignoring:
-            own = versions.get(_IGNORE_LIST.sub("", path.name), listed)
+            of_version = versions.get(_IGNORE_LIST.sub("", path.name), listed)
             lists[path.absolute()] = {
                 curve
                 for curve in found.curves
-                if (real := os.path.realpath(curve)) in own
+                if (real := os.path.realpath(curve)) in of_version
                 or (curve.parent == folder and real not in listed)
             }
     return {path: curves for path, curves in lists.items() if curves}
 
 
 def _expand(path: Path, found: Found) -> list[Path]:
+    """The light-curve files at `path`. LISTs and skipped files are added to `found`."""
     if path.is_dir():
         members = [Path(name) for name in sorted(glob.glob(f"{glob.escape(str(path))}/*"))]  # noqa: PTH207
         members = [m for m in members if m.is_file()]
@@ -158,7 +164,10 @@ def _expand(path: Path, found: Found) -> list[Path]:
         if member.is_dir() or is_list(member):
             files += _expand(member, found)
         elif not _COMPANION.search(member.name):
-            (files if _is_curve_file(member) else found.skipped).append(member)
+            if _is_curve_file(member):
+                files.append(member)
+            else:
+                found.skipped.append(member)
     return files
 
 

@@ -13,7 +13,7 @@ from astropy.table import Table
 from abcsn.errors import InputError
 from abcsn.files import lines_of, read_text
 from abcsn.io.fits import open_fits
-from abcsn.io.light_curves.unapplied import SYSTEM_KEYS, ZERO_POINT_KEYS
+from abcsn.io.light_curves.unused_keys import SYSTEM_KEYS, ZERO_POINT_KEYS
 from abcsn.io.light_curves.vocabulary import (
     FILE_KEYS,
     FLAG_COLUMNS,
@@ -27,14 +27,16 @@ _SNANA_MARK = re.compile(r"^[ \t]*+(VARLIST|OBS|SNID):", re.MULTILINE | re.IGNOR
 _TABLE_HEADER = re.compile(r"^[ \t]*+[^#@\s].*", re.MULTILINE)
 _KEY = re.compile(r"^([^\s:]+)\s*:|\s([A-Za-z][^\s:]*):(?!\S)")
 _MOST_CHARACTERS = 20_000_000  # of one light curve
+FITS_SEPARATOR = -777.0  # the MJD of the row that ends each light curve in a PHOT file
 _ENDS = ("END", "END_PHOTOMETRY")
 _USED_IN_FITS = {key for keys in (*SNANA_COLUMNS.values(), FLAG_COLUMNS) for key in keys}
-_BROKEN_ROW = re.compile(r"OBS\s+\d|(\w+:\s*)?\d{4,}\.?\d*\s+[A-Za-z]", re.IGNORECASE)
+_EPOCH_WITHOUT_KEY = re.compile(r"OBS\s+\d|(\w+:\s*)?\d{4,}\.?\d*\s+[A-Za-z]", re.IGNORECASE)
 _USUAL_UNITS = (units.day, units.deg, units.km / units.s)
 _Rows = list[tuple[int, list[str]]]
 
 
 def holds_light_curve(text: str) -> bool:
+    """Whether a file's text has SNANA's keys, or a header that names a band and a flux."""
     if _SNANA_MARK.search(text):
         return True
     header = _TABLE_HEADER.search(text)
@@ -58,15 +60,20 @@ def read_text_curve(path: Path) -> RawCurves:
         )
     stripped = (line.partition("#")[0].strip() for line in whole_lines)
     lines = [(number, line) for number, line in enumerate(stripped, 1) if line]
-    return (_snana_curve if _SNANA_MARK.search(text) else _sncosmo_curve)(path, lines)
+    if _SNANA_MARK.search(text):
+        return _snana_curve(path, lines)
+    return _sncosmo_curve(path, lines)
 
 
 def table_curve(table: Table, origin: str) -> RawCurves:
+    """An astropy table's light curve, in days, degrees and km/s. `origin` names it in errors."""
     columns = {}
     # The zero point belongs to the flux's numbers, so its error must be in the same unit.
     fluxes = SNANA_COLUMNS["flux"] + SNCOSMO_COLUMNS["flux"]
     flux_units = [
-        own.unit for name, own in table.columns.items() if name.upper() in fluxes and own.unit
+        column.unit
+        for name, column in table.columns.items()
+        if name.upper() in fluxes and column.unit
     ]
     for name, column in table.columns.items():
         column = _converted(column, [*_USUAL_UNITS, *flux_units[:1]])
@@ -104,21 +111,29 @@ def _snana_curve(path: Path, lines: list[tuple[int, str]]) -> RawCurves:
             if ended or not names:
                 raise InputError(f"{path}, line {number}: OBS: belongs between VARLIST: and END:")
             rows.append((number, line[4:].split()))
-        elif names and not ended and len(line.split()) >= len(names) and _BROKEN_ROW.match(line):
+        elif (
+            names
+            and not ended
+            and len(line.split()) >= len(names)
+            and _EPOCH_WITHOUT_KEY.match(line)
+        ):
             raise InputError(f"{path}, line {number}: this looks like an epoch; begin it with OBS:")
         else:
-            for key, words in _keyed(line):
+            for key, words in _keys_and_words(line):
                 if key in ("SNID", "VARLIST") and key in dict(entries):
                     raise InputError(
                         f"{path}, line {number}: a second {key}; give each light curve its own file"
                     )
-                names = words if key == "VARLIST" else names
-                ended |= key in _ENDS
+                if key == "VARLIST":
+                    names = words
+                elif key in _ENDS:
+                    ended = True
                 entries += _header_entries(key, words).items()
     return _from_rows(path, entries, names, rows)
 
 
-def _keyed(line: str) -> list[tuple[str, list[str]]]:
+def _keys_and_words(line: str) -> list[tuple[str, list[str]]]:
+    """Each `KEY:` on the line, with the words that follow it."""
     parts = _KEY.split(line)[1:]
     return [
         ((first or later).upper(), rest.split())
@@ -161,7 +176,7 @@ def _from_rows(
 
 def read_fits_pair(head: Path, phot: Path) -> RawCurves:
     with open_fits(head, "an SNANA HEAD file") as file:
-        header: dict[str, Any] = _shared_keys(file[0].header)
+        header: dict[str, Any] = _file_wide_keys(file[0].header)
         header |= {name.upper(): _fits_column(file[1], name) for name in file[1].columns.names}
         start, stop = header["PTROBS_MIN"].astype(np.int64) - 1, header["PTROBS_MAX"]
     with open_fits(phot, "an SNANA PHOT file") as file:
@@ -172,13 +187,13 @@ def read_fits_pair(head: Path, phot: Path) -> RawCurves:
             for name in file[1].columns.names
             if name.upper() in _USED_IN_FITS
         }
-        header = _shared_keys(file[0].header) | header
-    if np.any(columns.get("MJD") == -777):
+        header = _file_wide_keys(file[0].header) | header
+    if np.any(columns.get("MJD") == FITS_SEPARATOR):
         raise InputError(f"{head} points across the separators of {phot}; they are not a pair")
     return RawCurves(str(head), header, columns, counts)
 
 
-def _shared_keys(header: Any) -> dict[str, Any]:
+def _file_wide_keys(header: Any) -> dict[str, Any]:
     return {key: header[key] for key in FILE_KEYS + ZERO_POINT_KEYS + SYSTEM_KEYS if key in header}
 
 
@@ -188,12 +203,13 @@ def _fits_column(table: Any, name: str) -> np.ndarray:
         return np.asarray(table.data[name])
     # astropy would decode each padded string in turn.
     text = np.ascontiguousarray(stored)
-    if text.view(np.uint8).max(initial=0) > 127:
+    if not text.tobytes().isascii():
         raise ValueError(f"the column {name} is not ASCII")
     return text
 
 
 def _pointed_rows(start: Ints, counts: Ints, available: int, complaint: str) -> Ints:
+    """The PHOT rows of all objects, in order, from the first row and the count of each."""
     if ((counts > 0) & ((start < 0) | (start + counts > available))).any():
         raise InputError(f"{complaint}, which has {available:,} rows")
     return np.asarray(

@@ -17,6 +17,7 @@ from abcsn_sim.arrays import Bools, Ints
 from abcsn_sim.survey.cadence import matching
 
 _SAME_DATE = 0.002  # days, as in SNANA
+_NO_MASK = -1
 _ENTRY = re.compile(r"\S+ \d{4,}(\.\d*)? \S+$")  # a supernova, a date and a band
 
 
@@ -26,7 +27,7 @@ class IgnoreList(NamedTuple):
 
 
 def read_ignore_list(path: Path) -> IgnoreList:
-    """Its other lines are prose, such as a heading and a total."""
+    """The IGNORE lines and the PHOTFLAG mask. Other lines, such as headings, are skipped."""
     epochs, masks = [], []
     for item in read_items(path):
         if item.key == "IGNORE":
@@ -55,13 +56,14 @@ def _whole_number(item: Item, word: str, limit: int) -> int:
 def without_marked_epochs(
     curves: LightCurveSet, lists: Mapping[Path, Bools], mask: int | None
 ) -> LightCurveSet:
-    """`lists` gives the objects that each ignore list is for. `mask` overrides the lists' masks.
+    """Drop the epochs that an ignore list names, or whose PHOTFLAG shares a bit with a mask.
 
-    Flags that no mask has ruled on, and that do not mark detections, stay in `flag`.
+    `lists` says which objects [object] each list is for. `mask` overrides the lists' masks.
+    An object with no mask keeps its bits in `flag`, except those that mark detections.
     """
     notes, warnings = list(curves.notes), list(curves.warnings)
     marked = np.zeros(len(curves.time), bool)
-    masks = np.full(len(curves), -1 if mask is None else mask)  # negative where none is stated
+    masks = np.full(len(curves), _NO_MASK if mask is None else mask)
     for path, objects in lists.items():
         listed = read_ignore_list(path)
         if listed.epochs:
@@ -76,36 +78,43 @@ def without_marked_epochs(
                     f"days, and may need correcting: {some_of(unmatched)}."
                 )
         if mask is None and listed.mask is not None:
-            if not np.isin(masks[objects], (-1, listed.mask)).all():
+            if not np.isin(masks[objects], (_NO_MASK, listed.mask)).all():
                 raise InputError(f"{path}: another list gives another mask; state a photflag_mask")
             masks[objects] = listed.mask
             notes.append(f"{path.name} gives the PHOTFLAG mask {listed.mask}.")
-    flag = curves.flag_bits
-    if flag.any():
-        stated = (masks >= 0)[curves.owner]
-        masked = stated & (flag & masks[curves.owner] != 0)
-        if stated.any():
-            notes.append(
-                f"Flagged epochs that the mask rejects: {flags_counted(flag[masked])}; that it "
-                f"keeps: {flags_counted(flag[stated & ~masked])}."
-            )
+    if curves.flag_bits.any():
+        masked, unexplained, flag_notes = _apply_masks(curves, masks)
         marked |= masked
-        detections = np.nan_to_num(curves.detection_flags).astype(np.int64)[curves.owner]
-        if (detected := flag[~stated] & detections[~stated]).any():
-            notes.append(f"Epochs that the file flags as detections: {flags_counted(detected)}.")
-        flag = np.where(stated, 0, flag & ~detections)
-        if flag.any():
-            notes.append(
-                f"Flagged epochs: {flags_counted(flag)}. Each survey gives the bits its own "
-                "meanings. State the sum of those that mark bad epochs as photflag_mask "
-                "(--photflag-mask), or 0 for none; until then a fit keeps those that fit well."
-            )
-        curves = replace(curves, flag=flag.astype(float))
+        notes += flag_notes
+        curves = replace(curves, flag=unexplained.astype(float))
     elif mask:
         notes.append(f"No epoch is flagged, so the mask {mask} rejects none.")
     if marked.any():
         curves = curves.subset(np.ones(len(curves), bool), ~marked)
     return replace(curves, notes=tuple(notes), warnings=tuple(warnings))
+
+
+def _apply_masks(curves: LightCurveSet, masks: Ints) -> tuple[Bools, Ints, list[str]]:
+    """The rows that `masks` [object] reject, the bits [row] that nothing explains, and notes."""
+    flag, notes = curves.flag_bits, []
+    stated = (masks >= 0)[curves.owner]
+    masked = stated & (flag & masks[curves.owner] != 0)
+    if stated.any():
+        notes.append(
+            f"Flagged epochs that the mask rejects: {flags_counted(flag[masked])}; that it "
+            f"keeps: {flags_counted(flag[stated & ~masked])}."
+        )
+    detections = np.nan_to_num(curves.detection_flags).astype(np.int64)[curves.owner]
+    if (detected := flag[~stated] & detections[~stated]).any():
+        notes.append(f"Epochs that the file flags as detections: {flags_counted(detected)}.")
+    flag = np.where(stated, 0, flag & ~detections)
+    if flag.any():
+        notes.append(
+            f"Flagged epochs: {flags_counted(flag)}. Each survey gives the bits its own "
+            "meanings. State the sum of those that mark bad epochs as photflag_mask "
+            "(--photflag-mask), or 0 for none; until then a fit keeps those that fit well."
+        )
+    return masked, flag, notes
 
 
 def bits_in(flag: Ints) -> list[int]:
@@ -115,6 +124,7 @@ def bits_in(flag: Ints) -> list[int]:
 
 
 def flags_counted(flag: Ints) -> str:
+    """How many of these flags [row] are set, in all and for each bit."""
     counts = [f"{np.count_nonzero(flag & bit):,} with PHOTFLAG {bit}" for bit in bits_in(flag)]
     return f"{np.count_nonzero(flag):,} ({', '.join(counts)})" if counts else "none"
 
@@ -139,8 +149,8 @@ def _listed_rows(
         bands = list(word) if set(word) <= last_letters and word not in curves.bands else [word]
         rows = [
             row
-            for own in map(curves.rows_of, by_name[usual_name(name)])
-            for row in own.start + np.flatnonzero(np.abs(curves.time[own] - date) < _SAME_DATE)
+            for span in map(curves.rows_of, by_name[usual_name(name)])
+            for row in span.start + np.flatnonzero(np.abs(curves.time[span] - date) < _SAME_DATE)
             if matching(curves.band[row], bands)
         ]
         listed[rows] = True

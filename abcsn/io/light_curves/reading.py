@@ -18,7 +18,7 @@ from abcsn.io.light_curves.cleaning import cleaned
 from abcsn.io.light_curves.curves import LightCurveSet, joined
 from abcsn.io.light_curves.finding import find_files, partner
 from abcsn.io.light_curves.ignoring import without_marked_epochs
-from abcsn.io.light_curves.unapplied import unapplied
+from abcsn.io.light_curves.unused_keys import unused_key_warnings
 from abcsn.io.light_curves.vocabulary import RawCurves, interpret
 
 Sources: TypeAlias = PathText | Table | Iterable[PathText | Table]
@@ -40,20 +40,20 @@ def read_light_curves(
     found = find_files([user_path(s, folder) for s in given if not isinstance(s, Table)])
     tables = [source for source in given if isinstance(source, Table)]
     parts, miscounted = [], []
-    passed_over: dict[str, list[str]] = {}
+    files_by_warning: dict[str, list[str]] = {}
     for raw, default_name in _raw_curves(found.curves, tables):
         parts.append(interpret(raw, default_name))
         if raw.lines and str(raw.header.get("NOBS", len(raw.lines))) != str(len(raw.lines)):
             miscounted.append(Path(raw.origin).name)
-        for warning in unapplied(raw, parts[-1]):
-            passed_over.setdefault(warning, []).append(Path(raw.origin).name)
+        for warning in unused_key_warnings(raw, parts[-1]):
+            files_by_warning.setdefault(warning, []).append(Path(raw.origin).name)
     if not parts:
         raise InputError("no light curves were given")
     remarks = {
         "Files that a LIST names, but that are missing": [
             p.name for p in found.skipped if not p.exists()
         ],
-        "Files passed over, as not listed or not light curves": [
+        "Files skipped, as not listed or not light curves": [
             p.name for p in found.skipped if p.exists()
         ],
         "Files whose NOBS is not their number of rows": miscounted,
@@ -64,7 +64,9 @@ def read_light_curves(
         curves,
         files=found.files,
         notes=(*notes, *curves.notes),
-        warnings=tuple(f"{text}. Files: {some_of(names)}." for text, names in passed_over.items()),
+        warnings=tuple(
+            f"{text}. Files: {some_of(names)}." for text, names in files_by_warning.items()
+        ),
     )
     origins, sizes = [*found.curves, *(None for _ in tables)], [len(part) for part in parts]
     ignoring = {
@@ -75,7 +77,7 @@ def read_light_curves(
 
 
 def _raw_curves(paths: list[Path], tables: list[Table]) -> Iterator[tuple[RawCurves, str]]:
-    """Each with the name that it has if its header gives none."""
+    """Each file's or table's content, and a name to use if its header gives none."""
     for path in paths:
         if is_fits(path):
             raw = formats.read_fits_pair(path, partner(path, "PHOT"))

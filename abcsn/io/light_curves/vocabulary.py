@@ -62,7 +62,7 @@ _DETECTION_KEYS = ("PHOTFLAG_DETECT", "PHOTFLAG_TRIGGER")
 # These hold for a whole FITS file.
 FILE_KEYS = ("SURVEY", "ZP_FLUXCAL", "SNANA_VERSION", *_DEREDDENED_KEYS, *_DETECTION_KEYS)
 _OBJECT_COLUMNS = ("SNID", "CID", "SN_ID", "SN_NAME", "OBJECT", "OBJECT_ID", "OBJECTID")
-_FIRST_VERSION_OF_TODAYS_VPEC = (11, 2)  # SNANA reverses the VPEC of files from before v11_02
+_VPEC_SIGN_CHANGE = (11, 2)  # SNANA reverses the VPEC of files from before v11_02
 MOST_EPOCHS = 50_000
 _OPTIONAL = ("field", "gain", "zero_point")
 _UNKNOWN = np.array([*MISSING_CODES, np.inf, -np.inf])
@@ -87,7 +87,7 @@ class RawCurves:
 
 
 def interpret(raw: RawCurves, default_name: str) -> LightCurveSet:
-    """Missing codes become NaN; nothing is dropped yet."""
+    """Put a file's values under our names, at zero point 27.5. Missing codes become NaN."""
     if (epochs := np.max(np.asarray(raw.counts), initial=0)) > MOST_EPOCHS:
         raise InputError(f"{raw.origin}: {epochs:,} epochs; a light curve may have {MOST_EPOCHS:,}")
     raw = _with_constant_columns(raw)
@@ -101,20 +101,25 @@ def interpret(raw: RawCurves, default_name: str) -> LightCurveSet:
         )
     if not np.sum(np.asarray(raw.counts)):
         return light_curve_set(raw.counts, **values)
-    is_snana = not any(key in raw.columns for key in SNCOSMO_COLUMNS["flux"])
-    is_snana |= "FLUXCAL" in raw.columns
+    has_sncosmo_flux = any(key in raw.columns for key in SNCOSMO_COLUMNS["flux"])
+    is_snana = "FLUXCAL" in raw.columns or not has_sncosmo_flux
     rows, used = _row_values(raw, SNANA_COLUMNS if is_snana else SNCOSMO_COLUMNS)
-    rows["band"], own_bands = _labels(rows["band"])
-    rows["time"] = as_mjd(_known(rows["time"]) if is_snana else rows["time"])
+    rows["band"], own_bands = _band_labels(rows["band"])
+    rows["time"] = as_mjd(_missing_as_nan(rows["time"]) if is_snana else rows["time"])
     if is_snana:
         stated = raw.header.get("ZP_FLUXCAL", ZERO_POINT)
         zero_point = _numbers(stated, "ZP_FLUXCAL", lambda _: raw.origin)
     else:
-        zero_point = rows.pop("zp") + _to_ab(raw, rows["band"], rows.pop("zpsys"), own_bands)
-    zero_point = np.where(np.abs(_known(zero_point)) < _LARGEST_ZERO_POINT, zero_point, np.nan)
+        zero_point = rows.pop("zp") + _ab_offsets(raw, rows["band"], rows.pop("zpsys"), own_bands)
+    zero_point = np.where(
+        np.abs(_missing_as_nan(zero_point)) < _LARGEST_ZERO_POINT, zero_point, np.nan
+    )
     scale = 10 ** (0.4 * (ZERO_POINT - zero_point))
     with np.errstate(over="ignore"):  # a row that overflows is dropped and counted later
-        rows["flux"], rows["flux_error"] = _known(rows["flux"]) * scale, rows["flux_error"] * scale
+        rows["flux"], rows["flux_error"] = (
+            _missing_as_nan(rows["flux"]) * scale,
+            rows["flux_error"] * scale,
+        )
     for name in rows.keys() & _KNOWN_BETWEEN.keys():
         low, high = _KNOWN_BETWEEN[name]
         rows[name] = np.where((low < rows[name]) & (rows[name] < high), rows[name], np.nan)
@@ -127,7 +132,7 @@ def interpret(raw: RawCurves, default_name: str) -> LightCurveSet:
 
 
 def _with_constant_columns(raw: RawCurves) -> RawCurves:
-    """A table may repeat on every row what others put in the header."""
+    """Move to the header any column, such as a redshift, that repeats one value on every row."""
     for key in [key for key in _OBJECT_COLUMNS if key in raw.columns]:
         names = texts_of(raw.columns[key])
         if (names != names[:1]).any():
@@ -150,7 +155,7 @@ def _conventions(raw: RawCurves) -> dict[str, float]:
             detections |= int(bits[0])
     sign = np.nan
     if version := re.match(r"v?(\d{1,3})[_.](\d{1,3})", str(raw.header.get("SNANA_VERSION"))):
-        sign = -1.0 if (int(version[1]), int(version[2])) < _FIRST_VERSION_OF_TODAYS_VPEC else 1.0
+        sign = -1.0 if (int(version[1]), int(version[2])) < _VPEC_SIGN_CHANGE else 1.0
     return {"detection_flags": detections, "vpec_sign": sign}
 
 
@@ -158,13 +163,13 @@ def _flags(cells: ArrayLike | None) -> Floats | None:
     """None unless the cells are bit masks. A missing value sets no bit."""
     if (values := numbers_or_none(cells)) is None:
         return None
-    values = np.nan_to_num(_known(values))
+    values = np.nan_to_num(_missing_as_nan(values))
     are_masks = (values >= 0) & (values < 2**FLAG_BITS) & (values == np.floor(values))
     return values if are_masks.all() else None
 
 
 def numbers_or_none(cells: ArrayLike | None) -> Floats | None:
-    """For what is not needed, and so need not be numeric."""
+    """An optional key or column as numbers; None if it is absent or not numeric."""
     try:
         return None if cells is None else _numbers(cells, "", str)
     except InputError:
@@ -172,7 +177,7 @@ def numbers_or_none(cells: ArrayLike | None) -> Floats | None:
 
 
 def _header_numbers(raw: RawCurves, key: str) -> Floats:
-    return _known(_numbers(raw.header[key], key, lambda _: raw.origin))
+    return _missing_as_nan(_numbers(raw.header[key], key, lambda _: raw.origin))
 
 
 def _header_values(raw: RawCurves) -> dict[str, Any]:
@@ -226,14 +231,15 @@ def _row_values(
 
 
 def texts_of(cells: ArrayLike) -> Texts:
+    """One value or a column, as stripped strings [row]."""
     texts = np.atleast_1d(cells)
     texts = np.strings.strip(texts if texts.dtype.kind == "S" else texts.astype(str))
     # FITS pads its strings, and a million wide ones are slow.
     return texts.astype(f"U{np.strings.str_len(texts).max(initial=1)}")
 
 
-def _labels(cells: ArrayLike) -> tuple[Texts, dict[str, Any]]:
-    """A table in memory may hold the bands themselves."""
+def _band_labels(cells: ArrayLike) -> tuple[Texts, dict[str, Any]]:
+    """Each row's band label; and by label, any sncosmo bands that a table in memory holds."""
     column = np.asarray(cells)
     if column.dtype != object:
         return texts_of(column), {}
@@ -260,12 +266,14 @@ def _numbers(cells: ArrayLike, key: str, place: Callable[[int], str]) -> Floats:
     return values
 
 
-def _known(values: Floats) -> Floats:
+def _missing_as_nan(values: Floats) -> Floats:
     # np.isin takes several times longer on a header's single values.
     return np.where((values[..., None] == _UNKNOWN).any(axis=-1), np.nan, values)
 
 
-def _to_ab(raw: RawCurves, labels: Texts, systems: Texts, own_bands: Mapping[str, Any]) -> Floats:
+def _ab_offsets(
+    raw: RawCurves, labels: Texts, systems: Texts, own_bands: Mapping[str, Any]
+) -> Floats:
     """What to add to each row's zero point to put it in the AB system."""
     shifts = np.zeros(len(labels))
     for label, system in set(zip(labels.tolist(), systems.tolist(), strict=True)):
@@ -275,12 +283,12 @@ def _to_ab(raw: RawCurves, labels: Texts, systems: Texts, own_bands: Mapping[str
             rows = (labels == label) & (systems == system)
             try:
                 band = sncosmo.get_bandpass(own_bands.get(label, label))
-                own, ab = (sncosmo.get_magsystem(name).zpbandflux(band) for name in (system, "ab"))
+                stated, ab = (sncosmo.get_magsystem(n).zpbandflux(band) for n in (system, "ab"))
             except Exception as error:  # sncosmo raises bare Exception for unknown names
                 cause = str(error).partition(" Registered names")[0]
                 raise InputError(
                     f"{raw.row_place(int(rows.argmax()))}: to bring zpsys '{system}' to AB, "
                     f"sncosmo must know both it and the band '{label}' ({cause})"
                 ) from None
-            shifts[rows] = 2.5 * np.log10(ab / own)
+            shifts[rows] = 2.5 * np.log10(ab / stated)
     return shifts

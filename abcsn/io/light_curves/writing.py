@@ -16,12 +16,12 @@ from abcsn.io.fitres import Columns, as_cell, begins_with
 from abcsn.io.fits import is_fits, open_fits
 from abcsn.io.light_curves.curves import LightCurveSet
 from abcsn.io.light_curves.finding import is_light_curves, is_list, listed_files, partner
+from abcsn.io.light_curves.formats import FITS_SEPARATOR
 from abcsn.io.light_curves.vocabulary import HEADER_KEYS, SNANA_COLUMNS
 from abcsn_sim.sed.conventions import ZERO_POINT
 
 _SIGNATURE = "Written by abcsn"
 _MISSING = -9.0
-_SEPARATOR = -777.0
 _LONGEST_STEM = 80
 
 
@@ -36,7 +36,7 @@ def write_light_curves(
         raise InputError(
             f"'{form}' is not a form of light curves; {suggestion(form, ('text', 'fits'))}"
         )
-    version = _safe(folder.resolve().name)
+    version = _safe_stem(folder.resolve().name)
     header, rows = _header(curves, extra or {}), _rows(curves)
     if form == "text":
         listed = names = _file_names(curves)
@@ -62,7 +62,7 @@ def _replaceable(folder: Path, targets: list[Path]) -> set[Path]:
     earlier = set()
     for path in lists:
         members = listed_files(path) if is_list(path) else []
-        if not members or not all(m.parent == folder and _may_go(m) for m in members):
+        if not members or not all(m.parent == folder and _may_replace(m) for m in members):
             raise InputError(f"{path} was not written by abcsn; choose another folder")
         earlier |= {path, *members}
         targets = targets + [partner(m, "PHOT") for m in members if is_fits(m)]
@@ -71,12 +71,13 @@ def _replaceable(folder: Path, targets: list[Path]) -> set[Path]:
         p for p in folder.glob("*") if p not in earlier and p.is_file() and is_light_curves(p)
     )
     for path in [*targets, *others]:
-        if not _may_go(path):
+        if not _may_replace(path):
             raise InputError(f"{path} exists and was not written by abcsn; it was left as it is")
     return earlier | set(targets)
 
 
-def _may_go(path: Path) -> bool:
+def _may_replace(path: Path) -> bool:
+    """Whether the file is absent, or was written by abcsn."""
     if not path.exists():
         return True
     if not is_fits(path):
@@ -85,14 +86,16 @@ def _may_go(path: Path) -> bool:
         return bool(file[0].header.get("ORIGIN") == _SIGNATURE)
 
 
-def _safe(name: str) -> str:
+def _safe_stem(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9+-]", "_", name)[:_LONGEST_STEM] or "sn"
 
 
 def _file_names(curves: LightCurveSet) -> list[str]:
     """Numbered, so that they differ even where names repeat or the disk ignores case."""
     width = len(str(len(curves)))
-    return [f"{n:0{width}}_{_safe(name)}.dat" for n, name in enumerate(curves.name.tolist(), 1)]
+    return [
+        f"{n:0{width}}_{_safe_stem(name)}.dat" for n, name in enumerate(curves.name.tolist(), 1)
+    ]
 
 
 def _header(curves: LightCurveSet, extra: Mapping[str, ArrayLike]) -> Columns:
@@ -134,7 +137,7 @@ def _word(value: object) -> str:
 
 
 def _filters(curves: LightCurveSet) -> str:
-    return _safe("".join(dict.fromkeys(label[-1] for label in curves.bands)))
+    return _safe_stem("".join(dict.fromkeys(label[-1] for label in curves.bands)))
 
 
 def _fits_files(
@@ -147,7 +150,7 @@ def _fits_files(
     }
     separated = {
         key: np.insert(
-            column, curves.first_row[1:], "-" if column.dtype.kind == "U" else _SEPARATOR
+            column, curves.first_row[1:], "-" if column.dtype.kind == "U" else FITS_SEPARATOR
         )
         for key, column in rows.items()
     }

@@ -12,14 +12,16 @@ from abcsn_sim.sed.conventions import ZERO_POINT
 ZERO_POINT_KEYS = ("ZP", "ZPT", "ZEROPT", "ZEROPOINT", "ZERO_POINT", "ZP_FLUX", "FLUXCAL_ZP")
 SYSTEM_KEYS = ("ZPSYS", "MAGSYS", "MAGREF", "ZPMAGSYS")
 _HUBBLE_REDSHIFT_KEYS = ("ZHD", "Z_HD", "REDSHIFT_HD")
-_THAT_MOVE_A_DISTANCE = ("z_helio", "z_cmb", "vpec", "mwebv", "host_log_mass")
+_AFFECTS_DISTANCE = ("z_helio", "z_cmb", "vpec", "mwebv", "host_log_mass")
 _COVARIANCE_COLUMNS = ("FLUXCOV", "COV", "COVAR", "COVARIANCE", "COVMAT")
 _SAME_ZERO_POINT = 0.05  # mag; more than rounding, or an AB offset left out of MAG, would give
 _SAME_REDSHIFT = 1e-4  # 30 km/s
+# MAG is compared with FLUXCAL only above this S/N, and in this range: other values are codes.
+_LEAST_SNR, _BRIGHTEST, _FAINTEST = 5, 5, 35
 
 
-def unapplied(raw: RawCurves, curves: LightCurveSet) -> Iterator[str]:
-    """Each such thing, and what to do about it. `curves` is what was made of `raw`."""
+def unused_key_warnings(raw: RawCurves, curves: LightCurveSet) -> Iterator[str]:
+    """A warning for each such key or column. `curves` is what was read from `raw`."""
     for name in [name for name in raw.columns if name not in curves.columns_read]:
         if name in _COVARIANCE_COLUMNS:
             yield "Flux covariances are not used, only the errors"
@@ -31,7 +33,7 @@ def unapplied(raw: RawCurves, curves: LightCurveSet) -> Iterator[str]:
     for key in [key for key in _HUBBLE_REDSHIFT_KEYS if key in raw.header]:
         yield f"{key} is not used. To correct for a peculiar velocity, give VPEC in km/s"
     for key in raw.restated:
-        if any(key in HEADER_KEYS[name] for name in _THAT_MOVE_A_DISTANCE):
+        if any(key in HEADER_KEYS[name] for name in _AFFECTS_DISTANCE):
             yield f"{key} is given different values, and the last is used. Remove the wrong one"
     final, cmb = (numbers_or_none(raw.header.get(f"REDSHIFT_{key}")) for key in ("FINAL", "CMB"))
     if final is not None and cmb is not None:
@@ -42,10 +44,10 @@ def unapplied(raw: RawCurves, curves: LightCurveSet) -> Iterator[str]:
                 "corrected for VPEC, remove one of the two"
             )
     if "FLUXCAL" in curves.columns_read:
-        yield from _other_calibrations(raw, curves)
+        yield from _calibration_warnings(raw, curves)
 
 
-def _other_calibrations(raw: RawCurves, curves: LightCurveSet) -> Iterator[str]:
+def _calibration_warnings(raw: RawCurves, curves: LightCurveSet) -> Iterator[str]:
     """FLUXCAL's zero point is ZP_FLUXCAL, and its magnitude system is that of the bands."""
     advice = "If that is the zero point of FLUXCAL, state it as ZP_FLUXCAL"
     if "ZP_FLUXCAL" not in raw.header:
@@ -62,7 +64,8 @@ def _other_calibrations(raw: RawCurves, curves: LightCurveSet) -> Iterator[str]:
                 "from a kcor file, so give the survey's"
             )
     if (magnitudes := numbers_or_none(raw.columns.get("MAG"))) is not None:
-        bright = (curves.flux / 5 > np.abs(curves.flux_error)) & (np.abs(magnitudes - 20) < 15)
+        bright = curves.flux / _LEAST_SNR > np.abs(curves.flux_error)
+        bright &= (magnitudes > _BRIGHTEST) & (magnitudes < _FAINTEST)
         shifts = magnitudes[bright] + 2.5 * np.log10(curves.flux[bright]) - ZERO_POINT
         if len(shifts) and abs(shift := np.median(shifts)) > _SAME_ZERO_POINT:
             yield (
