@@ -26,13 +26,19 @@ def warn_unconverged(cause: str) -> None:
     warnings.warn(message, UnconvergedWarning, stacklevel=3)
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """The end of an error message about a misspelt name."""
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known name that `word` is probably a misspelling of, ignoring case."""
     by_case = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), by_case, n=1)
-    if close:
-        return f"did you mean '{by_case[close[0]]}'?"
-    return "the choices are " + ", ".join(by_case.values())
+    return by_case[close[0]] if close else None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of an error message about a misspelt name."""
+    choices = {name.lower(): name for name in known}.values()
+    if (match := closest(word, choices)) is not None:
+        return f"did you mean '{match}'?"
+    return "the choices are " + ", ".join(choices)
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
