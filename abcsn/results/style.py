@@ -1,6 +1,8 @@
 """What all plots share: colours, labels, and how they are saved."""
 
+import zlib
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -56,6 +58,11 @@ def stamp(figure: Figure, posterior: Posterior) -> None:
 @uncollected()
 def save_figure(figure: Figure, path: Path) -> None:
     """As PNG, and beside that as PDF."""
-    for form, key in {"png": "Software", "pdf": "Creator"}.items():
+    options: dict[str, dict[str, Any]] = {
+        # A plot is mostly runs of one colour, which Z_RLE packs nearly as well, and faster.
+        "png": {"metadata": {"Software": SIGNATURE}, "pil_kwargs": {"compress_type": zlib.Z_RLE}},
+        "pdf": {"metadata": {"Creator": SIGNATURE}},
+    }
+    for form in options:
         with replacing(path.with_suffix(f".{form}")) as file:
-            figure.savefig(file, format=form, dpi=DOTS_PER_INCH, metadata={key: SIGNATURE})
+            figure.savefig(file, format=form, dpi=DOTS_PER_INCH, **options[form])
