@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from abcsn.generic import one_at_a_time as one_at_a_time
     from abcsn.generic import smc as smc
     from abcsn.inference.prior import Prior as Prior
+    from abcsn.methods.context import Context as Context
+    from abcsn.methods.method import Method as Method
     from abcsn.posterior import Posterior as Posterior
+    from abcsn.problem import Problem as Problem
     from abcsn.results.corner import corner_figure as corner_figure
     from abcsn.results.exports import to_arviz as to_arviz
     from abcsn.results.exports import to_getdist as to_getdist
@@ -34,9 +37,12 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `abcsn --help` loads no heavy library.
 _HOMES = {
+    "Context": "methods.context",
     "InputError": "errors",
+    "Method": "methods.method",
     "Posterior": "posterior",
     "Prior": "inference.prior",
+    "Problem": "problem",
     "Study": "study",
     "UnconvergedWarning": "errors",
     "calibrate": "analyses.calibration",

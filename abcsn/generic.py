@@ -19,6 +19,7 @@ from abcsn.inference.options import Options, make_task, whole_number
 from abcsn.inference.prior import Prior, PriorLike
 from abcsn.inference.verdict import with_limits
 from abcsn.posterior import Floats, Posterior
+from abcsn.results.finishing import finish_run
 from abcsn.runs.store import run_store
 
 _MOCK_BATCH = 8
@@ -100,7 +101,7 @@ def smc(
         driver.run()
         posterior = with_limits(driver.posterior(names), physical)
         if store:
-            posterior = store.finish(posterior, {"seed": task.seed})
+            posterior = finish_run(store, posterior, {"seed": task.seed})
     if not posterior.converged:
         warn_unconverged(posterior.stop_reason)
     return posterior

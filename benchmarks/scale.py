@@ -13,7 +13,7 @@ from unittest import mock as patching
 import numpy as np
 
 import abcsn
-from abcsn.build.problem import Problem
+from abcsn.simulation import SupernovaSimulator
 from abcsn_sim.device import CPU
 from abcsn_sim.levels.survey import PILOTS
 from benchmarks.speed import STUDY, microseconds_each
@@ -70,16 +70,16 @@ def size(folder):
 def predict(folder):
     """Efficiency on many Dask workers, from what one thread spends outside the simulations."""
     count, budget, spent, sent = 200, 30_000, [0.0], [0]
-    study, work = light_curve_study(folder, count)[0], Problem.work
+    study, work = light_curve_study(folder, count)[0], SupernovaSimulator.work
 
-    def timed(problem, *task):
+    def timed(simulator, *task):
         start = time.perf_counter()
-        result = work(problem, *task)
+        result = work(simulator, *task)
         spent[0] += time.perf_counter() - start
         sent[0] += len(pickle.dumps(task)) + len(pickle.dumps(result))
         return result
 
-    with patching.patch.object(Problem, "work", timed):
+    with patching.patch.object(SupernovaSimulator, "work", timed):
         posterior = study.run(simulations=budget, workers=1)
     serial, each = posterior.seconds - spent[0], spent[0] / budget / count
     sizes = np.diff([0, *(population.simulations for population in posterior.populations)])

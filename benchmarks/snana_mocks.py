@@ -67,7 +67,7 @@ def study_of(case, data, known):
 def compare(study, truth, groups, options):
     posterior = study.run(simulations=options.simulations, workers=options.workers)
     show(posterior)
-    surveys = study.ensemble.surveys
+    surveys = study.problem.surveys
     z = np.concatenate([survey.sample.z for survey in surveys])
     names = np.concatenate([np.full(len(s.sample), s.name.split("-")[0]) for s in surveys])
     modulus = FlatLambdaCDM(70, truth["Om"]).distmod(z).value + truth["M"]

@@ -19,7 +19,7 @@ from abcsn.config.schema import StudySpec
 from abcsn.config.survey import SurveySpec
 from abcsn.inference import options
 from abcsn.likelihood.samplers import chains, sample
-from abcsn.methods import likelihood_run
+from abcsn.methods.sampled import sampling
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(
@@ -68,7 +68,7 @@ def short_sampling(monkeypatch):
     def few_live_points(*arguments, **options):
         return nested_sampler(*arguments, **options | {"n_live": 100, "n_networks": 0})
 
-    monkeypatch.setattr(likelihood_run, "sample", few_samples)
+    monkeypatch.setattr(sampling, "sample", few_samples)
     monkeypatch.setattr(nautilus, "Sampler", few_live_points)
     monkeypatch.setattr(chains, "_REFINEMENTS", 1)
     monkeypatch.setattr(chains, "_WARM_UP_ROUNDS", 1)

@@ -3,10 +3,10 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -17,25 +17,30 @@ from abcsn.files import PathText
 from abcsn.generic import draw_mock, prior_identity, smc
 from abcsn.inference.driver import Simulator, checked
 from abcsn.inference.history import Simulations
-from abcsn.inference.options import one_of, whole_number
+from abcsn.inference.options import whole_number
 from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.inference.resuming import check_simulator
-from abcsn.methods.scope import METHODS, SIMULATING
+from abcsn.methods import DEFAULT_METHOD, running
+from abcsn.methods.custom import MethodLike, code_identity, find_method
 from abcsn.posterior import Floats, Posterior
+from abcsn.runs.code import code_digest
 from abcsn.runs.folder import Folder, claimed
 from abcsn.runs.journal import kept
 from abcsn.study import Study
+from abcsn.summaries.choice import SummaryRequest
 
 OUTPUTS = ("calibration.json", "calibration.png")
 
 Trial = Callable[[np.random.Generator], tuple[Floats, Posterior]]
 
 _LEVELS = {"coverage_68": 0.68, "coverage_95": 0.95}
-_TOLERATED_ERRORS = 3.0
-_LEAST_CONTRACTION = 0.05
-_RANK_CHANCE = 0.01  # over all parameters
+_TOLERATED_ERRORS = 3.0  # Monte Carlo errors by which a coverage may miss its level
+_LEAST_CONTRACTION = 0.05  # of the prior's variance; with less, the data say nothing
+_RANK_CHANCE = 0.01  # of a false alarm about the ranks, over all parameters
 _SIMULATIONS_TO_CHECK, _CHECK_STREAM = 300, 2**31
-_ENOUGH_MOCKS = 50
+_ENOUGH_MOCKS = 50  # with fewer, a 68% coverage is known to no better than 7%
+_USUAL_BUDGET = 10_000  # for a simulator, as in `abcsn.smc`
+_PRIOR_DRAWS = 200_000  # for its variance
 _TOLERATED_UNCONVERGED = 0.1  # a share of the mocks
 
 
@@ -120,8 +125,9 @@ def calibrate(
     model: Study | tuple[Simulator, PriorLike],
     mocks: int = 100,
     *,
-    method: str = "abc",
+    method: MethodLike = DEFAULT_METHOD,
     sampler: str | None = None,
+    summary: SummaryRequest | None = None,
     out: PathText | None = None,
     seed: int | None = None,
     simulations: int | None = None,
@@ -132,47 +138,27 @@ def calibrate(
 ) -> Calibration:
     """Run a study, or a (simulate, prior) pair, on mocks drawn from its prior.
 
+    For a study, `method`, `sampler` and `summary` are as in `Study.run`, and may be your own.
     With `out`, each mock is stored as it finishes; calling again resumes, or adds more mocks.
     With a Dask `scheduler`, each mock is one task, which uses one thread unless `workers` is given.
     """
     mocks, report = whole_number("mocks", mocks, 2, 100_000), progress or (lambda *_: None)
     workers = 1 if workers is None and scheduler is not None else workers
     if isinstance(model, Study):
-        seed, budget = model.seed_and_budget(seed, simulations)
-        one_of("method", method, METHODS)
-        if sampler == "anneal" or (sampler and method == "abc"):
-            raise InputError(f"sampler: {method} with '{sampler}' has no error bars to check")
-        names = model.describe(method)["priors"]
-        prior = Prior({name: model.priors[name] for name in names} or model.priors)
-        identity = model.identity | {"method": method, "sampler": sampler}
-        if method != "abc":
-            identity["sampling"] = model.ensemble.spec.sampling.model_dump()
-        if method not in SIMULATING and (simulations is not None or device != "cpu"):
-            raise InputError(f"neither simulations nor device is used by the method {method}")
-        trial: Trial = partial(
-            model.run_on_mock,
-            simulations=budget,
-            workers=workers,
-            method=method,
-            sampler=sampler,
-            device=device,
-        )
-    elif method != "abc" or sampler or device != "cpu":
-        raise InputError("only a study can be calibrated under another method or on a GPU")
+        arguments = {"simulations": simulations, "sampler": sampler, "summary": summary}
+        plan = _plan_for_study(model, method, seed, workers, device=device, **arguments)
+    elif method != DEFAULT_METHOD or sampler or summary is not None or device != "cpu":
+        raise InputError("method, sampler, summary and device: are used only with a study")
     else:
-        seed, budget = whole_number("seed", seed or 0, 0, np.inf), simulations or 10_000
-        prior = as_prior(model[1])
-        identity, trial = (
-            {"prior": prior_identity(prior)},
-            partial(_run_on_mock, model[0], prior, budget),
-        )
-    identity = identity | {"job": "calibrate", "seed": seed, "simulations": budget}
+        plan = _plan_for_simulator(model[0], as_prior(model[1]), seed, simulations)
+    prior, seed = plan.prior, plan.seed
+    identity = plan.identity | {"job": "calibrate", "seed": seed, "simulations": plan.budget}
     with ExitStack() as stack:
         folder = stack.enter_context(claimed(out, identity, OUTPUTS))
         if folder and not isinstance(model, Study):
             _check_code(model[0], prior, seed, folder)
         missing = [n for n in range(mocks) if not (folder and folder.stored(_name(n)).exists())]
-        tasks, run = [(seed, number) for number in missing], partial(_row, trial)
+        tasks, run = [(seed, number) for number in missing], partial(_row, plan.trial)
         fresh: Iterator[dict[str, Floats]] = starmap(run, tasks)
         if scheduler is not None:
             fresh = stack.enter_context(open_pool(1, scheduler)).share(run)(tasks)
@@ -183,12 +169,50 @@ def calibrate(
         report(mocks, mocks)
         calibration = Calibration(
             names=prior.names,
-            prior_variance=prior.draw(200_000, np.random.default_rng(0)).var(axis=0),
+            prior_variance=prior.draw(_PRIOR_DRAWS, np.random.default_rng(0)).var(axis=0),
             **{key: np.array([row[key] for row in rows], dtype=float) for key in rows[0]},
         )
         if folder:
             _write(folder, calibration)
     return calibration
+
+
+class _Plan(NamedTuple):
+    trial: Trial
+    prior: Prior  # of the parameters that a trial infers
+    seed: int
+    budget: int
+    identity: dict[str, Any]
+
+
+def _plan_for_study(
+    study: Study, given: MethodLike, seed: int | None, workers: int | None, **arguments: Any
+) -> _Plan:
+    method, sampler = find_method(given), arguments["sampler"]
+    seed, budget = running.seed_and_budget(study.problem, seed, arguments["simulations"])
+    running.check_arguments(method, study.problem, **arguments)
+    if sampler == "anneal":
+        raise InputError(
+            "sampler: 'anneal' finds only a best fit, so it has no error bars to check"
+        )
+    problem = running.prepared(study.problem, method)
+    prior = Prior({name: problem.priors[name] for name in method.inferred(problem)})
+    identity = study.identity | {"method": method.name, "sampler": sampler} | code_identity(method)
+    if "sampler" in method.arguments(problem):
+        identity["sampling"] = asdict(problem.settings.sampling)
+    if arguments["summary"] is not None:
+        identity["summary"] = code_digest(arguments["summary"])
+    arguments |= {"workers": workers, "options": running.abc_options(problem)}
+    trial = partial(running.run_on_mock, problem, method, **arguments)
+    return _Plan(trial, prior, seed, budget, identity)
+
+
+def _plan_for_simulator(
+    simulate: Simulator, prior: Prior, seed: int | None, simulations: int | None
+) -> _Plan:
+    seed, budget = whole_number("seed", seed or 0, 0, np.inf), simulations or _USUAL_BUDGET
+    trial = partial(_run_on_mock, simulate, prior, budget)
+    return _Plan(trial, prior, seed, budget, {"prior": prior_identity(prior)})
 
 
 def _run_on_mock(

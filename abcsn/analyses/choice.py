@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from abcsn.config.schema import Features
+from abcsn.checks.limits import with_study_limits
 from abcsn.errors import InputError, warn_unconverged
 from abcsn.files import PathText
 from abcsn.generic import draw_mock, prior_identity
@@ -22,15 +22,19 @@ from abcsn.inference.history import Journal
 from abcsn.inference.options import Options, make_task, whole_number
 from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.inference.verdict import with_limits
-from abcsn.methods.abc import StudySimulator
-from abcsn.methods.nuisances import with_study_limits
+from abcsn.methods.running import abc_options, seed_and_budget
 from abcsn.posterior import Floats, Posterior, gravest
+from abcsn.runs.code import code_digest
 from abcsn.runs.folder import Folder, claimed
 from abcsn.runs.journal import Generations, kept
+from abcsn.simulation import StudySimulator
 from abcsn.study import Study
+from abcsn.summaries.choice import SummaryRequest
 
 OUTPUT = "choice.json"
-_MOCK_SIMULATIONS = 4000
+_USUAL_BUDGET = 30_000  # as for a study
+_MOCK_SIMULATIONS = 4000  # a mock need only show which model it favours
+_UNDECIDED = -1  # in place of the model that a mock favours
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ def choose_model(
     seed: int | None = None,
     *,
     mocks: int = 20,
+    summary: SummaryRequest | None = None,
     workers: int | None = None,
     out: PathText | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -79,6 +84,7 @@ def choose_model(
         seed: By default the first study's, or 0.
         mocks: Data sets drawn from each model's prior for the confusion matrix. Each is analysed
             under every model, with at most 4,000 simulations.
+        summary: Your own summary of the studies' data, as in `Study.run`.
         workers: Threads for studies.
         out: A folder for choice.json, from which it resumes.
         progress: Called with the number of data sets done and their total.
@@ -88,15 +94,17 @@ def choose_model(
     refuse_blinded(models)
     first = next((model for model in models.values() if isinstance(model, Study)), None)
     if first:
-        seed, simulations = first.seed_and_budget(seed, simulations)
+        seed, simulations = seed_and_budget(first.problem, seed, simulations)
+    elif summary is not None:
+        raise InputError("summary: is used only with studies; a simulator returns its own")
     mocks, seed = (
         whole_number("mocks", mocks, 0, 100_000),
         whole_number("seed", seed or 0, 0, np.inf),
     )
-    simulations = 30_000 if simulations is None else simulations
+    simulations = _USUAL_BUDGET if simulations is None else simulations
     names, report = list(models), progress or (lambda *_: None)
     with ExitStack() as stack:
-        prepared, data, summary_names = _prepare(models, observed, workers, stack)
+        prepared, data, summary_names = _prepare(models, observed, summary, workers, stack)
         studies = {name: m.identity for name, m in models.items() if isinstance(m, Study)}
         identity = {
             "job": "choose",
@@ -108,6 +116,8 @@ def choose_model(
             "observed": data.tolist(),
             "seed": seed,
         }
+        if summary is not None:
+            identity["summary"] = code_digest(summary)
         folder = stack.enter_context(claimed(out, identity, [OUTPUT]))
         total = 1 + mocks * len(names)
         report(0, total)
@@ -121,7 +131,7 @@ def choose_model(
             true, rng = (number - 1) // mocks, np.random.default_rng([seed, number])
             work = partial(_favoured, prepared, true, budget, rng)
             favoured = int(kept(folder, f"mock-{number:05}", work)["model"])
-            if favoured < 0:
+            if favoured == _UNDECIDED:
                 undecided += 1
             else:
                 confusion[names[true]][names[favoured]] += 1
@@ -165,7 +175,7 @@ def choose_model(
 
 def _with_limits(posterior: Posterior, model: object) -> Posterior:
     if isinstance(model, Study):
-        return with_study_limits(posterior, model.ensemble.parameters)
+        return with_study_limits(posterior, model.problem.parameters)
     return with_limits(posterior, {})
 
 
@@ -178,41 +188,40 @@ def refuse_blinded(models: Mapping[str, object]) -> None:
 def _favoured(
     models: list[Model], true: int, budget: int, rng: np.random.Generator
 ) -> dict[str, Any]:
-    """The model that a mock favours, or -1 if too few simulations succeed."""
+    """The model that a mock favours, or none if too few simulations succeed."""
     try:
         mock = draw_mock(models[true].simulate, models[true].prior, rng)[1]
         return {"model": np.argmax(_compare(models, mock, budget, rng)[0])}
     except InputError:
-        return {"model": -1}
+        return {"model": _UNDECIDED}
 
 
 def _prepare(
     models: Mapping[str, Study | tuple[Simulator, PriorLike]],
     observed: ArrayLike | None,
+    summary: SummaryRequest | None,
     workers: int | None,
     stack: ExitStack,
 ) -> tuple[list[Model], Floats, list[str] | None]:
     prepared: list[Model] = []
-    data, summary_names = (
-        None if observed is None else np.ravel(np.array(observed, dtype=float)),
-        None,
-    )
+    data = None if observed is None else np.ravel(np.array(observed, dtype=float))
+    summary_names = None
     # Evidences can be compared only on one set of summaries.
-    wanted = {model.features for model in models.values() if isinstance(model, Study)}
+    wanted = {model.problem.features for model in models.values() if isinstance(model, Study)}
     if len(wanted) > 1 and wanted != {"moments", "extended"}:
         raise InputError("to be compared, studies must have the same abc.features")
-    features: Features | None = "extended" if "extended" in wanted else None
+    features = "extended" if "extended" in wanted else None
     for name, model in models.items():
         if not isinstance(model, Study):
             prepared.append(Model(model[0], as_prior(model[1])))
             continue
-        if model.options().describe() != Options().describe():
+        if abc_options(model.problem).describe() != Options().describe():
             raise InputError(
                 f"{name}: model choice uses the default algorithm; remove its [abc] options"
             )
-        if model.ensemble.probes and not all(isinstance(m, Study) for m in models.values()):
+        if model.problem.probes and not all(isinstance(m, Study) for m in models.values()):
             raise InputError(f"{name}: a study with probes can be compared only with other studies")
-        simulator = stack.enter_context(model.simulator(workers, features=features))
+        simulator = stack.enter_context(model.simulator(workers, summary, features))
         prepared.append(Model(simulator, Prior(model.priors)))
         data = simulator.observed if data is None else data
         summary_names = simulator.without_probes().names

@@ -2,22 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from abcsn.errors import InputError
 from abcsn.files import PathText
 from abcsn.inference.driver import ProgressCallback
-from abcsn.inference.options import one_of
-from abcsn.methods.scope import METHODS, SIMULATING
+from abcsn.methods import METHODS, running
+from abcsn.methods.custom import MethodLike, find_method
+from abcsn.methods.method import Method
 from abcsn.posterior import Posterior, gravest
+from abcsn.problem import Problem
 from abcsn.results.columns import write_csv
 from abcsn.runs.folder import claimed
 from abcsn.study import Study
+from abcsn.summaries.choice import SummaryRequest
 
 OUTPUTS = ("compare.csv", "compare.png")
-
-_FOR_DISTANCES = ("abc", "synthetic", "chi2")  # there the other two are χ² again
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ class Comparison:
         """A row for each parameter and method. Shifts are from the first method that has it."""
         rows, summaries = [], {method: p.summary() for method, p in self.posteriors.items()}
         for name in dict.fromkeys(name for summary in summaries.values() for name in summary):
-            found = {method: own[name] for method, own in summaries.items() if name in own}
+            found = {
+                method: summary[name] for method, summary in summaries.items() if name in summary
+            }
             first = next(iter(found.values()))
             for method, row in found.items():
                 posterior = self.posteriors[method]
@@ -50,36 +54,43 @@ class Comparison:
 
 def compare(
     study: Study,
-    methods: Sequence[str] | None = None,
+    methods: Sequence[MethodLike] | None = None,
     *,
     out: PathText | None = None,
     seed: int | None = None,
     simulations: int | None = None,
     workers: int | None = None,
+    summary: SummaryRequest | None = None,
     progress: ProgressCallback | None = None,
     truth: Mapping[str, float] | None = None,
 ) -> Comparison:
-    """Run each method, by default all that differ at this level. Each has a subfolder of `out`."""
-    usual = _FOR_DISTANCES if study.ensemble.spec.level == "distance" else METHODS
-    able = [method for method in METHODS if study.describe(method)["priors"]]
-    chosen = [m for m in usual if m in able] if methods is None else list(dict.fromkeys(methods))
-    for method in chosen:
-        one_of("methods", method, METHODS)
-        if method not in able:
-            raise InputError(f"methods: {method} has no parameter of this study to infer")
+    """Run each method, by default all that differ at this level. Each has a subfolder of `out`.
+
+    A method may be your own, as in `Study.run`. `simulations` and `summary` go to the methods
+    that use them.
+    """
+    problem = study.problem
+    chosen = _usual_methods(problem) if methods is None else _named_methods(methods, problem)
     if len(chosen) < 2:
         raise InputError("methods: name at least two")
-    seed = study.seed_and_budget(seed, simulations)[0]
+    if summary is not None and not any("summary" in m.arguments(problem) for m in chosen):
+        raise InputError("summary: is not used by any of these methods")
+    seed = running.seed_and_budget(problem, seed, simulations)[0]
+    optional: dict[str, Any] = {"simulations": simulations, "summary": summary}
     with claimed(out, study.identity | {"job": "compare", "seed": seed}, OUTPUTS) as folder:
         posteriors = {
-            method: study.run(
+            method.name: study.run(
                 method,
-                out=folder.path / method if folder else None,
+                out=folder.path / method.name if folder else None,
                 seed=seed,
-                simulations=simulations if method in SIMULATING else None,
                 workers=workers,
                 progress=progress,
                 truth=truth,
+                **{
+                    key: value
+                    for key, value in optional.items()
+                    if key in method.arguments(problem)
+                },
             )
             for method in chosen
         }
@@ -93,3 +104,24 @@ def compare(
             marked = {} if study.blinded else truth or {}
             save_figure(comparison_figure(study, posteriors, marked), folder.path / OUTPUTS[1])
     return result
+
+
+def _usual_methods(problem: Problem) -> list[Method]:
+    methods = map(find_method, METHODS)
+    return [m for m in methods if m.is_distinct(problem) and m.inferred(problem)]
+
+
+def _named_methods(given: Sequence[MethodLike], problem: Problem) -> list[Method]:
+    if isinstance(given, str | Method) or callable(given):
+        raise InputError('methods: expected a list, such as ["abc", "chi2"]')
+    methods: dict[str, Method] = {}
+    for index, item in enumerate(given):
+        if item in list(given)[:index]:
+            continue
+        method = find_method(item, "methods")
+        if method.name.lower() in methods:  # some file systems ignore case
+            raise InputError(f"methods: two are named '{method.name}'; give each its own name")
+        if not method.inferred(problem):
+            raise InputError(f"methods: {method.name} has no parameter of this study to infer")
+        methods[method.name.lower()] = method
+    return list(methods.values())

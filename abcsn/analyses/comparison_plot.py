@@ -1,7 +1,8 @@
 """Several methods' contours, beside their Hubble diagrams."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from itertools import cycle
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,35 +11,53 @@ from matplotlib.lines import Line2D
 
 from abcsn.build.definitions import SHARED
 from abcsn.hubble import nearest_quarter
+from abcsn.methods import METHODS
 from abcsn.posterior import Posterior
-from abcsn.results.corner import draw_contours, draw_marginal, label_axes, plot_range
+from abcsn.results.corner import draw_density, draw_regions, label_axes, plot_range
+from abcsn.results.densities import Densities
 from abcsn.study import Study
 from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
 
-_COLOURS = {
-    "abc": "#0072B2",
-    "synthetic": "#56B4E9",
-    "hierarchical": "#009E73",
-    "chi2": "#D55E00",
-    "chi2-corrected": "#E69F00",
-}
-_LINES: dict[str, Any] = dict(
-    zip(_COLOURS, ["solid", "dashed", "dashdot", "solid", "dashed"], strict=True)
-)
 _MOST_PARAMETERS, _DRAWS = 4, 500
+
+
+class _Style(NamedTuple):
+    colour: str
+    line: Any  # matplotlib's name for it
+
+
+# Okabe and Ito's colours, in the order of the table of methods. Users' methods take the rest.
+_STYLES = [
+    _Style("#0072B2", "solid"),
+    _Style("#56B4E9", "dashed"),
+    _Style("#009E73", "dashdot"),
+    _Style("#D55E00", "solid"),
+    _Style("#E69F00", "dashed"),
+    _Style("#CC79A7", "solid"),
+    _Style("#000000", "dotted"),
+    _Style("#CC79A7", "dashdot"),
+]
+
+
+def _styles(methods: Iterable[str]) -> dict[str, _Style]:
+    """A built-in method looks the same in every comparison."""
+    return dict(zip(dict.fromkeys([*METHODS, *methods]), cycle(_STYLES)))
 
 
 def comparison_figure(
     study: Study, posteriors: Mapping[str, Posterior], truth: Mapping[str, float]
 ) -> Figure:
-    has_supernovae = bool(study.ensemble.surveys)
-    figure = Figure(figsize=(6 + 5.5 * has_supernovae, 5.6), layout="constrained")
-    left, *right = figure.subfigures(1, 1 + has_supernovae, squeeze=False)[0]
+    if study.problem.surveys:
+        figure = Figure(figsize=(11.5, 5.6), layout="constrained")
+        left, right = figure.subfigures(1, 2, squeeze=False)[0]
+        _hubble_diagram(right.add_subplot(), study, posteriors)
+    else:
+        figure = Figure(figsize=(6, 5.6), layout="constrained")
+        left = figure.subfigures(1, 1, squeeze=False)[0, 0]
     _contours(left, posteriors, truth)
-    if has_supernovae:
-        _hubble_diagram(right[0].add_subplot(), study, posteriors)
+    styles = _styles(posteriors)
     labels = [m if p.verdict == "ok" else f"{m} ({p.verdict})" for m, p in posteriors.items()]
-    handles = [Line2D([], [], color=_COLOURS[m], linestyle=_LINES[m]) for m in posteriors]
+    handles = [Line2D([], [], color=styles[m].colour, linestyle=styles[m].line) for m in posteriors]
     figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
     if study.blinded:
         figure.suptitle("Blinded")
@@ -49,29 +68,23 @@ def _contours(
     figure: SubFigure, posteriors: Mapping[str, Posterior], truth: Mapping[str, float]
 ) -> None:
     """Of the cosmology, or if that is fixed, of the first other parameters."""
-    columns = {m: dict(zip(p.names, p.samples.T, strict=True)) for m, p in posteriors.items()}
-    inferred = list(dict.fromkeys(name for own in columns.values() for name in own))
+    inferred = list(dict.fromkeys(name for p in posteriors.values() for name in p.names))
     names = ([name for name in inferred if name in SHARED] or inferred)[:_MOST_PARAMETERS]
-    ranges = {
-        name: plot_range(
-            np.hstack([own[name] for own in columns.values() if name in own]), truth.get(name)
-        )
-        for name in names
-    }
+    densities = {method: Densities(p, names) for method, p in posteriors.items()}
+    styles, ranges = _styles(posteriors), {}
+    for name in names:
+        samples = [found.samples[name] for found in densities.values() if name in found.samples]
+        ranges[name] = plot_range(np.hstack(samples), truth.get(name))
     grid = figure.add_gridspec(len(names), len(names))
     for row, column in np.transpose(np.tril_indices(len(names))).tolist():
         axes, x, y = figure.add_subplot(grid[row, column]), names[column], names[row]
-        for method, own in columns.items():
-            if x == y and x in own:
-                draw_marginal(axes, own[x], ranges[x], _COLOURS[method], _LINES[method])
-            elif {x, y} <= own.keys():
-                draw_contours(
-                    axes,
-                    np.array([own[x], own[y]]),
-                    [ranges[x], ranges[y]],
-                    _COLOURS[method],
-                    _LINES[method],
-                )
+        for method, found in densities.items():
+            if x == y and x in found.samples:
+                draw_density(axes, found, x, *styles[method])
+            elif {x, y} <= found.samples.keys():
+                draw_regions(axes, found, x, y, *styles[method])
+        if x != y:
+            axes.set_ylim(ranges[y])
         if x in truth:
             axes.axvline(truth[x], color="0.4", linewidth=0.8, linestyle=":")
         if y in truth and x != y:
@@ -87,7 +100,7 @@ def _hubble_diagram(axes: Axes, study: Study, posteriors: Mapping[str, Posterior
     """
     hubble = study.hubble_diagram(next(iter(posteriors.values())))
     z, weights, nearest = hubble.z, hubble.error**-2, nearest_quarter(hubble.z)
-    if study.ensemble.spec.level == "distance":
+    if study.problem.diagram:
         nearest = np.arange(len(z))
     grid = np.linspace(z.min(), z.max(), 200)
     curves, held = {}, study.truth()
@@ -97,7 +110,9 @@ def _hubble_diagram(axes: Axes, study: Study, posteriors: Mapping[str, Posterior
         curves[method] = np.atleast_2d(Distances.at(grid).modulus(**cosmology))
     first = next(iter(curves.values())).mean(axis=0)
     axes.errorbar(*hubble.binned(), fmt="o", color="0.25", markersize=3, linewidth=0.8)
+    styles = _styles(posteriors)
     for method, curve in curves.items():
+        colour, line = styles[method]
         excess = curve - first
         near = excess[:, np.searchsorted(grid, z[nearest]).clip(max=len(grid) - 1)]
         low, middle, high = np.quantile(
@@ -105,7 +120,7 @@ def _hubble_diagram(axes: Axes, study: Study, posteriors: Mapping[str, Posterior
             [0.16, 0.5, 0.84],
             axis=0,
         )
-        axes.plot(grid, middle, color=_COLOURS[method], linestyle=_LINES[method])
-        axes.fill_between(grid, low, high, color=_COLOURS[method], alpha=0.12, linewidth=0)
+        axes.plot(grid, middle, color=colour, linestyle=line)
+        axes.fill_between(grid, low, high, color=colour, alpha=0.12, linewidth=0)
     axes.set(xlabel="redshift $z$", ylabel=f"μ − μ({next(iter(curves))}) (mag)")
     axes.set_title("The data as given, and each method's 68% band", fontsize=10)

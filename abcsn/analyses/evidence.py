@@ -9,15 +9,16 @@ from scipy.special import softmax
 
 from abcsn.analyses.choice import OUTPUT, refuse_blinded
 from abcsn.analyses.same_errors import with_same_errors
-from abcsn.build.problem import pose
 from abcsn.errors import InputError
 from abcsn.files import PathText
 from abcsn.inference.options import one_of
+from abcsn.methods import METHODS
+from abcsn.methods.custom import find_method
+from abcsn.methods.data_checks import check_data
 from abcsn.posterior import Posterior, gravest
 from abcsn.runs.folder import STORE, claimed
 from abcsn.study import Study
 
-_WITH_EVIDENCE = ("chi2", "hierarchical")
 _COSMOLOGIES = {"LCDM": (), "wCDM": ("w",), "w0wa": ("w", "wa")}
 
 
@@ -42,7 +43,7 @@ def cosmologies(study: Study) -> dict[str, Study]:
     for model, free in _COSMOLOGIES.items():
         priors = {n: stated.get(n, "free") if n in study.priors else "free" for n in free}
         content = study.content | {"parameters": stated | {"w": -1.0, "wa": 0.0} | priors}
-        models[model] = Study(content, study.folder, f"{study.ensemble.origin} as {model}")
+        models[model] = Study(content, study.folder, f"{study.problem.origin} as {model}")
     return models
 
 
@@ -57,8 +58,13 @@ def weigh_models(
     progress: Callable[[int, int], None] | None = None,
 ) -> Evidences:
     """Compare studies of the same data by name, or one study's three `cosmologies`."""
-    if method not in _WITH_EVIDENCE:
-        raise InputError(f"method: '{method}' gives no evidence; use abc, chi2 or hierarchical")
+    evidences = {name: find_method(name).evidence for name in METHODS}
+    if not isinstance(method, str) or evidences.get(method) != "integrated":
+        able = ", ".join(name for name, kind in evidences.items() if kind == "integrated")
+        raise InputError(
+            f"method: '{method}' gives no evidence by a likelihood; use one of {able}, or choose "
+            "by ABC"
+        )
     one_of("sampler", sampler, ("nested", "smc"))
     studies = cosmologies(models) if isinstance(models, Study) else dict(models)
     if len(studies) < 2:
@@ -71,20 +77,20 @@ def weigh_models(
         posteriors: dict[str, Posterior] = {}
         report = progress or (lambda *_: None)
         scatters: dict[str, float] = {}
-        if method == "chi2":
+        if find_method(method).sets_scatter:
             studies, scatters = with_same_errors(studies, workers)
         for number, (name, study) in enumerate(studies.items()):
             report(number, len(studies))
-            own = None
+            subfolder = None
             if folder:
                 folder.commit()
-                own = folder.path / STORE / f"model-{number}"  # from which it resumes
+                subfolder = folder.path / STORE / f"model-{number}"  # from which it resumes
             posteriors[name] = study.run(
-                method, sampler=sampler, out=own, seed=seed, workers=workers
+                method, sampler=sampler, out=subfolder, seed=seed, workers=workers
             )
         report(len(studies), len(studies))
         if scatters:
-            posteriors = {name: _without_p_value(own) for name, own in posteriors.items()}
+            posteriors = {name: _without_p_value(p) for name, p in posteriors.items()}
         warnings = tuple(f"{name}: {text}" for name, p in posteriors.items() for text in p.warnings)
         result = Evidences(_columns(posteriors), posteriors, warnings, scatters)
         if folder and folder.admit(result.verdict != "unconverged"):
@@ -131,8 +137,10 @@ def _columns(posteriors: Mapping[str, Posterior]) -> dict[str, np.ndarray]:
 def _check_same_data(studies: Mapping[str, Study]) -> None:
     first = None
     for name, study in studies.items():
-        supernovae = pose(study.ensemble, "moments", unweighted=True).data.measurements.ravel()
-        data = np.hstack([supernovae, *(probe.observed for probe in study.ensemble.probes)])
+        problem = study.problem.with_features("moments")
+        check_data(problem, needs_errors=False)
+        supernovae = problem.data.measurements.ravel()
+        data = np.hstack([supernovae, *(probe.observed for probe in problem.probes)])
         first = data if first is None else first
         if not np.array_equal(first, data):
             raise InputError(

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.methods.likelihoods import likelihood_of
-from abcsn.methods.scatter import free_scatters, scatter_of, with_scatter_set
+from abcsn.methods import running
+from abcsn.methods.chi2 import Chi2
+from abcsn.methods.sampled.scatter import free_scatters, scatter_of
 from abcsn.study import Study
 
 _DECIMALS = 5  # so that another processor finds the same study, and can resume it
@@ -21,8 +22,8 @@ def with_same_errors(
     It is that of the model which needs the least, so no other can hide its misfit in the scatter.
     """
     (first, study), *others = studies.items()
-    ensemble = study.ensemble
-    if ensemble.spec.level == "distance" or not ensemble.surveys:
+    problem = study.problem
+    if not problem.fitted_surveys:
         return dict(studies), {}
     for name, other in others:
         if _errors_of(other) != _errors_of(study):
@@ -30,37 +31,40 @@ def with_same_errors(
                 f"{name}: its errors or scatter are not those of {first}, and χ² alone favours "
                 "the larger. Use --method hierarchical, or [chi2] log_determinant = true in each"
             )
-    if ensemble.spec.chi2.log_determinant or not free_scatters(ensemble):
+    if problem.settings.chi2.log_determinant or not free_scatters(problem):
         return dict(studies), {}
-    sizes = [len(survey.sample) for survey in ensemble.surveys]
-    needed = [_scatters(own, workers) for own in studies.values()]
+    sizes = [len(survey.sample) for survey in problem.surveys]
+    needed = [_scatters(model, workers) for model in studies.values()]
     least = min(needed, key=lambda scatters: np.square(scatters) @ sizes)
-    fixed = {name: _with_scatters(own, least) for name, own in studies.items()}
-    return fixed, dict(zip(ensemble.spec.survey_names, least, strict=True))
+    fixed = {name: _with_scatters(model, least) for name, model in studies.items()}
+    return fixed, {s.name: scatter for s, scatter in zip(problem.surveys, least, strict=True)}
 
 
 def _errors_of(study: Study) -> list[Any]:
     """All that sets the errors of χ², beside the data's columns and α and β."""
-    ensemble = study.ensemble
-    parts: list[Any] = [ensemble.spec.chi2.log_determinant]
-    if ensemble.spec.chi2.log_determinant:
+    problem = study.problem
+    parts: list[Any] = [problem.settings.chi2.log_determinant]
+    if problem.settings.chi2.log_determinant:
         return parts
-    parts.append(ensemble.spec.chi2.errors)
-    inputs = ensemble.inputs_at(study.truth())
-    for survey, stated, own in zip(ensemble.surveys, study.identity["survey"], inputs, strict=True):
-        scatter = scatter_of(ensemble, survey.name)
-        parts += [len(survey.sample), stated.get("covariance"), survey.spec.redshift_error]
-        parts += [own["sigma_v"].item(), own["sigma_lens"].item()]
-        parts.append(ensemble.parameters.fixed.get(scatter, scatter))
+    parts.append(problem.settings.chi2.errors)
+    inputs = problem.inputs_at(study.truth())
+    for survey, stated, values in zip(
+        problem.surveys, study.identity["survey"], inputs, strict=True
+    ):
+        scatter = scatter_of(problem, survey.name)
+        parts += [len(survey.sample), stated.get("covariance"), stated["redshift_error"]]
+        parts += [values["sigma_v"].item(), values["sigma_lens"].item()]
+        parts.append(problem.parameters.fixed.get(scatter, scatter))
     return parts
 
 
 def _scatters(study: Study, workers: int | None) -> list[float]:
     """Each survey's sigma_int at this model's best fit."""
-    with study.simulator(workers, features="moments") as simulator:
-        likelihood = with_scatter_set(likelihood_of("chi2", simulator, np.random.default_rng(0)))
-    inputs = study.ensemble.inputs_at(study.truth() | dict(likelihood.scatters))
-    return [round(own["sigma_int"].item(), _DECIMALS) for own in inputs]
+    problem = running.prepared(study.problem, Chi2())
+    with running.open_context(problem, workers=workers) as context:
+        likelihood = Chi2().likelihood(problem, context)
+    inputs = study.problem.inputs_at(study.truth() | dict(likelihood.scatters))
+    return [round(values["sigma_int"].item(), _DECIMALS) for values in inputs]
 
 
 def _with_scatters(study: Study, scatters: list[float]) -> Study:
@@ -73,4 +77,4 @@ def _with_scatters(study: Study, scatters: list[float]) -> Study:
         )
     ]
     content = study.content | {"parameters": shared, "survey": surveys}
-    return Study(content, study.folder, study.ensemble.origin)
+    return Study(content, study.folder, study.problem.origin)

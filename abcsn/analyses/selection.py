@@ -12,14 +12,14 @@ from scipy.optimize import least_squares
 
 from abcsn.analyses.sweep import check_sweep, swept
 from abcsn.blame import blamed_on
-from abcsn.build.surveys import LoadedSurvey
 from abcsn.engines.threads import Map, thread_map
 from abcsn.errors import InputError
 from abcsn.files import PathText
 from abcsn.inference.options import whole_number
 from abcsn.io.fitres import Columns, as_cell, as_table, joined_columns
 from abcsn.io.supernovae import recognise, salt_columns, with_salt_fits
-from abcsn.methods.bias import (
+from abcsn.methods.running import seed_and_budget
+from abcsn.mocks.bias import (
     BINS,
     DRAWS,
     Standardisation,
@@ -31,6 +31,7 @@ from abcsn.mocks.drawing import exposure, search_for
 from abcsn.runs.folder import Folder, claimed
 from abcsn.runs.journal import kept
 from abcsn.study import Study
+from abcsn.surveys import FittedSurvey
 from abcsn_sim.arrays import Floats
 from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
 from abcsn_sim.model.sample import Parameters, Sample
@@ -97,10 +98,10 @@ def selection_study(
         draws: The supernovae to keep in each bin, which sets the Monte Carlo error.
         progress: Called with the number of settings done and their total.
     """
-    origin, report = study.ensemble.origin, progress or (lambda *_: None)
-    if study.ensemble.spec.level == "distance":
+    origin, report = study.problem.origin, progress or (lambda *_: None)
+    if not study.problem.fitted_surveys:
         raise InputError(f"{origin}: the distance level has no selection to study")
-    seed, values = study.seed_and_budget(seed, None)[0], dict(values or {})
+    seed, values = seed_and_budget(study.problem, seed)[0], dict(values or {})
     sizes = whole_number("bins", bins, 2, 100), whole_number("draws", draws, 100, 1_000_000)
     truth, (setting, tried) = study.truth(values), sweep or (None, ())
     if setting is not None:
@@ -116,7 +117,7 @@ def selection_study(
             effects.append(_kept_effects(folder, f"setting-{done:03}", measure))
         report(len(effects), len(effects))
         # Beside the assumed cosmology, real distances would show what blinding hides.
-        is_blind = study.blinded and any(s.observations for s in study.ensemble.surveys)
+        is_blind = study.blinded and any(s.observations for s in study.problem.surveys)
         hubble = {} if is_blind else _hubble_diagram(study, values, effects[0], seed)
         result = SelectionStudy(
             truth, effects[0], hubble, setting, list(zip(tried, effects[1:], strict=True))
@@ -129,9 +130,9 @@ def selection_study(
     return result
 
 
-def _inputs(study: Study, values: Mapping[str, float]) -> list[tuple[LoadedSurvey, Parameters]]:
-    ensemble = study.mock_ensemble
-    return list(zip(ensemble.surveys, ensemble.inputs_at(study.truth(values)), strict=True))
+def _inputs(study: Study, values: Mapping[str, float]) -> list[tuple[FittedSurvey, Parameters]]:
+    problem = study.mock_problem
+    return list(zip(problem.fitted_surveys, problem.inputs_at(study.truth(values)), strict=True))
 
 
 def _kept_effects(folder: Folder | None, name: str, measure: Callable[[], Effects]) -> Effects:
@@ -142,10 +143,10 @@ def _kept_effects(folder: Folder | None, name: str, measure: Callable[[], Effect
 
     record = json.loads(kept(folder, name, as_text)["effects"].item())
     surveys = {}
-    for survey, own in record.pop("surveys").items():
-        own |= {key: np.array(value) for key, value in own.items() if isinstance(value, list)}
-        own["columns"] = {key: np.array(column) for key, column in own["columns"].items()}
-        surveys[survey] = SurveyBias(**own | {"tripp": Standardisation(**own["tripp"])})
+    for survey, fields in record.pop("surveys").items():
+        fields |= {key: np.array(value) for key, value in fields.items() if isinstance(value, list)}
+        fields["columns"] = {key: np.array(column) for key, column in fields["columns"].items()}
+        surveys[survey] = SurveyBias(**fields | {"tripp": Standardisation(**fields["tripp"])})
     return Effects(surveys, **record)
 
 
@@ -154,20 +155,20 @@ def _effects(
 ) -> Effects:
     biases, numbers = {}, {}
     for index, (survey, parameters) in enumerate(_inputs(study, values)):
-        with blamed_on(f"{study.ensemble.origin}: {survey.label}"):
+        with blamed_on(f"{study.problem.origin}: {survey.label}"):
             bias = measure_bias(survey, parameters, *sizes, [seed, _STREAM, index], parallel_map)
             biases[survey.name], numbers[survey.name] = bias, _numbers(survey, parameters, bias)
     shifts = _shifts(list(biases.values()), list(numbers.values()), study.truth(values))
     return Effects(biases, {name: float(n.sum()) for name, n in numbers.items()}, shifts)
 
 
-def _numbers(survey: LoadedSurvey, parameters: Parameters, bias: SurveyBias) -> Floats:
+def _numbers(survey: FittedSurvey, parameters: Parameters, bias: SurveyBias) -> Floats:
     """The supernovae in each bin: those of the data, or else those expected."""
     if survey.observations:
         edges = np.r_[bias.columns["z_low"], bias.columns["z_high"][-1]]
         return np.histogram(survey.sample.z, edges)[0].astype(float)
-    if not survey.spec.is_forecast:
-        return np.asarray(survey.spec.supernovae * bias.share)
+    if not survey.mock.is_forecast:
+        return np.asarray(survey.mock.supernovae * bias.share)
     going_off = exposure(survey) * search_for(survey, parameters).explosions().cumulative[-1]
     return np.asarray(going_off * bias.efficiency * bias.share)
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from abcsn.analyses.selection import OUTPUTS, Effects, SelectionStudy
 from abcsn.hubble import Hubble
-from abcsn.methods.bias import SurveyBias
+from abcsn.mocks.bias import SurveyBias
 from abcsn.results.columns import write_csv
 from abcsn.results.hubble_plot import hubble_figure
 from abcsn.results.style import literal, save_figure, series

@@ -29,12 +29,13 @@ def check_sweep(
 
 
 def _owner(study: Study, key: str) -> str | None:
-    return next((n for n in study.ensemble.spec.survey_names if key.startswith(f"{n}.")), None)
+    """The survey whose name leads this key, if any."""
+    return next((s.name for s in study.problem.surveys if key.startswith(f"{s.name}.")), None)
 
 
 def swept(study: Study, setting: str, value: Any) -> Study:
     """`setting` is a dotted key of `[[survey]]`. Led by a survey's name, it changes only that."""
-    content, names = deepcopy(study.content), study.ensemble.spec.survey_names
+    content, names = deepcopy(study.content), [survey.name for survey in study.problem.surveys]
     surveys = [content["survey"]] if isinstance(content["survey"], dict) else content["survey"]
     owner = _owner(study, setting)
     key = setting.removeprefix(f"{owner}.") if owner else setting
@@ -48,7 +49,7 @@ def swept(study: Study, setting: str, value: Any) -> Study:
                 section[table] = _as_table(section.get(table))
                 section = section[table]
             section[last] = value
-    origin = f"{study.ensemble.origin} with {setting} = {value}"
+    origin = f"{study.problem.origin} with {setting} = {value}"
     return Study(content, study.folder, origin, check_data=False)
 
 

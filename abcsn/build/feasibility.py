@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from abcsn.blame import blamed_on
-from abcsn.build.ensemble import Ensemble
-from abcsn.build.surveys import LoadedSurvey
 from abcsn.errors import InputError
 from abcsn.io.supernovae import Supernovae
+from abcsn.problem import Problem
+from abcsn.surveys import FittedSurvey
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
@@ -30,20 +30,21 @@ _LEAST_CHANCE = 1e-9
 _MODEL_ERROR = 0.1  # mag by which a fit may misjudge the true peak, beside its own error
 
 
-def check_surveys(ensemble: Ensemble) -> list[str]:
+def check_surveys(problem: Problem) -> list[str]:
     """Refuse data that the simulator could not have made. Returns notes on every survey."""
-    parameters = ensemble.parameters
+    parameters = problem.parameters
     # Where the selection is inferred, its most generous end.
     generous = parameters.fixed | {n: prior.ppf(0.999) for n, prior in parameters.priors.items()}
-    inputs = ensemble.inputs_at(generous)
-    notes = [note for survey in ensemble.surveys[:1] if survey.model for note in survey.model.notes]
-    for survey, own in zip(ensemble.surveys, inputs, strict=True):
-        with blamed_on(f"{ensemble.origin}: {survey.label}"):
-            notes += [f"{survey.label}: {note}" for note in survey.notes + _check(survey, own)]
+    salt_model = next((survey.salt_model for survey in problem.fitted_surveys), None)
+    notes = list(salt_model.notes) if salt_model else []
+    for survey, values in zip(problem.surveys, problem.inputs_at(generous), strict=True):
+        with blamed_on(f"{problem.origin}: {survey.label}"):
+            found = _check(survey, values) if isinstance(survey, FittedSurvey) else []
+        notes += [f"{survey.label}: {note}" for note in survey.notes + found]
     return notes
 
 
-def _check(survey: LoadedSurvey, generous: Parameters) -> list[str]:
+def _check(survey: FittedSurvey, generous: Parameters) -> list[str]:
     simulator, observations, notes = survey.simulator, survey.observations, []
     if isinstance(simulator, LightCurveSurvey) and observations is None:
         for band in sorted(simulator.selection.peak_bands):
@@ -53,10 +54,10 @@ def _check(survey: LoadedSurvey, generous: Parameters) -> list[str]:
                     f"redshifts: the model covers the selection's band {band} only from "
                     f"{max(low, 0):.2f} to {high:.2f}"
                 )
-    if simulator is None or observations is None:
+    if observations is None:
         return []
-    if survey.model and not observations.fits:
-        notes += _check_amplitude_convention(observations.data, survey.model)
+    if survey.salt_model and not observations.fits:
+        notes += _check_amplitude_convention(observations.data, survey.salt_model)
     if isinstance(simulator, LightCurveSurvey):
         notes += _check_bands(simulator, observations.data)
     _check_selectable(simulator, generous, observations.data)

@@ -1,7 +1,7 @@
 """Each survey of a study, loaded, checked and ready to simulate."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abcsn.blame import blamed_on
+from abcsn.build.catalogues import observed_catalogue, table_columns
+from abcsn.build.covariance_sums import joint_root
 from abcsn.build.observations import (
     SOUND_FIT,
     Observations,
@@ -24,9 +26,9 @@ from abcsn.config.rules import survey_label
 from abcsn.config.schema import StudySpec
 from abcsn.config.survey import CutsSpec, SurveySpec
 from abcsn.io.covariance import read_covariance
-from abcsn.io.supernovae import salt_columns
+from abcsn.settings import MockSettings
+from abcsn.surveys import DistanceSurvey, FittedSurvey, LoadedSurvey
 from abcsn_sim.errors import ModelError
-from abcsn_sim.kernels import layout
 from abcsn_sim.levels.catalogue import CatalogueSurvey, typical_errors
 from abcsn_sim.levels.survey import Survey
 from abcsn_sim.model.population import Bounds
@@ -39,61 +41,86 @@ if TYPE_CHECKING:
     from abcsn.build.fitting import Fits
     from abcsn_sim.sed.sources import SaltModel
 
-_USUAL_REDSHIFTS = (0.02, 1.0)
+_USUAL_REDSHIFTS = (0.02, 1.0)  # of a survey that has no data, no `redshifts` and no preset
 
 
-@dataclass(frozen=True)
-class LoadedSurvey:
-    name: str
-    label: str  # for messages
-    spec: SurveySpec
-    observations: Observations | None
-    sample: Sample  # without data, the two ends of the redshift range
-    simulator: Survey | None = None  # above the distance level
-    notes: list[str] = field(default_factory=list)
-    model: "SaltModel | None" = None  # at the light-curve level
-
-
-def load_surveys(spec: StudySpec, folder: Path, origin: str) -> list[LoadedSurvey]:
+def load_surveys(
+    study: StudySpec, folder: Path, origin: str
+) -> tuple[Sequence[LoadedSurvey], list[str]]:
+    """The surveys, and warnings of what was left out of their data or counts twice."""
     model = None
-    if spec.model:
+    if study.model:
         # sncosmo takes seconds to import, and the other levels do without it.
         from abcsn.build.instrument import load_model
 
         with blamed_on(f"{origin}: model.source"):
-            model = load_model(spec.model, folder)
-    surveys, read_matrix = [], cache(read_covariance)  # surveys may share a matrix
-    for index in range(len(spec.survey)):
-        with blamed_on(f"{origin}: {survey_label(spec, index)}"):
-            survey = _with_data(spec, index, model, folder, read_matrix)
-            surveys.append(
-                survey if spec.level == "distance" else _with_simulator(survey, spec, folder)
-            )
-    check_no_overlap(_observed(surveys), origin)
-    return surveys
+            model = load_model(study.model, folder)
+    read_matrix = cache(read_covariance)  # surveys may share a matrix
+    surveys: list[LoadedSurvey] = []
+    observed: dict[str, Observations] = {}  # by label
+    for index, spec in enumerate(study.survey):
+        name, label = study.survey_names[index], survey_label(study, index)
+        with blamed_on(f"{origin}: {label}"):
+            observations = None
+            if spec.data is not None:
+                spec, observations = _read_data(spec, study, model, folder, read_matrix)
+                observed[label] = observations
+            common = _survey(name, label, spec, study, observations)
+            if study.level == "distance":
+                surveys.append(DistanceSurvey(**vars(common)))
+            else:
+                surveys.append(_fitted_survey(common, observations, spec, study, model, folder))
+    check_no_overlap(observed, origin)
+    warnings = [f"{label}: {text}" for label, part in observed.items() for text in part.warnings]
+    return _with_joint_covariance(surveys, observed), warnings + overlap_warnings(observed)
 
 
-def _with_data(
-    study: StudySpec, index: int, model: "SaltModel | None", folder: Path, read_matrix: ReadMatrix
+def _read_data(
+    spec: SurveySpec,
+    study: StudySpec,
+    model: "SaltModel | None",
+    folder: Path,
+    read_matrix: ReadMatrix,
+) -> tuple[SurveySpec, Observations]:
+    """The survey's data, and its spec with any cuts that fitted light curves need."""
+    fits = _fits(spec, model, folder) if model else None
+    if study.abc.features == "fluxes" and fits is None:
+        raise ModelError('data: must be light curves, for features = "fluxes"')
+    if fits and study.abc.features != "fluxes":
+        spec = spec.model_copy(update={"cuts": CutsSpec(**SOUND_FIT | spec.cuts.limits)})
+    return spec, read_observations(spec, study, folder, read_matrix, fits)
+
+
+def _survey(
+    name: str, label: str, spec: SurveySpec, study: StudySpec, observations: Observations | None
 ) -> LoadedSurvey:
-    spec, names = study.survey[index], (study.survey_names[index], survey_label(study, index))
+    """What a survey has at every level."""
     rate = Rate(**study.rate.model_dump()) if study.rate else Rate()
-    if spec.data is not None:
-        fits = _fits(spec, model, folder) if model else None
-        if study.abc.features == "fluxes" and fits is None:
-            raise ModelError('data: must be light curves, for features = "fluxes"')
-        if fits and study.abc.features != "fluxes":
-            spec = spec.model_copy(update={"cuts": CutsSpec(**SOUND_FIT | spec.cuts.limits)})
-        observations = read_observations(spec, study, folder, read_matrix, fits)
-        sample = sample_of(observations.data, spec, study.level, rate)
-        return LoadedSurvey(*names, spec, observations, sample, None, observations.notes, model)
+    mock = MockSettings(
+        spec.supernovae, spec.area, spec.years, tuple(spec.cuts.limits), tuple(spec.where)
+    )
+    if observations is None:
+        return LoadedSurvey(name=name, label=label, mock=mock, sample=_redshift_range(spec, rate))
+    return LoadedSurvey(
+        name=name,
+        label=label,
+        mock=mock,
+        sample=sample_of(observations.data, spec, study.level, rate),
+        observations=observations,
+        data=observed_catalogue(observations, study.level, False),
+        table=table_columns(observations),
+        notes=observations.notes,
+    )
+
+
+def _redshift_range(spec: SurveySpec, rate: Rate) -> Sample:
+    """The sample of a survey without data: the two ends of its range."""
     preset = PRESETS.get(spec.cadence) if isinstance(spec.cadence, str) else None
     usual = preset.z_range if preset else _USUAL_REDSHIFTS
     ends = np.clip(spec.redshifts or usual, *(spec.cuts.z or (0, np.inf)))
     if ends[0] >= ends[1]:
         raise ModelError("cuts.z leaves none of the survey's redshifts")
-    sample = Sample(ends, ends, redshift_error=float(spec.redshift_error), rate=rate)
-    return LoadedSurvey(*names, spec, None, sample, model=model)
+    return Sample(ends, ends, redshift_error=float(spec.redshift_error), rate=rate)
 
 
 def _fits(spec: SurveySpec, model: "SaltModel", folder: Path) -> "Fits | None":
@@ -110,15 +137,20 @@ def _fits(spec: SurveySpec, model: "SaltModel", folder: Path) -> "Fits | None":
     return fit_light_curves(curves, model, survey_bands(spec, curves.bands, folder))
 
 
-def _with_simulator(survey: LoadedSurvey, study: StudySpec, folder: Path) -> LoadedSurvey:
-    spec, observations, sample = survey.spec, survey.observations, survey.sample
+def _fitted_survey(
+    common: LoadedSurvey,
+    observations: Observations | None,
+    spec: SurveySpec,
+    study: StudySpec,
+    model: "SaltModel | None",
+    folder: Path,
+) -> FittedSurvey:
+    sample, notes = common.sample, common.notes
     if observations and observations.covariance_paths:
         sample = replace(sample, systematics=covariance_root([observations]))
     simulator: Survey
-    if survey.model is None:
-        errors = typical_errors(sample.z)
-        if observations:
-            errors = salt_columns(observations.data)[layout.VAR_MB :]
+    if model is None:
+        errors = common.measured().errors[0] if observations else typical_errors(sample.z)
         selection = load_selection(spec, folder, None)
         simulator = CatalogueSurvey(sample, selection, make_filters(selection), errors)
     else:
@@ -126,9 +158,32 @@ def _with_simulator(survey: LoadedSurvey, study: StudySpec, folder: Path) -> Loa
 
         instrument = load_instrument(spec, folder)
         selection = load_selection(spec, folder, instrument.cadence.bands)
-        simulator = instrument.survey(survey.model, sample, selection, study)
-        survey = replace(survey, notes=[*survey.notes, *simulator.cadence.notes])
-    return replace(survey, sample=sample, simulator=replace(simulator, bounds=_bounds(study, spec)))
+        simulator = instrument.survey(model, sample, selection, study)
+        notes = [*notes, *simulator.cadence.notes]
+    flux_features = None
+    if observations and study.abc.features == "fluxes":
+        flux_features = observed_catalogue(observations, study.level, True)
+    return FittedSurvey(
+        **vars(replace(common, sample=sample, notes=notes)),
+        simulator=replace(simulator, bounds=_bounds(study, spec)),
+        salt_model=model,
+        flux_features=flux_features,
+    )
+
+
+def _with_joint_covariance(
+    surveys: Sequence[LoadedSurvey], observed: Mapping[str, Observations]
+) -> Sequence[LoadedSurvey]:
+    """Surveys of distances that are cut from one file keep the covariance between them."""
+    members = [survey for survey in surveys if isinstance(survey, DistanceSurvey)]
+    sizes = [len(survey.sample) for survey in members]
+    covariances = [observed[s.label].covariances if s.observations else () for s in members]
+    if not members or (root := joint_root(covariances, sizes)) is None:
+        return surveys
+    return [
+        replace(survey, covariance_root=rows if survey.observations else None)
+        for survey, rows in zip(members, np.split(root, np.cumsum(sizes)[:-1]), strict=True)
+    ]
 
 
 def _bounds(study: StudySpec, survey: SurveySpec) -> Bounds:
@@ -137,14 +192,3 @@ def _bounds(study: StudySpec, survey: SurveySpec) -> Bounds:
         "c": survey.population.c_range or study.population.c_range,
     }
     return {quantity: ends for quantity, ends in ranges.items() if ends}
-
-
-def _observed(surveys: Sequence[LoadedSurvey]) -> dict[str, Observations]:
-    return {survey.label: survey.observations for survey in surveys if survey.observations}
-
-
-def data_warnings(surveys: Sequence[LoadedSurvey]) -> list[str]:
-    """What was left out of the data or not read, and supernovae that count twice."""
-    observed = _observed(surveys)
-    own = [f"{label}: {text}" for label, found in observed.items() for text in found.warnings]
-    return own + overlap_warnings(observed)

@@ -1,71 +1,73 @@
-"""Calibration errors, which each simulation draws afresh and so marginalises."""
+"""Read a study's errors of calibration."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
-from abcsn.config.schema import StudySpec
+from abcsn.config.schema import StudySpec, SystematicsSpec
 from abcsn.errors import InputError, suggestion
 from abcsn.files import user_path
 from abcsn.io.covariance import read_covariance, square_root
-from abcsn_sim.arrays import Bools, Floats, Keys
+from abcsn.surveys import FittedSurvey, LoadedSurvey
+from abcsn.systematics import Systematics
+from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.errors import ModelError
-from abcsn_sim.model.sample import normal_rows
+from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.survey.cadence import matching
 
-_STREAM = 2
 _LARGEST_ERROR = 0.5  # mag, as for a survey's own zero_point_error
 
 
-@dataclass(frozen=True)
-class Systematics:
-    zero_points: Mapping[str, Floats]  # by survey, [band, source of error] in magnitudes
-    mwebv_scale: float
+def load_systematics(
+    study: StudySpec, surveys: Sequence[LoadedSurvey], folder: Path
+) -> Systematics:
+    bands = {survey.name: _bands_of(survey) for survey in surveys}
+    errors = [
+        error
+        for (name, labels), spec in zip(bands.items(), study.survey, strict=True)
+        for error in _independent_errors(name, labels, spec.zero_point_error)
+    ]
+    # [band of any survey, source of error]: one source for each band that has an error.
+    root = np.diag(np.array(errors, dtype=float))[:, np.flatnonzero(errors)]
+    if study.systematics.zero_point_covariance:
+        root = np.hstack([root, _correlated_errors(study.systematics, bands, folder)])
+    ends = np.cumsum([len(labels) for labels in bands.values()])
+    by_survey = dict(zip(bands, np.split(root, ends), strict=False))
+    return Systematics(by_survey, study.systematics.mwebv_scale)
 
-    @classmethod
-    def of(cls, study: StudySpec, bands: Mapping[str, Sequence[str]], folder: Path) -> Self:
-        """`bands` are each survey's labels."""
-        labels = [f"{survey}.{band}" for survey, own in bands.items() for band in own]
-        errors: list[float] = []
-        for (name, own), survey in zip(bands.items(), study.survey, strict=True):
-            stated = survey.zero_point_error
-            by_band = stated if isinstance(stated, dict) else dict.fromkeys(own, stated)
-            named = [_in_full(band, own) for band in by_band]
-            places = _places(named, own, f"survey '{name}': zero_point_error")
-            errors += (
-                np.bincount(places, [*by_band.values()], len(own)).tolist()
-                if places
-                else [0.0] * len(own)
-            )
-        root = np.diag(np.array(errors, dtype=float))[:, np.flatnonzero(errors)]
-        spec = study.systematics
-        if spec.zero_point_covariance:
-            path = user_path(spec.zero_point_covariance, folder)
-            used = np.array(spec.zero_point_bands) != "none"
-            pairs = (name.rpartition(".") for name in spec.zero_point_bands if name != "none")
-            names = [s + dot + _in_full(band, bands.get(s, ())) for s, dot, band in pairs]
-            if not names:
-                raise ModelError('systematics.zero_point_bands: every row is "none"')
-            places = _places(names, labels, "systematics.zero_point_bands")
-            shared = square_root(_covariance(path, used), path)
-            root = np.hstack([root, np.eye(len(labels))[:, places] @ shared])
-        ends = np.cumsum([len(own) for own in bands.values()])
-        return cls(dict(zip(bands, np.split(root, ends), strict=False)), spec.mwebv_scale)
 
-    def draw(self, keys: Keys) -> dict[str, dict[str, Floats]]:
-        """By survey, the parameters that hold one draw of the errors for each key."""
-        sources = max((root.shape[1] for root in self.zero_points.values()), default=0)
-        if not (sources or self.mwebv_scale):
-            return {}
-        deviates = normal_rows(keys, 1 + sources, _STREAM)
-        shared = {"mwebv_scale": 1 + self.mwebv_scale * deviates[:, 0]}
-        return {
-            survey: shared | {"zero_points": deviates[:, 1:] @ root.T}
-            for survey, root in self.zero_points.items()
-        }
+def _bands_of(survey: LoadedSurvey) -> Sequence[str]:
+    if isinstance(survey, FittedSurvey) and isinstance(survey.simulator, LightCurveSurvey):
+        return survey.simulator.cadence.bands
+    return ()
+
+
+def _independent_errors(
+    survey: str, labels: Sequence[str], stated: float | Mapping[str, float]
+) -> list[float]:
+    """The zero-point error of each of a survey's bands, in magnitudes."""
+    if not isinstance(stated, Mapping):
+        return [stated] * len(labels)
+    named = [_in_full(band, labels) for band in stated]
+    places = _places(named, labels, f"survey '{survey}': zero_point_error")
+    by_place = dict(zip(places, stated.values(), strict=True))
+    return [by_place.get(place, 0.0) for place in range(len(labels))]
+
+
+def _correlated_errors(
+    spec: SystematicsSpec, bands: Mapping[str, Sequence[str]], folder: Path
+) -> Floats:
+    """F [band of any survey, source of error], where F Fᵀ is the zero points' covariance."""
+    path = user_path(spec.zero_point_covariance or "", folder)
+    used = np.array(spec.zero_point_bands) != "none"
+    if not used.any():
+        raise ModelError('systematics.zero_point_bands: every row is "none"')
+    pairs = (name.rpartition(".") for name in spec.zero_point_bands if name != "none")
+    names = [survey + dot + _in_full(band, bands.get(survey, ())) for survey, dot, band in pairs]
+    known = [f"{survey}.{band}" for survey, labels in bands.items() for band in labels]
+    places = _places(names, known, "systematics.zero_point_bands")
+    return np.asarray(np.eye(len(known))[:, places] @ square_root(_covariance(path, used), path))
 
 
 def _covariance(path: Path, used: Bools) -> Floats:
@@ -80,6 +82,7 @@ def _covariance(path: Path, used: Bools) -> Floats:
 
 
 def _in_full(band: str, labels: Sequence[str]) -> str:
+    """A single letter stands for the one band that it matches."""
     alike = matching(band, labels)
     return alike[0] if len(alike) == len(band) == 1 else band
 

@@ -9,6 +9,7 @@ from rich.console import Console
 
 from abcsn.analyses import calibration, choice, comparison, evidence, selection
 from abcsn.files import user_path
+from abcsn.methods import DEFAULT_METHOD
 from abcsn.mocks.mock import Mock
 from abcsn.posterior import headline
 from abcsn.results.progress import data_set_bar, progress_bar
@@ -43,15 +44,22 @@ def _exit_if_unconverged(verdict: str, out: Path) -> None:
         raise typer.Exit(EXIT_UNCONVERGED)
 
 
-def show_warnings(warnings: Sequence[str]) -> None:
+def show_warnings(warnings: Sequence[str], already_shown: Sequence[str] = ()) -> None:
     for warning in warnings:
-        console.print(f"Warning: {warning}", style="bold yellow")
+        if warning not in already_shown:
+            console.print(f"Warning: {warning}", style="bold yellow")
 
 
-def show_study(study: Study, method: str = "abc") -> None:
-    about = study.describe(method)
-    for note in about["notes"]:
+def _show_notes(study: Study) -> None:
+    """Warnings about the data come before the work, while it can still be stopped."""
+    for note in study.notes:
         console.print(note)
+    show_warnings(study.data_warnings)
+
+
+def show_study(study: Study, method: str = DEFAULT_METHOD) -> None:
+    about = study.describe(method)
+    _show_notes(study)
     console.print("Priors:")
     width = max(10, *map(len, about["priors"]), 0)
     for name, prior in about["priors"].items():
@@ -69,13 +77,17 @@ def show_mock(mock: Mock, paths: Sequence[Path]) -> None:
 
 
 def run_and_show(
-    study: Study, out: Path, truth: Mapping[str, float] | None, method: str = "abc", **options: Any
+    study: Study,
+    out: Path,
+    truth: Mapping[str, float] | None,
+    method: str = DEFAULT_METHOD,
+    **options: Any,
 ) -> None:
     show_study(study, method)
     with progress_bar() as progress:
         posterior = study.run(method, out=out, progress=progress, truth=truth, **options)
     show_verdict(posterior.verdict)
-    show_warnings(posterior.cautions)
+    show_warnings(posterior.cautions, study.data_warnings)
     console.print(result_table(posterior, truth))
     for line in run_facts(posterior) + tries_for_each_kept(posterior):
         console.print(line)
@@ -136,7 +148,7 @@ def compare_and_show(
     for method, posterior in result.posteriors.items():
         console.print(method, style="bold")
         show_verdict(posterior.verdict)
-        show_warnings(posterior.cautions)
+        show_warnings(posterior.cautions, study.data_warnings)
         for line in run_facts(posterior):
             console.print(f"  {line}")
     formats = {
@@ -155,8 +167,7 @@ def compare_and_show(
 
 
 def select_and_show(study: Study, values: Mapping[str, float], out: Path, **options: Any) -> None:
-    for note in study.describe()["notes"]:
-        console.print(note)
+    _show_notes(study)
     console.print("Assumed: " + _listed(study.truth(values)))
     with data_set_bar("settings") as progress:
         result = selection.selection_study(study, values, out=out, progress=progress, **options)

@@ -20,6 +20,7 @@ from abcsn.cli.options import (
     true_values,
 )
 from abcsn.errors import InputError
+from abcsn.methods import DEFAULT_METHOD
 
 
 def demo(
@@ -37,7 +38,7 @@ def demo(
 def run(
     study: StudyFile,
     out: Folder,
-    method: Method = "abc",
+    method: Method = DEFAULT_METHOD,
     sampler: Sampler = None,
     latents: Annotated[
         bool, typer.Option("--latents", help="Write the hierarchical model's latents.csv.")
@@ -110,7 +111,7 @@ def calibrate(
     study: StudyFile,
     out: Folder,
     mocks: Annotated[int, typer.Option(metavar="N", help="Mocks, each a complete run.")] = 100,
-    method: Method = "abc",
+    method: Method = DEFAULT_METHOD,
     sampler: Sampler = None,
     seed: Seed = None,
     simulations: Budget = None,
@@ -147,19 +148,22 @@ def choose(
             metavar="N", help="Mocks of each model, for the confusion matrix of ABC. Default: 20."
         ),
     ] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="abc, chi2 or hierarchical.")] = "abc",
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="abc, chi2 or hierarchical.")
+    ] = DEFAULT_METHOD,
     seed: Seed = None,
     simulations: Budget = None,
     workers: Workers = None,
 ) -> None:
     """Find the probability of each of several models, such as flat ΛCDM and wCDM."""
     from abcsn.cli.display import choose_and_show, weigh_and_show
+    from abcsn.methods.custom import find_method
 
     distinct = len({path.stem for path in studies}) == len(studies)
     models = {path.stem if distinct else str(path): abcsn.Study.load(path) for path in studies}
     if len(studies) == 1:
         models = abcsn.cosmologies(*models.values())
-    if method == "abc":
+    if find_method(method).evidence == "simulated":
         mocks = 20 if mocks is None else mocks
         choose_and_show(
             models, out, mocks=mocks, seed=seed, simulations=simulations, workers=workers

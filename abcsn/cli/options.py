@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from abcsn.errors import InputError
+from abcsn.methods import METHODS
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file (TOML).")]
 Folder = Annotated[
@@ -21,9 +22,7 @@ Finished = Annotated[Path, typer.Argument(metavar="DIR", help="A finished run.")
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Simulate on this Dask cluster.")
 ]
-Method = Annotated[
-    str, typer.Option(metavar="NAME", help="abc, synthetic, hierarchical, chi2 or chi2-corrected.")
-]
+Method = Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")]
 Sampler = Annotated[
     str | None,
     typer.Option(

@@ -1,83 +1,130 @@
-"""Run synthetic likelihood on a study's problem."""
+"""Synthetic likelihood (Wood 2010): the summaries are Gaussian, with simulated moments."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from abcsn.errors import InputError
-from abcsn.inference.driver import ProgressCallback
 from abcsn.inference.emulator import Emulator
 from abcsn.inference.guided import Guided
-from abcsn.inference.history import Journal
+from abcsn.likelihood.memory import Memory, job_name
+from abcsn.likelihood.samplers import check_sampler
 from abcsn.likelihood.samplers.optimise import best_point
 from abcsn.likelihood.samplers.target import Space, Target
 from abcsn.likelihood.synthetic import Emulated, Fresh
 from abcsn.likelihood.term import Backend
-from abcsn.methods.abc import StudySimulator, drive
-from abcsn.methods.likelihoods import Likelihood
-from abcsn.posterior import FewSamples, Floats, Posterior
+from abcsn.methods.abc import drive
+from abcsn.methods.context import Context
+from abcsn.methods.method import SIMULATION_ARGUMENTS, Method
+from abcsn.methods.sampled.likelihood import Likelihood
+from abcsn.methods.sampled.method import unused_chi2_settings
+from abcsn.methods.sampled.sampling import open_memory, sample_posterior, sampler_of
+from abcsn.posterior import EVIDENCE_STATISTICS, Floats, Posterior
+from abcsn.problem import Problem
+from abcsn.simulation import StudySimulator
 
-_MOST_PILOTS, _FRESH_SAMPLES = 10_000, 400
-_ROWS = 4096
-_PILOTS_CHECKS = (
+_TRAINING_PER_PARAMETER = 10  # the fewest simulations from which an emulator is trusted
+_ROWS_IN_A_CALL = 4096  # of the emulated likelihood, which is cheap
+_IDENTIFYING_POINTS = 16  # at which an emulator's values tell it from any other
+# With `fresh`, a pilot run takes a third of the budget, up to this, and the chain the rest.
+_MOST_PILOTS = 10_000
+_FRESH_SAMPLES = 400  # the effective samples that such a chain aims for
+_FEWEST_STEPS = 10  # of each of its walkers
+_FOR_NOISY_LIKELIHOODS = ("ensemble", "metropolis", "gibbs")
+_FIELDS_FROM_PILOT = (
     *("summary_names", "observed", "predictive", "misfit_p", "pulls"),
     *("n_failed", "failed_share"),
 )
 
 
-@dataclass(frozen=True)
-class SyntheticRun:
-    simulator: StudySimulator
-    seed: int
-    progress: ProgressCallback | None
-    sample: Callable[[Target], tuple[Posterior, Floats]]  # gives the points of its samples too
+class Synthetic(Method):
+    name = "synthetic"
 
-    def run(self, budget: int, journal: Journal | None) -> Posterior:
-        """SMC-ABC's own guided simulations find the posterior, and train the emulator there."""
-        simulator, spec = self.simulator, self.simulator.ensemble.spec.synthetic
-        if not simulator.ensemble.surveys:
-            return self._with_best_fit(self._probes().target())
-        pilots = min(budget // 3, _MOST_PILOTS) if spec.fresh else budget
-        task = replace(simulator.guided_task(max(pilots, 1), self.seed), summaries_are_final=True)
-        guided = Guided(task)
-        pilot = drive(simulator.without_probes(), task, guided, self.progress, journal)
-        emulation = guided.assessment.emulation if guided.assessment else None
-        if not (emulation and guided.estimate) or len(emulation.training) < 10 * len(pilot.names):
+    def run(self, problem: Problem, context: Context) -> Posterior:
+        check_sampler(sampler_of(context))
+        if problem.settings.synthetic.fresh and sampler_of(context) not in _FOR_NOISY_LIKELIHOODS:
             raise InputError(
-                f"{simulator.ensemble.origin}: too few simulations succeeded to emulate"
+                f"{problem.origin}: synthetic.fresh: a likelihood that is estimated afresh needs "
+                f"one of the samplers {', '.join(_FOR_NOISY_LIKELIHOODS)}"
             )
+        started = time.perf_counter()
+        with open_memory(context) as memory:
+            posterior = _Run(problem, context, context.simulator(problem), memory).posterior()
+        return replace(posterior, seconds=time.perf_counter() - started)
+
+    def unused(self, problem: Problem) -> Iterator[str]:
+        yield from unused_chi2_settings(problem)
+        yield from (f"abc.{key}" for key in problem.settings.abc.options)
+
+    def arguments(self, problem: Problem) -> Set[str]:
+        return SIMULATION_ARGUMENTS | {"sampler"}
+
+    def identity(self, problem: Problem, context: Context) -> dict[str, Any]:
+        identity: dict[str, Any] = {"sampler": sampler_of(context)}
+        if problem.settings.synthetic.fresh:  # the budget is split in advance, so it cannot grow
+            identity["simulations"] = context.budget
+        return identity
+
+
+@dataclass(frozen=True)
+class _Run:
+    problem: Problem
+    context: Context
+    simulator: StudySimulator
+    memory: Memory
+
+    def posterior(self) -> Posterior:
+        """A pilot run of guided SMC-ABC finds the posterior, and trains the emulator there."""
+        simulator, budget = self.simulator, self.context.budget
+        if not self.problem.surveys:
+            return self._with_best_fit(self._probes().target())
+        is_fresh = self.problem.settings.synthetic.fresh
+        pilots = min(budget // 3, _MOST_PILOTS) if is_fresh else budget
+        task = simulator.guided_task(max(pilots, 1), self.context.seed)
+        task = replace(task, summaries_are_final=True)
+        guided = Guided(task)
+        pilot = drive(simulator.without_probes(), task, guided, self.context)
+        emulation = guided.assessment.emulation if guided.assessment else None
+        needed = _TRAINING_PER_PARAMETER * len(pilot.names)
+        if not (emulation and guided.estimate) or len(emulation.training) < needed:
+            raise InputError(f"{self.problem.origin}: too few simulations succeeded to emulate")
         target = self._target(Emulated.of(emulation.emulator, emulation.training).log_likelihood)
         target.start = guided.estimate.draws[: len(emulation.training)]
-        simulations, doubt = pilot.n_simulations, "" if pilot.converged else pilot.stop_reason
-        if spec.fresh:
+        simulations, fault = pilot.n_simulations, "" if pilot.converged else pilot.stop_reason
+        if is_fresh:
             posterior, spent = self._fresh(emulation.emulator, target.start, budget - pilots)
             simulations += spent
         else:
             posterior = self._with_best_fit(target)
             if guided.estimate.gaussian is None:
-                doubt = doubt or "the summaries are not Gaussian; use the method abc"
-        warnings = [text for text in pilot.warnings if not isinstance(text, FewSamples)]
+                fault = fault or "the summaries are not Gaussian; use the method abc"
+        statistics = posterior.statistics.items()
         return replace(
             posterior,
-            **{name: getattr(pilot, name) for name in _PILOTS_CHECKS},
+            **{name: getattr(pilot, name) for name in _FIELDS_FROM_PILOT},
             n_simulations=simulations,
             counts=dict(simulator.counts),
-            statistics={k: v for k, v in posterior.statistics.items() if "evidence" not in k},
-            converged=posterior.converged and not doubt,
-            stop_reason=doubt or posterior.stop_reason,
-            warnings=(*warnings, *posterior.warnings),
+            statistics={key: value for key, value in statistics if key not in EVIDENCE_STATISTICS},
+            converged=posterior.converged and not fault,
+            stop_reason=fault or posterior.stop_reason,
+            warnings=(*pilot.without_warnings("few-samples").warnings, *posterior.warnings),
         )
 
     def _fresh(self, emulator: Emulator, start: Floats, budget: int) -> tuple[Posterior, int]:
-        """The posterior, and the simulations that it took."""
-        ensemble, size = self.simulator.ensemble, emulator.moved
-        repeats = max(ensemble.spec.synthetic.repeats or 30 + 2 * size**2, size + 4)
-        if budget // repeats < (least := 10 * max(8, 2 * start.shape[1] + 2)):
+        """The posterior from new simulations at every step, and the number that it took."""
+        size = emulator.moved  # the number of summaries, once they are compressed
+        # An unbiased estimate of a Gaussian density needs more than size + 3 simulations.
+        repeats = max(self.problem.settings.synthetic.repeats or 30 + 2 * size**2, size + 4)
+        walkers = max(8, 2 * start.shape[1] + 2)
+        if budget // repeats < (least := _FEWEST_STEPS * walkers):
             raise InputError(
-                f"{ensemble.origin}: synthetic.fresh: at {repeats} repeats, the "
+                f"{self.problem.origin}: synthetic.fresh: at {repeats} repeats, the "
                 f"budget must be over {_MOST_PILOTS + least * repeats:,} simulations"
             )
-        fresh = Fresh(emulator, self.simulator.without_probes(), repeats, self.seed)
+        fresh = Fresh(emulator, self.simulator.without_probes(), repeats, self.context.seed)
         target = replace(
             self._target(fresh.log_likelihood),
             start=start,
@@ -85,23 +132,32 @@ class SyntheticRun:
             wanted=_FRESH_SAMPLES,
             most_evaluations=budget // repeats,
         )
-        return self.sample(target)[0], target.evaluations * repeats
+        return self._sample(target)[0], target.evaluations * repeats
 
     def _probes(self) -> Likelihood:
-        return Likelihood(self.simulator, list(self.simulator.parameters.inferred), [])
+        return Likelihood(self.problem, list(self.problem.priors), [], self.context.pool.map)
 
     def _target(self, supernovae: Callable[[Any, Any, Backend], Any]) -> Target:
         """The probes enter by their exact likelihood."""
         parts = [supernovae]
-        if self.simulator.ensemble.probes:
+        if self.problem.probes:
             parts.append(self._probes().target().function)
 
         def log_likelihood(points: Any, theta: Any, backend: Backend) -> Any:
             return sum(part(points, theta, backend) for part in parts)
 
-        return Target(Space.of(self.simulator.parameters.priors), log_likelihood, _ROWS)
+        return Target(Space.of(self.problem.priors), log_likelihood, _ROWS_IN_A_CALL)
 
     def _with_best_fit(self, target: Target) -> Posterior:
-        posterior, points = self.sample(target)
-        top = target.space.parameters(best_point(target, points)).tolist()
-        return replace(posterior, best_fit=dict(zip(posterior.names, top, strict=True)))
+        posterior, points = self._sample(target)
+        peak = target.space.parameters(best_point(target, points)).tolist()
+        return replace(posterior, best_fit=dict(zip(posterior.names, peak, strict=True)))
+
+    def _sample(self, target: Target) -> tuple[Posterior, Floats]:
+        """An emulator changes with the budget, so its work is stored under some of its values."""
+        points = np.zeros((1, target.dimension)) if target.start is None else target.start
+        heights: Floats = np.empty(0)
+        if not target.noisy:
+            heights = target.log_likelihood(points[:_IDENTIFYING_POINTS])
+        target.memory, target.job = self.memory, job_name("synthetic", points, heights)
+        return sample_posterior(target, self.problem, self.context)

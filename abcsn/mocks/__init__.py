@@ -1,1 +1,1 @@
-"""Simulated data sets: drawing one, and writing it."""
+"""Simulated data sets: drawing and writing one, and the bias that selection leaves in them."""

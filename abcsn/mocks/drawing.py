@@ -1,7 +1,7 @@
 """Simulate one data set from a study."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,15 +11,15 @@ import numpy as np
 
 from abcsn.blame import blamed_on
 from abcsn.build.definitions import BY_HOST, needs_hosts
-from abcsn.build.diagram import joint_diagram
-from abcsn.build.ensemble import Ensemble
-from abcsn.build.surveys import LoadedSurvey
+from abcsn.build.parameters import base_name
 from abcsn.errors import InputError
 from abcsn.io.fitres import Columns, fitres_columns, joined_columns
 from abcsn.io.releases import FITRES
 from abcsn.io.supernovae import COVARIANCE_ROW
 from abcsn.io.table import MOST_ROWS
 from abcsn.mocks.mock import Mock
+from abcsn.problem import Problem
+from abcsn.surveys import FittedSurvey, LoadedSurvey, joint_diagram
 from abcsn_sim.arrays import Ints, Keys, new_keys
 from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey, Photometry
@@ -45,47 +45,60 @@ _CARRIED_CUTS = (
 )
 
 
-def make_mock(ensemble: Ensemble, truth: dict[str, float], seed: int) -> Mock:
-    rng, surveys = np.random.default_rng([seed, _MOCK_STREAM]), ensemble.surveys
+def mock_truth(problem: Problem, values: Mapping[str, float]) -> dict[str, float]:
+    """Every parameter's value in a mock, given some of them."""
+    truth = problem.parameters.truth(values)
+    by_host = [name for name in values if needs_hosts(base_name(name), truth[name])]
+    if by_host and all(s.observations and not s.sample.host_step.any() for s in problem.surveys):
+        raise InputError(f"{problem.origin}: cannot set {by_host[0]}: the data have no host masses")
+    return truth
+
+
+def make_mock(problem: Problem, truth: dict[str, float], seed: int) -> Mock:
+    rng, surveys = np.random.default_rng([seed, _MOCK_STREAM]), problem.surveys
     if not surveys:
-        raise InputError(f"{ensemble.origin}: survey: is required for a mock")
+        raise InputError(f"{problem.origin}: survey: is required for a mock")
     values = {name: np.array([value]) for name, value in truth.items()}
     samples, parts, tallies, makers = [], [], [], {}
-    inputs = ensemble.inputs(values, np.array([seed % 2**64], np.uint64))
+    inputs = problem.inputs(values, np.array([seed % 2**64], np.uint64))
     for index, (survey, parameters) in enumerate(zip(surveys, inputs, strict=True)):
-        with blamed_on(f"{ensemble.origin}: {survey.label}"):
+        with blamed_on(f"{problem.origin}: {survey.label}"):
             sample, explosions = _sample(survey, parameters, rng)
             samples.append(sample)
             parts.append(_known(survey, sample, index))
-            if survey.simulator:
+            if isinstance(survey, FittedSurvey):
                 simulator = simulator_at(survey, sample)
-                key, result = simulate_once(simulator, parameters, ensemble.spec.abc.patience, rng)
+                key, result = simulate_once(
+                    simulator, parameters, problem.settings.abc.patience, rng
+                )
                 tallies.append(result.tally if explosions is None else explosions)
                 parts[-1] |= fitres_columns(result.rows[0])
                 if isinstance(simulator, LightCurveSurvey):
                     observe = partial(simulator.photometry, parameters, key, result)
                     makers[survey.name] = partial(_light_curves, simulator, observe, parts[-1])
     columns = joined_columns(parts)
-    if not tallies:
-        diagram = joint_diagram(samples, [survey.observations for survey in surveys])
+    drawn = [replace(s, sample=sample) for s, sample in zip(surveys, samples, strict=True)]
+    if diagram := joint_diagram(drawn):
         moduli = diagram.simulate(values, new_keys(rng, 1))[0]
         columns |= {"MU": moduli, "MUERR": diagram.error}
         if diagram.is_calibrator.any():
-            columns |= {"IS_CALIBRATOR": 1 * diagram.is_calibrator, "CEPH_DIST": diagram.anchors}
-    own = {name.lower() for name in columns}
+            columns["IS_CALIBRATOR"] = diagram.is_calibrator.astype(int)
+            columns["CEPH_DIST"] = diagram.anchors
+    present = {name.lower() for name in columns}
     carried = joined_columns(
         [{"CID": part["CID"]} | _filtered_on(s) for s, part in zip(surveys, parts, strict=True)]
     )
-    columns |= {name: column for name, column in carried.items() if name.lower() not in own}
-    model = surveys[0].model
+    columns |= {name: column for name, column in carried.items() if name.lower() not in present}
+    model = next((survey.salt_model for survey in problem.fitted_surveys), None)
     conventions = {"mag_offset": model.mag_offset or 0.0} if model else {}
-    counts = dict(ensemble.counts(tallies)) if tallies else {}
+    counts = dict(problem.counts(tallies)) if tallies else {}
     return Mock(columns, truth, conventions, _data_paths(surveys), counts, makers)
 
 
 def search_for(survey: LoadedSurvey, parameters: Parameters) -> Search:
     """The survey watching the sky over its range of redshifts, whether or not it has data."""
-    simulator, z = survey.simulator, survey.sample.z
+    simulator = survey.simulator if isinstance(survey, FittedSurvey) else None
+    z = survey.sample.z
     with_hosts = any(
         needs_hosts(name, float(parameters[name][0])) for name in BY_HOST & parameters.keys()
     )
@@ -94,8 +107,7 @@ def search_for(survey: LoadedSurvey, parameters: Parameters) -> Search:
     return Search(ends, simulator, parameters, with_hosts)
 
 
-def simulator_at(survey: LoadedSurvey, sample: Sample) -> Survey:
-    assert survey.simulator
+def simulator_at(survey: FittedSurvey, sample: Sample) -> Survey:
     simulator = survey.simulator
     return replace(simulator, sample=sample) if survey.observations else simulator.at(sample)
 
@@ -116,8 +128,8 @@ def simulate_once(
 
 def exposure(survey: LoadedSurvey) -> float:
     """The square degrees times years in which a forecast's supernovae go off."""
-    area, years = survey.spec.area, survey.spec.years
-    if not isinstance(survey.simulator, LightCurveSurvey):
+    area, years = survey.mock.area, survey.mock.years
+    if not (isinstance(survey, FittedSurvey) and isinstance(survey.simulator, LightCurveSurvey)):
         assert area and years
         return area * years
     cadence = survey.simulator.cadence
@@ -140,9 +152,9 @@ def _sample(
         # A mock's errors are read back as those of measurement alone.
         return replace(survey.sample, errors_hold_scatter=False), None
     search = search_for(survey, parameters)
-    if survey.spec.is_forecast:
+    if survey.mock.is_forecast:
         return search.during(exposure(survey), MOST_ROWS, rng)
-    return search.first(survey.spec.supernovae, rng)[0], None
+    return search.first(survey.mock.supernovae, rng)[0], None
 
 
 def _light_curves(
@@ -205,6 +217,6 @@ def _filtered_on(survey: LoadedSurvey) -> Columns:
     if survey.observations is None:
         return {}
     data = survey.observations.data
-    cut = [q for q in survey.spec.cuts.limits if q in _CARRIED_CUTS and data.has(q)]
+    cut = [q for q in survey.mock.cuts if q in _CARRIED_CUTS and data.has(q)]
     columns: Columns = {FITRES.columns[q][-1]: data[q] for q in cut}
-    return columns | {name.upper(): data.table.text(name).astype(str) for name in survey.spec.where}
+    return columns | {name.upper(): data.table.text(name).astype(str) for name in survey.mock.where}

@@ -113,14 +113,3 @@ def label_axes(axes: Axes, x_name: str | None, y_name: str | None) -> None:
             axis.set_major_formatter("{x:g}")
             axis.set_label_text(parameter_label(name), fontsize=13)
             axis.set_tick_params(labelsize=8, labelrotation=rotation)
-
-
-def draw_marginal(axes: Axes, values: Floats, _: Any, colour: str, line: Any) -> None:
-    posterior = Posterior(("x",), values[:, None], 0.0, "", True, ())
-    draw_density(axes, Densities(posterior), "x", colour, line)
-
-
-def draw_contours(axes: Axes, pair: Floats, limits: Any, colour: str, line: Any) -> None:
-    posterior = Posterior(("x", "y"), pair.T, 0.0, "", True, ())
-    draw_regions(axes, Densities(posterior), "x", "y", colour, line)
-    axes.set_ylim(limits[1])

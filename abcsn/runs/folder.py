@@ -57,7 +57,8 @@ class Folder:
             ours, theirs = json.loads(json.dumps(self.identity)), manifest.get("run", {})
             differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
             # Simulations from two releases may not follow the same distribution.
-            differing += ["abcsn version"] * (manifest.get("abcsn") != version("abcsn"))
+            if manifest.get("abcsn") != version("abcsn"):
+                differing.append("abcsn version")
             if differing:
                 raise InputError(
                     f"{self.path} holds another run (it differs in: {', '.join(differing)}). It "

@@ -16,13 +16,13 @@ class Generations:
     """Keeps each generation as it finishes, with the time and the counts of tries so far."""
 
     def __init__(self, folder: Folder, counts: Counter[str], prefix: str = "generation") -> None:
-        self._folder, self._counts, self._prefix = folder, counts, prefix
+        self.folder, self._counts, self._prefix = folder, counts, prefix
         self._started = time.perf_counter()
         self._generations = 0
 
     def read(self, check: Callable[[list[Generation]], None]) -> list[Generation]:
         generations, totals = [], {"seconds": 0.0}
-        while (path := self._folder.stored(self._next_name)).exists():
+        while (path := self.folder.stored(self._next_name)).exists():
             with opened(path) as stored:
                 simulations = Simulations(*(stored[part.name] for part in fields(Simulations)))
                 core = None
@@ -42,12 +42,13 @@ class Generations:
 
     def append(self, generation: Generation) -> None:
         arrays = vars(generation.simulations) | (asdict(generation.core) if generation.core else {})
-        totals = json.dumps({"seconds": self._seconds, **self._counts})
-        self._folder.store(self._next_name, totals=totals, observed=generation.observed, **arrays)
+        totals = json.dumps({"seconds": self.seconds, **self._counts})
+        self.folder.store(self._next_name, totals=totals, observed=generation.observed, **arrays)
         self._generations += 1
 
     @property
-    def _seconds(self) -> float:
+    def seconds(self) -> float:
+        """The time so far, with that of earlier attempts."""
         return time.perf_counter() - self._started
 
     @property

@@ -47,7 +47,7 @@ class StoredRun:
                 [getattr(p, part.name) for p in populations]
             )
         if self.hubble:
-            arrays |= {f"hubble_{name}": own for name, own in self.hubble._asdict().items()}
+            arrays |= {f"hubble_{name}": part for name, part in self.hubble._asdict().items()}
         context = as_json({"about": self.about, "truth": self.truth})
         folder.store("posterior", record=as_json(record), context=context, **arrays)
 
@@ -89,7 +89,7 @@ def _with_old_limits(posterior: Posterior, identity: dict[str, Any]) -> Posterio
 def _posterior(stored: Any) -> Posterior:
     record = json.loads(stored["record"].item())
     record = {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}
-    record["limits"] = {name: Limit(**own) for name, own in record.get("limits", {}).items()}
+    record["limits"] = {name: Limit(**ends) for name, ends in record.get("limits", {}).items()}
     columns = [stored[f"population_{part.name}"] for part in fields(Population)]
     record["populations"] = tuple(
         Population(int(count), float(epsilon), float(ess), particles, distances)

@@ -67,6 +67,6 @@ def pyabc_run(stem, simulations, part=1500):
 
 def emcee_run(stem, covariance):
     """astropy and emcee, to the 4,000 effective samples that abcsn stops at."""
-    data = abcsn.Study.load(f"{stem}.toml").ensemble.surveys[0].observations.data
+    data = abcsn.Study.load(f"{stem}.toml").problem.surveys[0].observations.data
     matrix = np.loadtxt(covariance)[1:].reshape(len(data), -1) + np.diag(data["mu_err"] ** 2)
     return 4000 / usual_script(data["z"], data["mu"], matrix, 1, 150, np.random.default_rng(0))

@@ -135,3 +135,11 @@ def test_ctrl_c_says_whether_work_is_kept(abcsn, write, monkeypatch):
     assert len(calls) == 4  # two settings, and the two that were stopped
     abcsn(*command, "whole")
     assert Path("stopped/selection.csv").read_text() == Path("whole/selection.csv").read_text()
+
+
+def test_a_warning_about_the_data_is_printed_once(abcsn, write, no_plots):
+    rows = "".join(f"sn{n} {n / 20} {38 + 5 * n**0.5 / 4} 0.5\n" for n in range(1, 21))
+    write("mu.txt", "name z mu mu_err\n" + rows + "bad -1 40 0.5\n")
+    write("s.toml", 'level = "distance"\n[[survey]]\ndata = "mu.txt"\ndrop_invalid = true\n')
+    printed = abcsn("run", "s.toml", "--out", "run", "--method", "chi2", "--sampler", "anneal")
+    assert printed.count("Invalid rows left out") == 1

@@ -37,12 +37,12 @@ def compare_devices():
     results = []
     for name in ("cpu", "cuda"):
         with study.simulator(1, features="extended", device=name) as simulator:
-            problem = simulator.problem
+            problem = simulator.supernovae
             catalogue, _ = problem.simulate(values, keys, limits)
             first = {n: v[:1] for n, v in values.items()}
             found = [catalogue.on_host().rows, problem.summary(catalogue)]
             with study.simulator(1, features="tripp", device=name) as tripp:
-                results.append((*found, *tripp.problem.work(first, keys[:1], limits)))
+                results.append((*found, *tripp.supernovae.work(first, keys[:1], limits)))
     cpu, gpu = results
     assert np.isfinite(cpu[0][0]).all() and cpu[3]["tried"] > cpu[3]["converged"] > 20
     errors = np.sqrt(cpu[0][0, layout.VAR_MB : layout.COV_MB_X1])

@@ -7,7 +7,8 @@ from scipy import stats
 import abcsn
 from abcsn.likelihood import components
 from abcsn.likelihood.synthetic import unbiased_log_density
-from abcsn.methods.likelihoods import likelihood_of
+from abcsn.methods import running
+from abcsn.methods.custom import find_method
 
 PROBIT = {"probit": {"m50": 22.3, "width": 0.2}}
 CUTS = {"x1": [-2, 2.5], "c": [-0.3, 0.2]}
@@ -24,8 +25,9 @@ def mocked(folder, survey, parts, truth, count, level="catalogue"):
 
 
 def target_of(study, method="hierarchical"):
-    with study.simulator(1, None, "tripp") as simulator:
-        target = likelihood_of(method, simulator, np.random.default_rng(0)).target()
+    problem = running.prepared(study.problem, find_method(method))
+    with running.open_context(problem, workers=1) as context:
+        target = find_method(method).likelihood(problem, context).target()
     target.parallel_map = map
     return target
 

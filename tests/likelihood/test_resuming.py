@@ -12,7 +12,7 @@ from abcsn.likelihood import tripp
 from abcsn.likelihood.samplers import sample
 from abcsn.likelihood.samplers.interrupts import interrupt_delayed
 from abcsn.likelihood.samplers.target import Space, Target
-from abcsn.methods import bias
+from abcsn.mocks import bias
 from abcsn.runs.evaluations import Evaluations
 from abcsn.runs.folder import Folder
 from abcsn_sim.levels import survey as surveys
@@ -94,7 +94,7 @@ def test_a_samplers_work_is_reused_unless_the_likelihood_has_changed(work, tmp_p
 
 @pytest.mark.parametrize(("method", "kind"), [("chi2", "likelihood"), ("chi2-corrected", "bias")])
 def test_a_method_resumes(study, work, tmp_path, monkeypatch, method, kind):
-    monkeypatch.setattr("abcsn.methods.likelihoods.DRAWS", 200)
+    monkeypatch.setattr("abcsn.methods.chi2_corrected.DRAWS", 200)
     work.check_resuming(
         lambda out: study.run(method, sampler="gibbs", out=out, workers=1).samples, kind, tmp_path
     )
@@ -110,7 +110,7 @@ def test_a_changed_likelihood_is_refused_and_the_folder_left(study, work, tmp_pa
 
 
 def test_a_changed_simulator_is_refused(study, work, tmp_path, monkeypatch):
-    monkeypatch.setattr("abcsn.methods.likelihoods.DRAWS", 200)
+    monkeypatch.setattr("abcsn.methods.chi2_corrected.DRAWS", 200)
     study.run("chi2-corrected", sampler="anneal", out=tmp_path)
     usual = surveys.populations_at
 

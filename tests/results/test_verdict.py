@@ -8,8 +8,8 @@ from astropy.cosmology import FlatLambdaCDM
 from scipy import stats
 
 import abcsn
+from abcsn.checks.limits import with_study_limits
 from abcsn.limits import Limit, find_limit
-from abcsn.methods.nuisances import with_study_limits
 from abcsn.results.columns import write_csv
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -85,7 +85,7 @@ def test_only_a_weak_nuisance_leaves_the_verdict(name, prior, draws, verdict, rn
     samples = np.c_[Om, draws(rng.random(len(Om)), Om)]
     ranges = {name: list(study.priors[name].support())}
     posterior = abcsn.Posterior(("Om", name), samples, 1.0, "done", True, (), ranges=ranges)
-    posterior = with_study_limits(posterior, study.ensemble.parameters)
+    posterior = with_study_limits(posterior, study.problem.parameters)
     assert posterior.verdict == verdict and posterior.limit_text(name)
     assert bool(posterior.warnings) == (verdict != "ok")
 

@@ -7,6 +7,8 @@ import pytest
 from astropy.cosmology import FlatLambdaCDM
 
 import abcsn
+from abcsn.build.blinding import hidden_offsets
+from abcsn.config.parsing import parse_study
 from abcsn_sim.model.sample import Sample
 
 Z = np.linspace(0.05, 1, 40)
@@ -21,7 +23,11 @@ POPULATION |= {"c_sigma": 0.08, "sigma_int": 0.1}
 
 
 def offsets(content, **more):
-    return abcsn.Study(content | more)._blinding.offsets
+    return offsets_of(abcsn.Study(content | more))
+
+
+def offsets_of(study):
+    return hidden_offsets(study.mock_problem, parse_study(study.content, "study"), study.identity)
 
 
 def best(content, **more):
@@ -106,8 +112,8 @@ def test_calibrators_keep_h0_hidden(tmp_path):
 def twins(content):
     """A study, open and blind, each with the parameters at which the two models should agree."""
     plain, blind = abcsn.Study(content), abcsn.Study(content | {"blind": "a secret"})
-    fiducial = {name: plain.ensemble.parameters[name].usual for name in plain.priors}
-    hidden = {name: v + blind._blinding.offsets.get(name, 0.0) for name, v in fiducial.items()}
+    fiducial = {name: plain.problem.parameters[name].usual for name in plain.priors}
+    hidden = {name: v + offsets_of(blind).get(name, 0.0) for name, v in fiducial.items()}
     return [(s, np.array([[*at.values()]])) for s, at in ((plain, fiducial), (blind, hidden))]
 
 
@@ -131,10 +137,10 @@ def test_the_hidden_universe_is_selected_and_measured_as_the_fiducial(level, sur
     assert set(pair[1][0].blinded) == {"Om", "w", "wa", "Ok", "H0", "rd_h", "M"}
     found = []
     for study, theta in [*pair, (pair[1][0], pair[0][1])]:
-        values = study.ensemble.parameters.expand(theta)
+        values = study.problem.parameters.expand(theta)
         with study.simulator(1, summary=lambda data: data["mB"]) as simulator:
             magnitudes = simulator(theta, np.random.default_rng(1))[0, :40]
-        probed = [probe.predict(values, np)[0] for probe in study.ensemble.probes]
+        probed = [probe.predict(values, np)[0] for probe in study.problem.probes]
         found.append(np.hstack([magnitudes, *probed]))
     np.testing.assert_allclose(found[1], found[0], rtol=1e-5)
     assert np.abs(found[2] - found[0])[:40].mean() > 0.005
@@ -153,7 +159,7 @@ def test_the_likelihoods_of_a_catalogue_are_blinded(catalogue):
 
 
 def test_a_large_sample_keeps_the_hidden_distances_on_their_way_to_a_worker():
-    hidden = abcsn.Study(BLIND).ensemble.surveys[0].sample.hidden
+    hidden = abcsn.Study(BLIND).problem.surveys[0].sample.hidden
     z = np.linspace(0.01, 2, 5000)
     sample = pickle.loads(pickle.dumps(Sample(z, z, hidden=hidden)))
     found = sample.distances.modulus(Om=0.3 + offsets(BLIND)["Om"])

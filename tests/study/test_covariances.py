@@ -5,7 +5,6 @@ import pytest
 from astropy.cosmology import FlatLambdaCDM
 
 import abcsn
-from abcsn.build.diagram import joint_diagram
 
 COUNT = 40
 RNG = np.random.default_rng(3)
@@ -37,8 +36,7 @@ def study_of(covariance, data=TABLE, level="distance", **keys):
 
 
 def assert_covariance(study, expected):
-    surveys = study.ensemble.surveys
-    diagram = joint_diagram([s.sample for s in surveys], [s.observations for s in surveys])
+    diagram = study.problem.diagram
     root = diagram.sample.systematics
     np.testing.assert_allclose(np.diag(diagram.error**2) + root @ root.T, expected, atol=1e-6)
 

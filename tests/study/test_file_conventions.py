@@ -174,7 +174,7 @@ def test_the_command_and_a_study_take_the_mask_and_the_sign(write, tmp_path):
     survey = {"data": "*.dat", "cadence": "low-z", "bands": BANDS | {"z": "none"}}
     survey |= {"selection": "none", "photflag_mask": 4, "vpec_sign": -1}
     content = {"level": "light-curve", "model": {"source": "builtin"}, "survey": survey}
-    (loaded,) = abcsn.Study(content, tmp_path).ensemble.surveys
+    (loaded,) = abcsn.Study(content, tmp_path).problem.surveys
     for table in (read_table(out), loaded.observations.data.table):
         assert set(table.numbers("NDOF")) == {32} and set(table.numbers("VPEC")) == {-300}
     del survey["data"]

@@ -132,7 +132,7 @@ def test_false_peaks_of_supernovae_from_before_the_season_stay_out_of_a_study(da
     survey = {"data": "mocks/pantheon_plus", "cadence": "des", "selection": "none"}
     survey["bands"] = "surveys/des/kcor_DES_3yr_v6_1.fits"
     content = {"level": "light-curve", "model": {"source": "models_snana/SALT2.B22"}}
-    (loaded,) = abcsn.Study(content | {"survey": survey}, data).ensemble.surveys
+    (loaded,) = abcsn.Study(content | {"survey": survey}, data).problem.surveys
     head = Table.read(next(data.glob("mocks/pantheon_plus/*HEAD*")))
     peaks = dict(zip((name.strip() for name in head["SNID"]), head["SIM_PEAKMJD"], strict=True))
     kept = loaded.observations.data
@@ -178,7 +178,7 @@ def test_a_studys_light_curves_are_summarised_and_never_overwritten(features, tm
     mock.write_light_curves(tmp_path / "curves", "fits")
     survey = {"cadence": "des", "selection": "none", "data": "curves"}
     own = abcsn.Study(BASE | {"survey": survey, "abc": {"features": features}}, tmp_path)
-    observations = own.ensemble.surveys[0].observations
+    observations = own.problem.surveys[0].observations
     brightness = observations.catalogue(features == "fluxes")[layout.MB]
     made = mock.columns["mB"][observations.data.table.rows]
     assert len(made) > 40 and stats.spearmanr(brightness, made).statistic > 0.9

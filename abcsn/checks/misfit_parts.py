@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abcsn.build.ensemble import Ensemble
-from abcsn.build.problem import DistanceProblem
 from abcsn.inference.emulator import SummaryScale, fit_emulator
 from abcsn.inference.history import Simulations
 from abcsn.inference.leftover import Test, moved_directions
 from abcsn.likelihood.probes import Probe
-from abcsn.methods.abc import StudySimulator
 from abcsn.posterior import Floats
+from abcsn.problem import Problem
+from abcsn.simulation import StudySimulator, SupernovaSimulator
 from abcsn.summaries.diagnostics import Diagnostic
 from abcsn_sim.catalogue import Catalogue
 
@@ -38,64 +37,60 @@ class Part:
     fit_noise: float = 0.0  # the variance that errors of the emulator may add to `expected`
 
 
-def must_hide_pulls(ensemble: Ensemble) -> bool:
+def must_hide_pulls(problem: Problem) -> bool:
     """A probe's answer is public, so a pull from it would show where a blinded posterior lies."""
-    return bool(ensemble.spec.blind and ensemble.probes)
+    return bool(problem.blind and problem.probes)
 
 
 def simulated_parts(
-    supernovae: StudySimulator, ensemble: Ensemble, theta: Floats, rng: np.random.Generator
+    supernovae: StudySimulator, problem: Problem, theta: Floats, rng: np.random.Generator
 ) -> tuple[list[Part], Floats]:
     """The parts, and the rows of `theta` at which all succeeded. There are none if too few did."""
-    features = supernovae(theta, rng) if ensemble.surveys else np.empty((len(theta), 0))
-    values = ensemble.parameters.expand(theta)
-    predictions = [np.asarray(probe.predict(values, np)) for probe in ensemble.probes]
+    features = supernovae(theta, rng) if problem.surveys else np.empty((len(theta), 0))
+    values = problem.parameters.expand(theta)
+    predictions = [np.asarray(probe.predict(values, np)) for probe in problem.probes]
     succeeded = np.isfinite(np.hstack([features, *predictions])).all(axis=1)
     if succeeded.mean() < _LEAST_SUCCESS:
         return [], theta
     parts = []
-    if ensemble.surveys:
-        parts.append(_supernova_part(supernovae, theta[succeeded], features[succeeded]))
-    alone = len(ensemble.probes) == 1 and not ensemble.surveys
-    for index, (probe, spec) in enumerate(zip(ensemble.probes, ensemble.spec.probe, strict=True)):
-        label = f"probe[{index + 1}] ({spec.kind})"
+    if problem.surveys:
+        parts.append(_supernova_part(supernovae.supernovae, theta[succeeded], features[succeeded]))
+    alone = len(problem.probes) == 1 and not problem.surveys
+    for index, (probe, kind) in enumerate(zip(problem.probes, problem.probe_kinds, strict=True)):
+        label = f"probe[{index + 1}] ({kind})"
         part = _probe_part(probe, label, predictions[index][succeeded], rng)
-        parts.append(replace(part, shown=[]) if must_hide_pulls(ensemble) else part)
+        parts.append(replace(part, shown=[]) if must_hide_pulls(problem) else part)
         if not alone:
             parts.append(_tension_part(part, label))
     return parts, theta[succeeded]
 
 
-def _supernova_part(supernovae: StudySimulator, draws: Floats, simulated: Floats) -> Part:
-    problem = supernovae.problem
-    diagnosed, names = problem.summary.diagnostics, problem.summary.names
-    features, size = np.vstack([problem.observed, simulated]), len(diagnosed.summary.names)
+def _supernova_part(supernovae: SupernovaSimulator, draws: Floats, simulated: Floats) -> Part:
+    diagnosed, names = supernovae.summary.diagnostics, supernovae.summary.names
+    features, size = np.vstack([supernovae.observed, simulated]), len(diagnosed.summary.names)
     whitened, expected, fit_noise = _whitened(supernovae, draws, features[:, :size])
     questions = [Question(Test(group)) for group in diagnosed.groups]
     for column, diagnostic in enumerate(diagnosed.diagnostics, size):
         questions.append(Question(Test([column], diagnostic.tolerated), diagnostic))
-    if own := range(len(diagnosed.names), len(names)):
-        questions.append(Question(Test(own)))
+    if users_columns := range(len(diagnosed.names), len(names)):
+        questions.append(Question(Test(users_columns)))
     shown = range(len(names))
-    if must_hide_pulls(problem.ensemble):
+    if must_hide_pulls(supernovae.problem):
         shown = range(size, len(diagnosed.names))  # no cosmology moves the diagnostics
     return Part(names, features, whitened, expected, questions, shown, fit_noise)
 
 
 def _whitened(
-    supernovae: StudySimulator, draws: Floats, summaries: Floats
+    supernovae: SupernovaSimulator, draws: Floats, summaries: Floats
 ) -> tuple[Floats, Floats, float]:
     """A part's `whitened`, `expected` and `fit_noise`."""
     problem, observed, simulated = supernovae.problem, summaries[0], summaries[1:]
-    if isinstance(problem, DistanceProblem):
+    if problem.diagram:
         # These are white already, and their means are known. An emulator's errors would swamp
         # the little that a precise probe leaves over.
-        moduli = problem.diagram.expected(supernovae.parameters.expand(draws))
-        return (
-            summaries - observed,
-            problem.summary.diagnostics.summary(Catalogue.of_distances(moduli)) - observed,
-            0.0,
-        )
+        moduli = problem.diagram.expected(problem.parameters.expand(draws))
+        expected = supernovae.summary.diagnostics.summary(Catalogue.of_distances(moduli))
+        return summaries - observed, expected - observed, 0.0
     emulator = fit_emulator(
         Simulations(draws, draws, simulated), observed, SummaryScale.of(simulated)
     )

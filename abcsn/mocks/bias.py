@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from abcsn.build.surveys import LoadedSurvey
 from abcsn.engines.threads import Map
 from abcsn.likelihood.memory import Memory, job_name, no_memory
 from abcsn.likelihood.tripp import tripp_factors
-from abcsn.methods.spot_check import check_simulator
 from abcsn.mocks.drawing import search_for
+from abcsn.mocks.spot_check import check_repeats_stored
+from abcsn.surveys import FittedSurvey
 from abcsn_sim.arrays import Floats, Ints, new_keys
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
@@ -84,7 +84,7 @@ class SurveyBias:
 
 
 def corrected_distances(
-    survey: LoadedSurvey,
+    survey: FittedSurvey,
     parameters: Parameters,
     bias: SurveyBias,
     sample: Sample,
@@ -100,7 +100,7 @@ def corrected_distances(
 
 
 def measure_bias(
-    survey: LoadedSurvey,
+    survey: FittedSurvey,
     parameters: Parameters,
     bins: int,
     draws: int,
@@ -122,7 +122,7 @@ def measure_bias(
     tripp, scatter = Standardisation.of(search, 200_000, np.random.default_rng([*seed, bins]))
 
     throughout = _among(survey, search, edges, np.random.default_rng([*seed, bins + 1]))
-    check_simulator(throughout, parameters, memory, job)
+    check_repeats_stored(throughout, parameters, memory, job)
     job = job_name(f"{job} {seed} {bins} {draws}", *parameters.values())
 
     def in_bin(place: Floats) -> Floats:
@@ -152,7 +152,7 @@ def measure_bias(
 
 def _kept(
     search: Search,
-    survey: LoadedSurvey,
+    survey: FittedSurvey,
     z: Floats,
     draws: int,
     rng: np.random.Generator,
@@ -174,7 +174,7 @@ def _kept(
     return np.hstack(blocks), tally
 
 
-def _among(survey: LoadedSurvey, search: Search, z: Floats, rng: np.random.Generator) -> Survey:
+def _among(survey: FittedSurvey, search: Search, z: Floats, rng: np.random.Generator) -> Survey:
     """The survey at these redshifts. With data, each borrows the host, dust and errors of a
     real supernova at a similar redshift."""
     assert search.survey

@@ -6,19 +6,21 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
-from abcsn.build.ensemble import Ensemble
 from abcsn.build.parameters import base_name
 from abcsn.errors import InputError
 from abcsn.likelihood.memory import Memory, no_memory
 from abcsn.likelihood.samplers.optimise import approximate, best_fit
-from abcsn.methods.likelihoods import Likelihood
-from abcsn.methods.scope import OF_SCATTER
+from abcsn.methods.sampled.likelihood import Likelihood
+from abcsn.problem import Problem
 from abcsn_sim.arrays import Floats
+
+LINE_OF_SIGHT = {"sigma_v", "sigma_lens"}
+SCATTERS = {"sigma_int", *LINE_OF_SIGHT}  # χ² only falls as these grow; ln det C must weigh them
 
 _FIRST_GUESS, _PRECISION = 0.1, 1e-6  # magnitudes
 _MOST_ROUNDS = 50  # three or four are usual, since the best fit barely depends on the scatter
 _NORMAL_REACH = 3.0  # σ of a normal prior that the scatter stays within
-_WITHOUT_ERRORS = (1e-4, 10.0)  # then it is the whole scatter, which the default prior is not for
+_WITHOUT_ERRORS = (1e-4, 10.0)  # mag; without errors, sigma_int is the whole scatter
 
 
 @dataclass(frozen=True)
@@ -30,44 +32,42 @@ class Scatter:
     high: float
 
 
-def free_scatters(ensemble: Ensemble) -> dict[str, Scatter]:
+def free_scatters(problem: Problem) -> dict[str, Scatter]:
     """By name. There are none at the distance level, whose errors are taken as given."""
-    parameters, scatters = ensemble.parameters, {}
+    parameters, scatters = problem.parameters, {}
     for name in parameters.inferred:
         if base_name(name) != "sigma_int":
             continue
-        bounds = _bounds(ensemble, name)
-        readers = [
-            i for i, s in enumerate(ensemble.surveys) if scatter_of(ensemble, s.name) == name
-        ]
+        bounds = _bounds(problem, name)
+        readers = [i for i, s in enumerate(problem.surveys) if scatter_of(problem, s.name) == name]
         # JLA's errors hold its scatter, so it must not be given that of other surveys too.
-        holding = [i for i in readers if ensemble.surveys[i].sample.errors_hold_scatter]
+        holding = [i for i in readers if problem.surveys[i].sample.errors_hold_scatter]
         if holding != readers:
             for index in holding:
-                scatters[f"{ensemble.surveys[index].name}.sigma_int"] = Scatter([index], *bounds)
+                scatters[f"{problem.surveys[index].name}.sigma_int"] = Scatter([index], *bounds)
                 readers.remove(index)
         scatters[name] = Scatter(readers, *bounds)
     return scatters
 
 
-def scatter_of(ensemble: Ensemble, survey: str) -> str:
+def scatter_of(problem: Problem, survey: str) -> str:
     """The name of the sigma_int that this survey reads."""
-    own = f"{survey}.sigma_int"
-    return own if own in ensemble.parameters.specs else "sigma_int"
+    name = f"{survey}.sigma_int"
+    return name if name in problem.parameters.specs else "sigma_int"
 
 
 def with_scatter_set(likelihood: Likelihood, memory: Memory = no_memory) -> Likelihood:
     """Fit, solve for each scatter, and repeat. A scatter that cannot give 1 ends at its bound."""
-    ensemble = likelihood.simulator.ensemble
-    if ensemble.spec.chi2.log_determinant:
+    problem = likelihood.problem
+    if problem.settings.chi2.log_determinant:
         return likelihood
     for name in likelihood.names:
-        if base_name(name) in OF_SCATTER:
+        if base_name(name) in SCATTERS:
             raise InputError(
-                f"{ensemble.origin}: a probe measures {name}, which χ² infers only with "
+                f"{problem.origin}: a probe measures {name}, which χ² infers only with "
                 "[chi2] log_determinant = true"
             )
-    if not (free := free_scatters(ensemble)):
+    if not (free := free_scatters(problem)):
         return likelihood
     scatters = {name: float(np.clip(_FIRST_GUESS, s.low, s.high)) for name, s in free.items()}
     likelihood = replace(likelihood, scatters=scatters)
@@ -75,7 +75,7 @@ def with_scatter_set(likelihood: Likelihood, memory: Memory = no_memory) -> Like
         # The scatter belongs to the data, so the run's seed has no part in it.
         point = approximate(likelihood.target(memory), np.random.default_rng(0)).means[0]
     except InputError as error:
-        raise InputError(f"{ensemble.origin}: {error}") from None
+        raise InputError(f"{problem.origin}: {error}") from None
     for _ in range(_MOST_ROUNDS):
         target, earlier = likelihood.target(memory), likelihood.scatters
         point = best_fit(target, point)
@@ -94,9 +94,9 @@ def _solve(likelihood: Likelihood, theta: Floats, name: str, scatter: Scatter) -
     dof = sum(term.size for term in terms) * likelihood.dof / likelihood.size
 
     def excess(sigma: float) -> float:
-        """Of the variance over that which the data need. A matrix that fails has too little."""
-        own = {**values, name: np.array([sigma])}
-        chi2 = sum(term.chi2(own)[0] for term in terms if term.chi2)
+        """dof − χ², which rises with the scatter. A covariance that fails counts as too small."""
+        tried = {**values, name: np.array([sigma])}
+        chi2 = sum(term.chi2(tried)[0] for term in terms if term.chi2)
         return float(dof - chi2) if np.isfinite(chi2) else -dof
 
     if excess(scatter.low) >= 0:
@@ -106,9 +106,9 @@ def _solve(likelihood: Likelihood, theta: Floats, name: str, scatter: Scatter) -
     return float(brentq(excess, scatter.low, scatter.high, xtol=_PRECISION / 100))
 
 
-def _bounds(ensemble: Ensemble, name: str) -> tuple[float, float]:
-    parameters = ensemble.parameters
-    if ensemble.spec.chi2.errors == "none" and name in parameters.defaulted:
+def _bounds(problem: Problem, name: str) -> tuple[float, float]:
+    parameters = problem.parameters
+    if problem.settings.chi2.errors == "none" and name in parameters.defaulted:
         return _WITHOUT_ERRORS
     if ends := parameters.specs[name].uniform:
         return ends

@@ -4,91 +4,79 @@ It reads the same features whatever method and summaries made the posterior.
 """
 
 import time
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
-from abcsn.build.ensemble import Ensemble
+from abcsn.checks.misfit_parts import Part, Question, must_hide_pulls, simulated_parts
 from abcsn.inference.leftover import Leftover, combined, moved_directions, share_farther
 from abcsn.inference.misfit import largest_pulls
-from abcsn.inference.prior import Prior
 from abcsn.inference.verdict import with_misfit
-from abcsn.methods.abc import StudySimulator
-from abcsn.methods.misfit_parts import Part, Question, must_hide_pulls, simulated_parts
-from abcsn.methods.scope import SIMULATING
 from abcsn.posterior import PREDICTIVE_LEVELS, Floats, Posterior
+from abcsn.problem import Problem
+from abcsn.simulation import StudySimulator
 from abcsn.summaries.diagnostics import Diagnostic
 
 _STREAM = 2**31 + 7  # beside those of mocks, selection studies and samplers
-_SHARE_OF_BUDGET = 0.1
+_SHARE_OF_BUDGET = 0.1  # the test's simulations, as a share of the run's
 _FEWEST, _MOST = 300, 1000  # misfit_p cannot fall below 1 / (simulations + 1)
 _MOST_SUPERNOVAE = 500_000  # over all simulations, for a method that has no budget
 _SIMULATIONS_PER_FEATURE = 4  # to learn the features' covariance
 _SIMULATIONS_PER_PARAMETER = 25  # errors in the slopes change a variance by the inverse of this
 _ABSORBED = 0.2  # of a feature's noise variance; with less left over, it only echoes the others
-_NOTABLE_PULL = 2.0
+_NOTABLE_PULL = 2.0  # σ; larger pulls are named in the warning
 _MINOR = 0.25  # of the worst test's −ln p; less may be a gross misfit's leak into a probe's test
 _UNREACHED = "Simulations at the posterior do not reach the data; check that the priors allow them."
 
 
 def with_misfit_test(
-    posterior: Posterior, simulator: StudySimulator, budget: int, seed: int
+    posterior: Posterior, simulator: StudySimulator, budget: int | None, seed: int
 ) -> Posterior:
-    """The posterior with `misfit_p`, its pulls and any warning; unchanged if it has no test."""
-    if not _has_test(posterior, simulator):
+    """The posterior with `misfit_p`, its pulls and any warning.
+
+    `budget` is the run's simulations, or None for a method that has no budget.
+    """
+    if len(posterior.samples) < 2:
         return posterior
     started, rng = time.perf_counter(), np.random.default_rng([seed, _STREAM])
-    ensemble = simulator.ensemble
-    supernovae = replace(
-        simulator,
-        problem=replace(simulator.problem, diagnosed=True),
-        ensemble=replace(ensemble, probes=[]),
-        counts=Counter(),
-    )
-    budget = max(budget, posterior.n_simulations)  # a resumed run may hold more than it asked for
-    count = _simulation_count(supernovae, posterior.method, budget)
+    problem, prior = simulator.problem, simulator.problem.prior
+    diagnosed = replace(simulator.supernovae, diagnosed=True)
+    supernovae = StudySimulator(problem.without_probes(), diagnosed, simulator.pool)
+    if budget is not None:  # a resumed run may hold more than it asked for
+        budget = max(budget, posterior.n_simulations)
+    count = _simulation_count(supernovae, budget)
     if not posterior.converged and 0 < posterior.n_simulations < count:
-        return _untested(posterior, ensemble)  # a trial run would be spent mostly on its test
-    prior = Prior(simulator.parameters.priors)
+        return _untested(posterior, problem)  # a trial run would be spent mostly on its test
     theta = prior.draw(count, rng)  # for what the method does not infer
     inferred = [prior.names.index(name) for name in posterior.names]
     theta[:, inferred] = posterior.draw(count, int(rng.integers(2**62)))
-    parts, draws = simulated_parts(supernovae, ensemble, theta, rng)
+    parts, draws = simulated_parts(supernovae, problem, theta, rng)
     if not parts:
-        return _untested(posterior, ensemble)
+        return _untested(posterior, problem)
     tested = _judged(posterior, parts, draws)
     return replace(tested, seconds=posterior.seconds + time.perf_counter() - started)
 
 
-def _untested(posterior: Posterior, ensemble: Ensemble) -> Posterior:
+def _untested(posterior: Posterior, problem: Problem) -> Posterior:
     """ABC's own test of its summaries stands, unless its pulls must be hidden."""
-    if posterior.misfit_p is None or not must_hide_pulls(ensemble):
+    if posterior.misfit_p is None or not must_hide_pulls(problem):
         return posterior
     nothing = np.empty((len(PREDICTIVE_LEVELS), 0))
     bare = replace(posterior, summary_names=(), observed=nothing[0], predictive=nothing, pulls={})
     return with_misfit(bare, posterior.misfit_p, "")
 
 
-def _has_test(posterior: Posterior, simulator: StudySimulator) -> bool:
-    """χ² on mB, x1 and c has no model of the population, and so none to simulate from."""
-    ensemble = simulator.ensemble
-    if len(posterior.samples) < 2:
-        return False
-    if posterior.method in (*SIMULATING, "hierarchical") or not ensemble.surveys:
-        return True
-    return ensemble.spec.level == "distance" and ensemble.spec.chi2.errors == "full"
-
-
-def _simulation_count(supernovae: StudySimulator, method: str, budget: int) -> int:
-    if not supernovae.ensemble.surveys:
+def _simulation_count(simulator: StudySimulator, budget: int | None) -> int:
+    problem = simulator.problem
+    if not problem.surveys:
         return _MOST
-    affordable = _SHARE_OF_BUDGET * budget
-    if method not in SIMULATING:
-        affordable = _MOST_SUPERNOVAE / supernovae.problem.data.supernovae
+    if budget is None:
+        affordable = _MOST_SUPERNOVAE / problem.data.supernovae
+    else:
+        affordable = _SHARE_OF_BUDGET * budget
     needed = max(
-        _SIMULATIONS_PER_FEATURE * len(supernovae.problem.summary.diagnostics.summary.names),
-        _SIMULATIONS_PER_PARAMETER * len(supernovae.parameters.inferred),
+        _SIMULATIONS_PER_FEATURE * len(simulator.supernovae.summary.diagnostics.summary.names),
+        _SIMULATIONS_PER_PARAMETER * len(problem.priors),
     )
     return int(max(min(affordable, _MOST), _FEWEST, needed))
 

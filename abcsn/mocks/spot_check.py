@@ -16,7 +16,9 @@ _TRIES = 2000
 _ROUNDING, _MOST_DIFFERING = 1e-3, 0.02
 
 
-def check_simulator(simulator: Survey, parameters: Parameters, memory: Memory, job: str) -> None:
+def check_repeats_stored(
+    simulator: Survey, parameters: Parameters, memory: Memory, job: str
+) -> None:
     """The memory stores a few supernovae, or refuses to go on if it holds others."""
     if memory is no_memory:
         return

@@ -9,8 +9,8 @@ from scipy.special import chdtr, chdtrc
 
 from abcsn.likelihood.samplers.target import Target
 from abcsn.likelihood.term import Term
-from abcsn.methods.likelihoods import Likelihood
-from abcsn.methods.scatter import free_scatters
+from abcsn.methods.sampled.likelihood import Likelihood
+from abcsn.methods.sampled.scatter import free_scatters
 from abcsn.posterior import CHI2_MISFIT_P, Floats, Posterior
 
 # Published errors are often a little generous: χ²/dof is 0.9 for DES-SN5YR, which its 1,829
@@ -43,8 +43,8 @@ def with_fit(
 
 def _fitted_scatters(likelihood: Likelihood) -> int:
     """How many were inferred, or were set for χ²/dof = 1 without stopping at a bound."""
-    free, found = free_scatters(likelihood.simulator.ensemble), likelihood.scatters
-    return sum(found.get(name) not in (own.low, own.high) for name, own in free.items())
+    free, found = free_scatters(likelihood.problem), likelihood.scatters
+    return sum(found.get(name) not in (ends.low, ends.high) for name, ends in free.items())
 
 
 def _test_chi2(likelihood: Likelihood, theta: Floats) -> tuple[dict[str, float], list[str]]:
@@ -72,7 +72,8 @@ def _test_chi2(likelihood: Likelihood, theta: Floats) -> tuple[dict[str, float],
 def _worst_part(terms: Sequence[Term], parts: Sequence[float], free: int) -> tuple[float, str]:
     """The least p of any survey or probe, allowing for their number, and what it means.
 
-    A part has spent between none and all of the free parameters. Each tail gives it the benefit.
+    A part may have used none or all of the free parameters, so each tail of its χ² is tested with
+    the degrees of freedom that favour it.
     """
     tests = []
     for term, chi2 in zip(terms, parts, strict=True):

@@ -1,0 +1,65 @@
+"""The last steps before a user sees a posterior: its limits, its warnings and its blinding."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import compress
+
+from abcsn.checks.limits import with_study_limits
+from abcsn.errors import InputError
+from abcsn.inference.estimator import TOLERABLE_FAILURE
+from abcsn.inference.verdict import with_misfit
+from abcsn.likelihood.probes import Probe
+from abcsn.posterior import Posterior
+from abcsn.problem import Problem
+from abcsn_sim.levels.survey import list_counts
+
+
+def for_the_user(posterior: Posterior, problem: Problem, data_warnings: Sequence[str]) -> Posterior:
+    """The posterior with its limits, the warnings about the data, and the mark of any blinding."""
+    _check_few_failures(posterior, problem.origin)
+    if problem.blinded:
+        posterior = without_probe_checks(posterior, problem.probes)
+    posterior = with_study_limits(posterior, problem.parameters)
+    warnings = [*posterior.warnings, *data_warnings]
+    return replace(
+        posterior,
+        warnings=tuple(dict.fromkeys(map(str, warnings))),
+        blinded=tuple(name for name in posterior.names if name in problem.blinded),
+        blinding=problem.blinding,
+    )
+
+
+def check_same_blinding(posterior: Posterior, problem: Problem) -> None:
+    """Residuals from a model with another blinding would reveal the offset."""
+    if posterior.blinding != problem.blinding or (posterior.blinded and not problem.blinded):
+        raise InputError("the posterior and this study are not blinded alike; run it again")
+
+
+def without_probe_checks(posterior: Posterior, probes: Iterable[Probe]) -> Posterior:
+    """Omit the probes' pulls: their data are public, so they would reveal the blinding offset.
+
+    The study's misfit test omits them itself. This is for a run that did not get that test.
+    """
+    names = {name for probe in probes for name in probe.names}
+    kept = [name not in names for name in posterior.summary_names]
+    if all(kept):
+        return posterior
+    if posterior.misfit_p is not None:
+        posterior = with_misfit(posterior, posterior.misfit_p, finding="")
+    return replace(
+        posterior,
+        summary_names=tuple(compress(posterior.summary_names, kept)),
+        observed=posterior.observed[kept],
+        predictive=posterior.predictive[:, kept],
+        pulls={name: pull for name, pull in posterior.pulls.items() if name not in names},
+    )
+
+
+def _check_few_failures(posterior: Posterior, origin: str) -> None:
+    """Simulations that run out of tries are rejected, which would act as a second prior."""
+    if posterior.counts and posterior.converged and posterior.failed_share > TOLERABLE_FAILURE:
+        raise InputError(
+            f"{origin}: {posterior.failed_share:.0%} of simulations near the posterior ran out of "
+            f"tries, which would bias it ({list_counts(posterior.counts)}). Check the selection "
+            "and cuts, or raise abc.patience tenfold"
+        )

@@ -1,0 +1,60 @@
+"""The `Context`: how and where a method runs."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from abcsn.engines.pool import Pool
+from abcsn.inference.driver import ProgressCallback
+from abcsn.inference.options import Options
+from abcsn.problem import Problem
+from abcsn.runs.store import RunStore
+from abcsn.simulation import StudySimulator, SupernovaSimulator
+from abcsn.summaries.choice import SummaryRequest
+from abcsn_sim.device import CPU, Device
+
+ENGINES = ("native", "pyabc")
+_STREAM = 2**31 + 2  # beside those of mocks and selection studies
+
+
+@dataclass(frozen=True)
+class Context:
+    """The arguments of one run, checked, with the resources that it may use.
+
+    Attributes:
+        seed: The run's seed.
+        budget: The number of simulations that the run may use.
+        pool: The threads or the cluster. `pool.map(function, items)` uses the threads.
+        store: The run's folder, which is also its journal; None without `out`.
+        progress: The user's callback, or None.
+    """
+
+    seed: int
+    budget: int
+    pool: Pool
+    device: Device = CPU
+    store: RunStore | None = None
+    progress: ProgressCallback | None = None
+    summary: SummaryRequest | None = None
+    sampler: str | None = None
+    engine: str = "native"
+    options: Options = field(default_factory=Options)  # of ABC
+    latents: bool = False
+    counts: Counter[str] = field(default_factory=Counter)  # of tries, by the stage reached
+    outcomes: Counter[str] = field(default_factory=Counter)  # of simulations: "made", "failed"
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """The run's random numbers, which follow from its seed."""
+        return np.random.default_rng([self.seed, _STREAM])
+
+    def simulator(self, problem: Problem) -> StudySimulator:
+        """`simulate(theta[n, parameter], rng)`, which returns summaries[n, summary].
+
+        `simulate.observed` has those of the data, and `simulate.names` their names. The row of a
+        simulation that failed holds NaN. It uses the run's pool, device and `summary`.
+        """
+        supernovae = SupernovaSimulator(problem, self.device, self.summary)
+        return StudySimulator(problem, supernovae, self.pool, self.counts, self.outcomes)

@@ -1,0 +1,182 @@
+"""A Bayesian hierarchical model of mB, x1 and c, with selection (Rubin et al. 2015)."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
+
+import numpy as np
+
+from abcsn.blame import blamed_on
+from abcsn.build.parameters import base_name
+from abcsn.errors import InputError
+from abcsn.likelihood.calibrated import calibrate_probit
+from abcsn.likelihood.components import Population
+from abcsn.likelihood.hierarchical import QUANTITIES, Hierarchical, Probit
+from abcsn.likelihood.memory import Memory, job_name, no_memory
+from abcsn.likelihood.term import Values, strongest
+from abcsn.methods.context import Context
+from abcsn.methods.sampled.likelihood import Likelihood, distance_terms, survey_term
+from abcsn.methods.sampled.method import (
+    LikelihoodMethod,
+    unused_chi2_settings,
+    unused_parameters,
+    unused_systematics,
+)
+from abcsn.methods.sampled.sampling import open_memory
+from abcsn.mocks.spot_check import check_repeats_stored
+from abcsn.posterior import Posterior
+from abcsn.problem import Problem
+from abcsn.results.finishing import has_latents, write_latents
+from abcsn.surveys import FittedSurvey
+from abcsn_sim.arrays import Floats
+from abcsn_sim.levels.catalogue import CatalogueSurvey
+from abcsn_sim.levels.light_curve import LightCurveSurvey
+from abcsn_sim.model.population import is_gaussian
+from abcsn_sim.model.sample import Parameters
+
+_CALIBRATIONS = 2  # the first fit knows no selection; the second is close enough to the truth
+_LATENT_DRAWS = 200  # of the posterior, over which each supernova's true values are averaged
+_USUAL_SCATTER_VARIANCE = 0.01  # mag²; only to judge which of a covariance's terms matter
+
+
+class HierarchicalModel(LikelihoodMethod):
+    name = "hierarchical"
+    evidence = "integrated"
+
+    def likelihood(
+        self, problem: Problem, context: Context, memory: Memory = no_memory
+    ) -> Likelihood:
+        if not problem.fitted_surveys:
+            # True distances integrate out of a hierarchical model of these data, and leave χ².
+            terms = distance_terms(problem, "full")
+            return Likelihood(problem, self.inferred(problem), terms, context.pool.map)
+        return self._likelihood_of(self._models(problem, context, memory), problem, context)
+
+    def inferred(self, problem: Problem) -> list[str]:
+        if _simulates_light_curves(problem):  # the width of selection is then calibrated
+            return [name for name in problem.priors if base_name(name) != "width"]
+        return list(problem.priors)
+
+    def unused(self, problem: Problem) -> Iterator[str]:
+        yield from unused_chi2_settings(problem)
+        yield from unused_parameters(problem, self.inferred(problem))
+        yield from unused_systematics(problem)
+        if problem.effects.scatter in ("G10", "C11"):
+            yield f"{problem.effects.scatter} scatter"
+        if any(survey.simulator.bounds for survey in problem.fitted_surveys):
+            yield "x1_range and c_range"
+        if problem.effects.other_nature:
+            yield "model.nature"
+
+    def arguments(self, problem: Problem) -> Set[str]:
+        return {"sampler", "latents"} if problem.fitted_surveys else {"sampler"}
+
+    def needs_errors(self, problem: Problem) -> bool:
+        return True
+
+    def is_distinct(self, problem: Problem) -> bool:
+        return bool(problem.fitted_surveys)
+
+    def write_extras(self, problem: Problem, context: Context, posterior: Posterior) -> None:
+        """latents.csv, if it is asked for or an earlier attempt wrote one."""
+        assert context.store
+        folder = context.store.folder
+        if posterior.converged and (context.latents or has_latents(folder)):
+            write_latents(folder, self.latents(problem, context, posterior))
+
+    def latents(
+        self, problem: Problem, context: Context, posterior: Posterior
+    ) -> dict[str, np.ndarray]:
+        """Columns [supernova]: the mean and width of its true z, mB, x1 and c, and `outlier`."""
+        context = replace(context)  # whose random numbers start anew, to repeat the run's models
+        with open_memory(context) as memory:
+            models = self._models(problem, context, memory)
+        expand = self._likelihood_of(models, problem, context).values()
+        draws = [expand(theta[None], np) for theta in posterior.samples[:_LATENT_DRAWS]]
+        parts = []
+        for survey, model in zip(problem.fitted_surveys, models, strict=True):
+            assert survey.observations
+            moments = [model.latents(problem.parameters.for_survey(survey.name, v)) for v in draws]
+            columns = {"name": np.array(survey.observations.data.names)}
+            columns["survey"] = np.full(len(survey.sample), survey.name)
+            for name in ("z", *QUANTITIES, "outlier"):
+                mean, square = np.mean([at_draw[name] for at_draw in moments], axis=0)
+                columns |= {name: mean, f"{name}_sd": np.sqrt(np.maximum(square - mean**2, 0))}
+            del columns["outlier_sd"]
+            parts.append(columns)
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _models(self, problem: Problem, context: Context, memory: Memory) -> list[Hierarchical]:
+        """One for each survey. The selection of light curves is calibrated by simulations."""
+        models = []
+        for survey, data in zip(problem.fitted_surveys, problem.data_by_survey, strict=True):
+            cuts = survey.simulator.selection.cuts
+            cuts = {name: ends for name, ends in cuts.items() if name in QUANTITIES}
+            root = strongest(survey.sample.systematics, data["var_mB"][0] + _USUAL_SCATTER_VARIANCE)
+            models.append(Hierarchical(Population(survey.sample), data.measurements[0], cuts, root))
+        if not _simulates_light_curves(problem):
+            return models
+        # Selection is calibrated where the data put the parameters, which takes a fit to find.
+        for _ in range(_CALIBRATIONS):
+            peak = self._likelihood_of(models, problem, context).most_probable(context.rng, memory)
+            inputs, patience = problem.inputs_at(peak), problem.settings.abc.patience
+            for index, survey in enumerate(problem.fitted_surveys):
+                with blamed_on(f"{problem.origin}: {survey.label}"):
+                    probit = _probit(survey, inputs[index], patience, context.rng, memory)
+                models[index] = replace(models[index], calibrated=probit)
+        return models
+
+    def _likelihood_of(
+        self, models: Sequence[Hierarchical], problem: Problem, context: Context
+    ) -> Likelihood:
+        examples, terms = problem.inputs_at(problem.parameters.truth({})), []
+        for survey, model, example in zip(problem.fitted_surveys, models, examples, strict=True):
+            # Until it is calibrated, a limit in some band cannot be taken for one on mB.
+            is_in_a_band = survey.simulator.selection.probit_band
+            withheld = ["m50"] if is_in_a_band and not model.calibrated else []
+            terms.append(survey_term(problem, survey, model.term(example), withheld))
+        job = job_name("hierarchical", *(m.calibrated.offset for m in models if m.calibrated))
+        return Likelihood(problem, self.inferred(problem), terms, context.pool.map, job)
+
+
+def check_exact(problem: Problem, values: Values) -> None:
+    """Refuse a problem whose hierarchical likelihood is only an approximation."""
+    for survey, survey_values in zip(problem.surveys, problem.inputs(values), strict=True):
+        simulator = survey.simulator if isinstance(survey, FittedSurvey) else None
+        if not (
+            isinstance(simulator, CatalogueSurvey)
+            and survey.sample.systematics is None
+            and not simulator.selection.cuts
+            and is_gaussian(survey.sample, survey_values, simulator.bounds)
+        ):
+            raise InputError(
+                f"{problem.origin}: {survey.label}: the exact likelihood needs catalogue-level "
+                "data and Gaussian populations, with exact redshifts, no covariance and no "
+                "cuts on mB, x1 or c"
+            )
+
+
+def _simulates_light_curves(problem: Problem) -> bool:
+    return any(survey.simulates_light_curves for survey in problem.fitted_surveys)
+
+
+def _probit(
+    survey: FittedSurvey,
+    values: Parameters,
+    patience: float,
+    rng: np.random.Generator,
+    memory: Memory,
+) -> Probit:
+    """The survey's selection as a probit in mB, x1 and c, fitted to simulated light curves."""
+    simulator, job = survey.simulator, f"probit {survey.name}"
+    assert isinstance(simulator, LightCurveSurvey)
+
+    def calibrate(seed: Floats) -> Floats:
+        """As one vector, which is what a memory can keep."""
+        found = calibrate_probit(simulator, values, patience, np.random.default_rng(int(seed[0])))
+        return np.hstack([found.depth, found.offset, *found.slopes])
+
+    check_repeats_stored(simulator, values, memory, job)
+    seed = rng.integers(2**52, size=1).astype(float)  # a double holds it exactly
+    packed = memory(job_name(job, *values.values()), calibrate, seed)
+    offset, *slopes = packed[1:].reshape(-1, len(survey.sample))
+    return Probit(offset, tuple(slopes), float(packed[0]))

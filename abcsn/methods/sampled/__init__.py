@@ -1,0 +1,1 @@
+"""What the methods that sample a likelihood have in common."""
