@@ -58,10 +58,6 @@ class RunWarning(str):
         return RunWarning, (self.kind, str(self))
 
 
-class FewSamples(RunWarning):
-    """The warning of a low effective sample size."""
-
-
 def gravest(verdicts: Iterable[str]) -> str:
     """The verdict on a job made of several runs: the worst of theirs."""
     return min(verdicts, key=list(VERDICTS).index)

@@ -13,7 +13,6 @@ from abcsn.inference.prior import prior_ranges
 from abcsn.limits import find_limit
 from abcsn.posterior import (
     MISFIT_P,
-    FewSamples,
     Population,
     Posterior,
     RunWarning,
@@ -87,7 +86,7 @@ def _convergence_warnings(outcome: Outcome) -> list[RunWarning]:
     is_emulated = "emulator_error" in outcome.statistics
     if ess < (_USEFUL_EMULATED_ESS if is_emulated else _USEFUL_ESS):
         text = f"Only {ess:.0f} effective samples, so expect noise. Raise the budget."
-        return [FewSamples("few-samples", text)]
+        return [RunWarning("few-samples", text)]
     return []
 
 
