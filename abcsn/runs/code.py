@@ -1,9 +1,11 @@
 """A digest of a user's function or object, which changes when what it does may have changed."""
 
 import hashlib
+import logging
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -52,6 +54,8 @@ def _parts(given: Any) -> list[Any]:
         return sorted(map(code_digest, given))
     if isinstance(given, ModuleType):
         return [given.__name__]
+    if isinstance(given, logging.Logger):  # which leads to every other logger in the process
+        return [given.name]
     if isinstance(given, CodeType):
         return [given.co_code, given.co_names, given.co_consts]
     if isinstance(given, FunctionType | type):
@@ -76,7 +80,10 @@ def _parts(given: Any) -> list[Any]:
 def _function_parts(function: FunctionType) -> list[Any]:
     names = sorted(_names_in(function.__code__))
     variables = {name: function.__globals__[name] for name in names if name in function.__globals__}
-    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    enclosed = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # a variable that has no value yet
+            enclosed.append(cell.cell_contents)
     # `helpers.distance` names a function in one of the user's own modules.
     members = [
         {name: vars(module)[name] for name in names if name in vars(module)}

@@ -94,15 +94,19 @@ def test_a_changed_method_or_summary_is_refused_its_old_folder(study, tmp_path, 
 
 
 SCRIPT = """
+import logging
 import numpy as np
 from scipy import stats
 KEEP, SCALE, NOISE = 100, np.ones(3), stats.norm(0, 1)
+LOG = logging.getLogger("mine")
 class Base:
-    def size(self): return 5
+    def size(self): LOG.info(""); return 5
 def helper(x): return sum(v for v in x if v not in {"a", "b", "c"}) * SCALE
 def make(power):
     def method(problem, context, tries=3):
+        if tries < 0: return unset
         return helper(problem)[:KEEP] ** power + NOISE.rvs() + Base().size() + method(1, 2)
+    if power < 0: unset = 1
     return method
 method = make(2)
 """
