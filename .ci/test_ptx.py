@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from numba import cuda, typeof
 
-from abcsn.build.definitions import DEFINITIONS, GAUSSIAN
 from abcsn_sim.gpu import kernels
 from abcsn_sim.kernels import fit, flux, layout
 from abcsn_sim.levels.light_curve import LightCurveSurvey
+from abcsn_sim.model.parameters import usual_values
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.sed.bands import load_band
 from abcsn_sim.sed.sources import named_model
@@ -42,7 +42,7 @@ def survey():
 
 
 def test_every_kernel_compiles(ptx, survey):
-    inputs = {name: np.array([DEFINITIONS[name].usual], float) for name in GAUSSIAN}
+    inputs = {name: np.array([value]) for name, value in usual_values().items()}
     keys, rows, counts = np.zeros(1, np.uint64), np.zeros((1, 9, 9), "f4"), np.zeros((1, 2), "i8")
     batch = survey.populations(inputs, keys), survey.settings(inputs)
     fixed = survey.tables, survey.visits, survey.sites, survey.filters, layout.Patience(1, 1)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abcsn.build.parameters import ParameterSet
 from abcsn.errors import InputError
 from abcsn.inference.prior import Prior
 from abcsn.likelihood.probes import Probe
+from abcsn.parameters import ParameterSet
 from abcsn.posterior import STORED_DRAWS, Posterior, effective_sample_size, resample
 from abcsn.settings import Settings, StatedEffects
 from abcsn.surveys import FittedSurvey, LoadedSurvey

@@ -23,8 +23,7 @@ from abcsn.summaries.inputs import SummaryInputs, SurveyInputs
 from abcsn_sim.arrays import Floats, Keys, new_keys
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.device import CPU, Device
-from abcsn_sim.kernels.layout import Patience
-from abcsn_sim.levels.survey import PILOTS, Survey
+from abcsn_sim.levels.survey import PILOTS, Patience, Survey
 from abcsn_sim.model.sample import Parameters
 
 _TASKS_TOGETHER = 16  # that may travel to a cluster's worker in one message
@@ -122,7 +121,7 @@ class SupernovaSimulator:
         fits = self.problem.features != "fluxes"
         simulators = (survey.simulator for survey in self.problem.fitted_surveys)
         return [
-            self.device.survey(replace(simulator, filters=simulator.filters._replace(fits=fits)))
+            self.device.survey(simulator if fits else simulator.without_fits())
             for simulator in simulators
         ]
 

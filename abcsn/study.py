@@ -30,7 +30,6 @@ from abcsn.methods.hierarchical import HierarchicalModel, check_exact
 from abcsn.mocks.drawing import make_mock, mock_truth
 from abcsn.mocks.mock import Mock
 from abcsn.posterior import Posterior
-from abcsn.problem import Problem
 from abcsn.results.finishing import finish_run
 from abcsn.runs.store import run_store
 from abcsn.simulation import StudySimulator
@@ -84,11 +83,6 @@ class Study:
         return f"<{'; '.join(parts)}; infers {', '.join(self.priors)}>"
 
     @property
-    def ensemble(self) -> Problem:
-        """The former name of `problem`."""
-        return self.problem
-
-    @property
     def blinded(self) -> tuple[str, ...]:
         """The parameters that the hidden cosmology shifts."""
         return self.problem.blinded
@@ -105,11 +99,12 @@ class Study:
             problem.parameters.describe_priors(),
             find_method(method).inferred(problem),
         )
+        formulas = [f"{name} = {given.text}" for name, given in problem.parameters.formulas.items()]
         return {
             "level": problem.level,
             "priors": {name: text for name, text in priors.items() if name in inferred},
             "fixed": problem.parameters.fixed,
-            "notes": self.notes + self.data_warnings,
+            "notes": formulas + self.notes + self.data_warnings,
         }
 
     def run(

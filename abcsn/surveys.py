@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
@@ -9,14 +11,16 @@ import numpy as np
 
 from abcsn.errors import InputError
 from abcsn.io.supernovae import Supernovae
+from abcsn.parameters import ParameterSet
 from abcsn.settings import MockSettings
 from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.catalogue import Catalogue
-from abcsn_sim.levels.distance import HubbleDiagram
+from abcsn_sim.levels.distance import HubbleDiagram, SurveyOffset
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.levels.survey import Survey
 from abcsn_sim.model.cosmology import HiddenCosmology
-from abcsn_sim.model.sample import Sample
+from abcsn_sim.model.model import Model
+from abcsn_sim.model.sample import Parameters, Sample
 
 if TYPE_CHECKING:
     from abcsn_sim.sed.sources import SaltModel
@@ -52,6 +56,7 @@ class LoadedSurvey:
     label: str  # for messages
     sample: Sample  # without data, the two ends of the redshift range
     mock: MockSettings
+    model: Model = field(default_factory=Model)
     observations: Observed | None = None
     data: Catalogue | None = None  # the observations, with the columns that a simulation has
     table: Mapping[str, Floats] = field(default_factory=dict)  # all their columns [supernova]
@@ -64,6 +69,9 @@ class LoadedSurvey:
 
     def blinded_by(self, hidden: HiddenCosmology) -> Self:
         return replace(self, sample=replace(self.sample, hidden=hidden))
+
+    def with_model(self, model: Model) -> Self:
+        return replace(self, model=model)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,8 +105,13 @@ class FittedSurvey(LoadedSurvey):
         simulator = replace(self.simulator, sample=replace(self.simulator.sample, hidden=hidden))
         return replace(super().blinded_by(hidden), simulator=simulator)
 
+    def with_model(self, model: Model) -> Self:
+        return replace(self, model=model, simulator=replace(self.simulator, model=model))
 
-def joint_diagram(surveys: Sequence[LoadedSurvey]) -> HubbleDiagram | None:
+
+def joint_diagram(
+    surveys: Sequence[LoadedSurvey], parameters: ParameterSet
+) -> HubbleDiagram | None:
     """One Hubble diagram of the surveys of distances; None if there are none.
 
     A survey without data gets the errors of a typical release.
@@ -118,7 +131,23 @@ def joint_diagram(surveys: Sequence[LoadedSurvey]) -> HubbleDiagram | None:
         systematics=_joint_root(members),
         hidden=members[0].sample.hidden,
     )
-    return HubbleDiagram(joint, np.concatenate(errors), np.concatenate(anchors))
+    offsets = tuple(
+        SurveyOffset(rows, partial(_offset, survey, parameters), not survey.model.formulas)
+        for survey, rows in zip(members, survey_rows(members), strict=True)
+        if parameters.source(survey.name, "offset") in parameters
+    )
+    cosmology = members[0].model.cosmology
+    return HubbleDiagram(joint, np.concatenate(errors), np.concatenate(anchors), cosmology, offsets)
+
+
+def survey_rows(surveys: Sequence[LoadedSurvey]) -> list[slice]:
+    """Each survey's part of the supernovae of them all."""
+    ends = np.cumsum([0, *(len(survey.sample) for survey in surveys)]).tolist()
+    return [slice(start, stop) for start, stop in pairwise(ends)]
+
+
+def _offset(survey: LoadedSurvey, parameters: ParameterSet, values: Parameters, xp: Any) -> Any:
+    return survey.model.offset(survey.sample, parameters.for_survey(survey.name, values), xp)
 
 
 def _typical_error(sample: Sample) -> Floats:

@@ -30,9 +30,9 @@ def make_study(count):
 def kernel_rate(study, truth, name):
     """Light curves simulated and fitted in a second, including the transfer of the inputs."""
     device = load_device(name, is_here=True)
-    survey = device.survey(study.ensemble.surveys[0].simulator)
+    survey = device.survey(study.problem.surveys[0].simulator)
     batch = device.task_size(len(survey.sample))
-    (inputs,) = study.ensemble.inputs({n: np.full(batch, value) for n, value in truth.items()})
+    (inputs,) = study.problem.inputs({n: np.full(batch, value) for n, value in truth.items()})
     keys = new_keys(np.random.default_rng(0), batch)
     arguments = survey.populations(inputs, keys), survey.settings(inputs), keys
     patience, rates = survey.patience_for(inputs, keys), []

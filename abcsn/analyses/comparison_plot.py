@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
-from abcsn.build.definitions import SHARED
 from abcsn.hubble import nearest_quarter
 from abcsn.methods import METHODS
 from abcsn.posterior import Posterior
@@ -54,7 +53,7 @@ def comparison_figure(
     else:
         figure = Figure(figsize=(6, 5.6), layout="constrained")
         left = figure.subfigures(1, 1, squeeze=False)[0, 0]
-    _contours(left, posteriors, truth)
+    _contours(left, posteriors, truth, study.problem.parameters.cosmological)
     styles = _styles(posteriors)
     labels = [m if p.verdict == "ok" else f"{m} ({p.verdict})" for m, p in posteriors.items()]
     handles = [Line2D([], [], color=styles[m].colour, linestyle=styles[m].line) for m in posteriors]
@@ -65,11 +64,14 @@ def comparison_figure(
 
 
 def _contours(
-    figure: SubFigure, posteriors: Mapping[str, Posterior], truth: Mapping[str, float]
+    figure: SubFigure,
+    posteriors: Mapping[str, Posterior],
+    truth: Mapping[str, float],
+    cosmological: set[str],
 ) -> None:
     """Of the cosmology, or if that is fixed, of the first other parameters."""
     inferred = list(dict.fromkeys(name for p in posteriors.values() for name in p.names))
-    names = ([name for name in inferred if name in SHARED] or inferred)[:_MOST_PARAMETERS]
+    names = ([name for name in inferred if name in cosmological] or inferred)[:_MOST_PARAMETERS]
     densities = {method: Densities(p, names) for method, p in posteriors.items()}
     styles, ranges = _styles(posteriors), {}
     for name in names:

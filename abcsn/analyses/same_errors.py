@@ -10,6 +10,7 @@ from abcsn.methods import running
 from abcsn.methods.chi2 import Chi2
 from abcsn.methods.sampled.scatter import free_scatters, scatter_of
 from abcsn.study import Study
+from abcsn_sim.model.tripp import TrippRelation
 
 _DECIMALS = 5  # so that another processor finds the same study, and can resume it
 
@@ -33,11 +34,11 @@ def with_same_errors(
             )
     if problem.settings.chi2.log_determinant or not free_scatters(problem):
         return dict(studies), {}
-    sizes = [len(survey.sample) for survey in problem.surveys]
+    sizes = {survey.name: len(survey.sample) for survey in problem.surveys}
     needed = [_scatters(model, workers) for model in studies.values()]
-    least = min(needed, key=lambda scatters: np.square(scatters) @ sizes)
+    least = min(needed, key=lambda found: sum(sizes[name] * found[name] ** 2 for name in found))
     fixed = {name: _with_scatters(model, least) for name, model in studies.items()}
-    return fixed, {s.name: scatter for s, scatter in zip(problem.surveys, least, strict=True)}
+    return fixed, least
 
 
 def _errors_of(study: Study) -> list[Any]:
@@ -53,28 +54,34 @@ def _errors_of(study: Study) -> list[Any]:
     ):
         scatter = scatter_of(problem, survey.name)
         parts += [len(survey.sample), stated.get("covariance"), stated["redshift_error"]]
-        parts += [values["sigma_v"].item(), values["sigma_lens"].item()]
-        parts.append(problem.parameters.fixed.get(scatter, scatter))
+        relation = TrippRelation.of(survey.model, survey.sample, values)
+        parts += [np.ravel(relation.sigma_v).tolist(), np.ravel(relation.sigma_lens).tolist()]
+        is_free = scatter in problem.priors
+        parts.append(scatter if is_free else np.ravel(relation.sigma_int).tolist())
     return parts
 
 
-def _scatters(study: Study, workers: int | None) -> list[float]:
-    """Each survey's sigma_int at this model's best fit."""
+def _scatters(study: Study, workers: int | None) -> dict[str, float]:
+    """By survey, its sigma_int at this model's best fit, unless that is a formula."""
     problem = running.prepared(study.problem, Chi2())
     with running.open_context(problem, workers=workers) as context:
         likelihood = Chi2().likelihood(problem, context)
     inputs = study.problem.inputs_at(study.truth() | dict(likelihood.scatters))
-    return [round(values["sigma_int"].item(), _DECIMALS) for values in inputs]
+    return {
+        survey.name: round(values["sigma_int"].item(), _DECIMALS)
+        for survey, values in zip(problem.surveys, inputs, strict=True)
+        if "sigma_int" in values
+    }
 
 
-def _with_scatters(study: Study, scatters: list[float]) -> Study:
-    shared, surveys = dict(study.content.get("parameters", {})), study.content["survey"]
-    shared.pop("sigma_int", None)
-    surveys = [
-        survey | {"parameters": survey.get("parameters", {}) | {"sigma_int": scatter}}
-        for survey, scatter in zip(
-            [surveys] if isinstance(surveys, dict) else surveys, scatters, strict=True
-        )
-    ]
+def _with_scatters(study: Study, scatters: Mapping[str, float]) -> Study:
+    shared, stated = dict(study.content.get("parameters", {})), study.content["survey"]
+    if "sigma_int" not in study.problem.parameters.formulas:
+        shared.pop("sigma_int", None)
+    surveys = [dict(survey) for survey in ([stated] if isinstance(stated, dict) else stated)]
+    for survey, loaded in zip(surveys, study.problem.surveys, strict=True):
+        if loaded.name in scatters:
+            fixed = {"sigma_int": scatters[loaded.name]}
+            survey["parameters"] = survey.get("parameters", {}) | fixed
     content = study.content | {"parameters": shared, "survey": surveys}
     return Study(content, study.folder, study.problem.origin)

@@ -22,19 +22,20 @@ from abcsn.methods.running import seed_and_budget
 from abcsn.mocks.bias import (
     BINS,
     DRAWS,
-    Standardisation,
     SurveyBias,
     corrected_distances,
     measure_bias,
 )
 from abcsn.mocks.drawing import exposure, search_for
+from abcsn.mocks.standardisation import Standardisation
 from abcsn.runs.folder import Folder, claimed
 from abcsn.runs.journal import kept
 from abcsn.study import Study
 from abcsn.surveys import FittedSurvey
 from abcsn_sim.arrays import Floats
+from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
-from abcsn_sim.model.sample import Parameters, Sample
+from abcsn_sim.model.sample import Parameters
 
 OUTPUTS = (
     "selection.csv",
@@ -218,9 +219,12 @@ def _hubble_diagram(
             assert mock
             data = with_salt_fits(mock.subset(mock.table.text("SURVEY") == as_cell(survey.name)))
         z, bias = data["z"], effects.surveys[survey.name]
-        sample = Sample(z, data["z_helio"] if data.has("z_helio") else z, data.get("host_log_mass"))
+        sample = survey.sample
+        if not survey.observations:
+            sample = sample.moved_to(z, data.get("host_log_mass"))
+        fits = Catalogue.of_fits(*np.split(salt_columns(data), [3]))
         known = {"name": np.array(data.names), "survey": np.full(len(z), survey.name)}
-        distances = corrected_distances(survey, parameters, bias, sample, salt_columns(data))
+        distances = corrected_distances(survey, parameters, bias, sample, fits)
         simulated = {"simulated": np.full(len(z), int(survey.observations is None))}
         parts.append(known | {"z": z, "z_helio": sample.z_helio} | distances | simulated)
     return joined_columns(parts)

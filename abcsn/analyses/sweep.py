@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-from abcsn.build.parameters import base_name
 from abcsn.config.survey import SurveySpec
 from abcsn.errors import InputError, suggestion
 from abcsn.study import Study
+from abcsn_sim.model.parameters import base_name
 
 _SHORT_NAMES = {name: ["selection", "probit", name] for name in ("m50", "width")}
 _SHORT_NAMES |= {"shift": ["selection", "shift"]}

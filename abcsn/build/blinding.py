@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from abcsn.build.parameters import base_name
 from abcsn.config.schema import StudySpec
 from abcsn.io.fitres import is_mock
 from abcsn.likelihood.probes import Predict, Probe
@@ -24,6 +23,7 @@ from abcsn.problem import Problem
 from abcsn.surveys import LoadedSurvey, joint_diagram
 from abcsn_sim.arrays import Floats
 from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, HiddenCosmology
+from abcsn_sim.model.parameters import base_name
 
 # Each offset is uniform within this reach, several times the error of today's surveys.
 REACH = {"Om": 0.1, "w": 0.3, "wa": 1.0, "Ok": 0.1, "H0": 5.0, "rd_h": 5.0, "M": 0.15}
@@ -43,7 +43,7 @@ def blinded_problem(problem: Problem, spec: StudySpec, identity: Mapping[str, An
     if not (offsets := hidden_offsets(problem, spec, identity)):
         return problem
     parameters = problem.parameters
-    fiducial = {name: parameters[name].usual for name in parameters.specs} | parameters.fixed
+    fiducial = {name: parameters[name].usual for name in parameters.names} | parameters.fixed
     hidden = {name: value + offsets.get(name, 0.0) for name, value in fiducial.items()}
     cosmology = HiddenCosmology(
         fiducial={name: fiducial[name] for name in COSMOLOGY_PARAMETERS},
@@ -58,7 +58,7 @@ def blinded_problem(problem: Problem, spec: StudySpec, identity: Mapping[str, An
     return replace(
         problem,
         surveys=surveys,
-        diagram=joint_diagram(surveys),
+        diagram=joint_diagram(surveys, parameters),
         probes=probes,
         blinded=tuple(offsets),
         blinding=_fingerprint(offsets),

@@ -14,10 +14,9 @@ from abcsn.problem import Problem
 from abcsn.surveys import FittedSurvey
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.errors import ModelError
-from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.levels.light_curve import LightCurveSurvey
-from abcsn_sim.levels.survey import Survey, list_counts
+from abcsn_sim.levels.survey import Patience, Survey, list_counts
+from abcsn_sim.model.model import Model
 from abcsn_sim.model.sample import Parameters
 from abcsn_sim.survey.photometry import peak_in_band
 from abcsn_sim.survey.selection import LEAST_BANDS, Selection, make_filters
@@ -152,21 +151,23 @@ def _brightest(survey: Survey, band: str | None, data: Supernovae) -> Floats:
 def _check_observable(survey: LightCurveSurvey, data: Supernovae) -> None:
     """Simulate supernovae about as bright as each observed one, with cuts but no selection."""
     count, key = len(data), np.zeros(1, np.uint64)
-    like = dict.fromkeys(("M", "alpha", "beta", "gamma", "sigma_v", "sigma_lens", "wa", "Ok"), 0.0)
-    like |= {"Om": 0.3, "w": -1.0, "H0": 70.0, "sigma_int": 0.2}
-    like |= {f"{q}_mean": data[q].mean() for q in ("x1", "c")}
-    like |= {f"{q}_sigma": data[q].std() for q in ("x1", "c")}
-    parameters = {name: np.array([value]) for name, value in like.items()}
+    similar = dict.fromkeys(
+        ("M", "alpha", "beta", "gamma", "sigma_v", "sigma_lens", "wa", "Ok"), 0.0
+    )
+    similar |= {"Om": 0.3, "w": -1.0, "H0": 70.0, "sigma_int": 0.2}
+    similar |= {f"{q}_mean": data[q].mean() for q in ("x1", "c")}
+    similar |= {f"{q}_sigma": data[q].std() for q in ("x1", "c")}
+    parameters = {name: np.array([value]) for name, value in similar.items()}
     cuts = Selection(cuts=survey.selection.cuts)
     filters = make_filters(cuts, survey.cadence, survey.visits)
-    survey = replace(survey, selection=cuts, filters=filters, bounds={})
+    survey = replace(survey, selection=cuts, filters=filters, model=Model())
     population = survey.populations(parameters, key)._replace(modulus=np.array([data["mB"]]))
     patience = Patience(1_000_000 + 300 * count, 100_000 + 100 * count)
     result = survey.draw(population, survey.settings(parameters), key, patience)
     if not result.complete[0]:
         # Supernovae are taken in turn, so the first one missing used up the tries.
         order = survey.sites.order
-        row = int(order[np.isnan(result.rows[0, layout.MB, order]).argmax()])
+        row = int(order[result.catalogue.kept[0, order].argmin()])
         raise InputError(
             f"{data.place(row)}: the cadence and cuts keep no supernova like this one "
             f"(z = {data['z'][row]:g}, mB = {data['mB'][row]:g}). Of all tries: "

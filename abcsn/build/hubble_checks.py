@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from abcsn.build.definitions import DEFINITIONS
 from abcsn.io.light_curves import LightCurveSet
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
 from abcsn_sim.model.cosmology import Distances, magnitude_per_velocity
+from abcsn_sim.model.parameters import PARAMETERS
 
 _SCATTER, _VELOCITY_SCATTER = 0.12, 250.0  # mag and km/s that a right VPEC leaves
 _TAIL_FREEDOM = 4  # of Student's t, so that a few outliers decide nothing
@@ -87,7 +87,7 @@ def _brightness_warning(curves: LightCurveSet, fits: Floats) -> str | None:
 
 def _residuals(curves: LightCurveSet, fits: Floats) -> Floats:
     """From the usual cosmology and Tripp relation. NaN for the nearest supernovae."""
-    Om, M, alpha, beta = (DEFINITIONS[name].usual for name in ("Om", "M", "alpha", "beta"))
+    Om, M, alpha, beta = (PARAMETERS[name].usual for name in ("Om", "M", "alpha", "beta"))
     z = curves.z_hd
     modulus = Distances.at(np.maximum(z, _LOWEST_REDSHIFT), curves.z_helio).modulus(Om)
     residuals = fits[layout.MB] + alpha * fits[layout.X1] - beta * fits[layout.C] - M - modulus
@@ -97,7 +97,7 @@ def _residuals(curves: LightCurveSet, fits: Floats) -> Floats:
 def _errors(curves: LightCurveSet, fits: Floats) -> Floats:
     """Roughly: they only weigh the supernovae against one another."""
     per_velocity = magnitude_per_velocity(np.maximum(curves.z_cmb, _LOWEST_REDSHIFT))
-    from_colour = DEFINITIONS["beta"].usual ** 2 * fits[layout.VAR_C]
+    from_colour = PARAMETERS["beta"].usual ** 2 * fits[layout.VAR_C]
     return np.asarray(np.sqrt(_SCATTER**2 + (_VELOCITY_SCATTER * per_velocity) ** 2 + from_colour))
 
 

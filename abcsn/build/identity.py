@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from abcsn.build.parameters import ParameterSet
 from abcsn.config.schema import StudySpec
 from abcsn.files import user_path
 from abcsn.io.given import Given
+from abcsn.parameters import ParameterSet
 
 _WITH_FILES = ("survey", "probe", "systematics", "model")
 _WITHOUT_FILES = ("name", "kind", "where", "zero_point_bands", "quantities")
@@ -48,9 +48,7 @@ def study_identity(
     identity |= {key: by_content(getattr(spec, key), key) for key in _WITH_FILES}
     for survey in identity["survey"]:
         survey["where"] = {name: kept.model_dump() for name, kept in survey["where"].items()}
-    identity["parameters"] = [
-        (n, p.model_dump(exclude_none=True)) for n, p in parameters.specs.items()
-    ]
+    identity["parameters"] = parameters.identity
     others = [path for path in dict.fromkeys(read) if path not in counted and path.is_file()]
     identity["files"] = [file_hash(path) for path in others]
     for path, digest in zip(others, identity["files"], strict=True):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,6 @@ import numpy as np
 from abcsn.build.covariance_sums import check_counted_once, joint_root
 from abcsn.build.covariances import Covariance, check_only_systematics, covariances_of_distances
 from abcsn.build.data_notes import CUTS_OF_SAMPLING, assumptions, how_read, picked_by
-from abcsn.build.definitions import DEFINITIONS
 from abcsn.build.where import check_no_disguised_cut, matches
 from abcsn.config.schema import StudySpec
 from abcsn.config.survey import MOST_REDSHIFT_ERROR, SurveySpec, TrippCovarianceSpec
@@ -29,11 +27,12 @@ from abcsn.io.sifting import reject_totals, sifted
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import BadRowsError, TextTable
 from abcsn.io.unread import unread_warnings
-from abcsn.likelihood.tripp import tripp_factors
 from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.errors import ModelError
+from abcsn_sim.model.parameters import PARAMETERS
 from abcsn_sim.model.rates import Rate
 from abcsn_sim.model.sample import Sample
+from abcsn_sim.model.tripp import tripp_factors
 from abcsn_sim.survey.selection import LEAST_SNR, PIVOT_PHASE, Cuts
 
 if TYPE_CHECKING:
@@ -109,7 +108,7 @@ def covariance_root(parts: Sequence[Observations]) -> Floats:
     """F[supernova, k], where F Fᵀ is the covariance of these surveys' magnitudes, in mag²."""
     first = parts[0]
     if first.tripp_matrices is not None:
-        usual = tripp_factors(DEFINITIONS["alpha"].usual, DEFINITIONS["beta"].usual)
+        usual = tripp_factors(PARAMETERS["alpha"].usual, PARAMETERS["beta"].usual)
         return square_root(np.tensordot(usual, first.tripp_matrices, 1), first.covariance_paths[0])
     root = joint_root([part.covariances for part in parts], [len(part.data) for part in parts])
     assert root is not None
@@ -125,16 +124,26 @@ def read_observations(
     study: StudySpec,
     folder: Path,
     read_matrix: ReadMatrix,
-    fits: "Fits | None" = None,
+    fits: "Fits | None",
+    check_rows: Callable[[Supernovae], object],
 ) -> Observations:
-    """`fits` are those of the data, if the data are light curves."""
+    """`fits` are those of the data, if the data are light curves.
+
+    `check_rows` raises `BadRowsError` for any further rows that the study cannot use.
+    """
     source, level = data_source(spec, folder), study.level
     path = source.path if isinstance(source, Given) else source
     covariances = tuple(user_path(name, folder) for name in spec.covariance_files)
     table = as_table(fits.columns, path) if fits else supernova_table(source)
     table, counts, warnings = _rows_kept(table, spec, level, fits)
     limits = (_FIT_REQUIREMENTS if fits else {}) | spec.cuts.limits
-    read = partial(read_rows, spec=spec, study=study, limits=limits)
+
+    def read(table: TextTable) -> tuple[Supernovae, list[str]]:
+        data, passing = read_rows(table, spec, study, limits)
+        if len(data):
+            check_rows(data)
+        return data, passing
+
     try:
         (data, passing), faults = sifted(read, table) if spec.drop_invalid else (read(table), [])
     except BadRowsError as error:
@@ -164,6 +173,7 @@ def read_observations(
         warnings += fits.warnings
     else:
         models_contamination = "contamination" in study.parameters | spec.parameters
+        models_contamination |= bool(study.model and study.model.contaminant)
         warnings += unread_warnings(
             data, level, picked_by(data, spec), bool(covariances), models_contamination
         )

@@ -1,277 +1,178 @@
-"""The parameters of a study: which are fixed, and the priors of the rest.
-
-One that belongs to a single survey is named SURVEY.name, and that survey reads it for `name`.
-"""
+"""From what a study states to every parameter in force."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import zip_longest
-from numbers import Real
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-import numpy as np
-from scipy import stats
-
-from abcsn.build import definitions as kinds
-from abcsn.build.definitions import DEFINITIONS, Definition
+from abcsn.build.parameter_checks import ParameterChecks
+from abcsn.build.priors import describe_prior, distribution_of
+from abcsn.build.stated import Stated
 from abcsn.config.parameters import ParameterSpec
-from abcsn.config.rules import survey_label
 from abcsn.config.schema import StudySpec
-from abcsn.config.selection import OF_SELECTION
-from abcsn.config.survey import SurveySpec
-from abcsn.errors import InputError, suggestion
-from abcsn_sim.arrays import Floats
-from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS
-from abcsn_sim.model.population import CONTAMINATION_PARAMETERS
-from abcsn_sim.model.sample import Parameters, Sample, split_by_host
+from abcsn.parameters import (
+    PROBES,
+    ParameterSet,
+    is_absolute_magnitude,
+    magnitude_shift,
+    prerequisite_of,
+    reached_from,
+    source_among,
+)
+from abcsn_sim.model.cosmology import USUAL_COSMOLOGY, Cosmology
+from abcsn_sim.model.model import HOST_STEP
+from abcsn_sim.model.parameters import MASSIVE, LeftOut, Parameter, Role, base_name
+from abcsn_sim.model.sample import HOST_MASS, Sample, split_by_host
 
-_PROBES = ""  # stands among the surveys' names for whatever else reads parameters
 _FREE = ParameterSpec(free=True)
+_H0_LEVELS = [1e-4, 0.9999]  # the default prior of M must allow nearly all of H0's
 
 
-def base_name(name: str) -> str:
-    return name.rpartition(".")[2]
+def build_parameters(
+    study: StudySpec, samples: Sequence[Sample], origin: str, cosmology: Cosmology = USUAL_COSMOLOGY
+) -> ParameterSet:
+    """`samples` are those of the study's surveys."""
+    stated = Stated(study)
+    shared = _shared_names(stated, cosmology)
+    records = _records(stated, shared)
+    names_read = _names_read(stated, shared, records, cosmology)
+    checks = ParameterChecks(stated, records, names_read, samples, origin)
+    checks.check_statements()
+
+    given = {name: statement.spec for name, statement in stated.statements.items()}
+    specs = given | _left_out(stated, records, names_read, split_by_host(samples))
+    checks.check_in_force(specs)
+    free = [name for name, spec in specs.items() if spec.free]
+    specs |= {name: _default_prior(records, name, specs["H0"]) for name in free}
+    return _parameter_set(specs, frozenset(specs.keys() - given | {*free}), records, names_read)
 
 
-@dataclass(frozen=True)
-class ParameterSet:
-    """Every parameter in force: the study's own in its order, then those it leaves out."""
+def _shared_names(stated: Stated, cosmology: Cosmology) -> list[str]:
+    """Those of the cosmology and the probes, and all that their formulas read."""
+    probed = [
+        name
+        for name, parameter in stated.built_in.items()
+        if parameter.role is Role.COSMOLOGY and name in stated.measured_by_probes
+    ]
+    return reached_from([*cosmology.names, *probed], stated.formulas_for(PROBES))
 
-    specs: dict[str, ParameterSpec]
-    defaulted: frozenset[str]  # those whose value or prior the study does not state
-    definitions: dict[str, Definition]
-    names_read: dict[str, list[str]]  # by survey
 
-    @classmethod
-    def of(cls, study: StudySpec, samples: Sequence[Sample], origin: str) -> Self:
-        surveys = dict(zip(study.survey_names, study.survey, strict=True))
-        names_read = {name: kinds.names_read(study, survey) for name, survey in surveys.items()}
-        probed = {*COSMOLOGY_PARAMETERS, *kinds.measured_by_probes(study)} & kinds.SHARED
-        names_read[_PROBES] = [name for name in DEFINITIONS if name in probed]
-        empty = cls({}, frozenset(), kinds.definitions_for(study), names_read)
-        stated = list(_stated(study))
-        given = {name: spec for _, name, spec in stated}
-        for place, name, spec in stated:
-            if cause := empty._objection(name, spec, given, study, samples):
-                raise InputError(f"{origin}: {place}: {cause}")
-        specs = given | empty._left_out(given, study, split_by_host(samples))
-        free = [name for name, spec in specs.items() if spec.free]
-        H0 = empty._default_prior("H0", None) if specs["H0"].free else specs["H0"]
-        specs |= {name: empty._default_prior(name, H0) for name in free}
-        return replace(empty, specs=specs, defaulted=frozenset(specs.keys() - given | {*free}))
+def _records(stated: Stated, shared: list[str]) -> dict[str, Parameter]:
+    """The built-in ones, and then one for each new name."""
+    records = dict(stated.built_in)
+    for name in map(base_name, stated.statements):
+        role = Role.COSMOLOGY if name in shared else Role.POPULATION
+        new = Parameter(name, math.nan, None, role=role, left_out=LeftOut.ABSENT, in_moments=True)
+        records.setdefault(name, new)
+    return records
 
-    def __getitem__(self, name: str) -> Definition:
-        return self.definitions[base_name(name)]
 
-    @property
-    def fixed(self) -> dict[str, float]:
-        return {name: spec.fixed for name, spec in self.specs.items() if spec.fixed is not None}
+def _names_read(
+    stated: Stated, shared: list[str], records: Mapping[str, Parameter], cosmology: Cosmology
+) -> dict[str, list[str]]:
+    names_read = {}
+    for survey in stated.surveys:
+        roots = [*cosmology.names, *stated.built_in_read_by(survey)]
+        used = {use.name for use in stated.uses(survey, roots)}
+        # A formula cannot bring in a built-in parameter of an option that the survey lacks.
+        names = {*roots, *(used - stated.built_in.keys()), *(used & {*shared})}
+        names_read[survey] = [name for name in records if name in names]
+    return names_read | {PROBES: [name for name in records if name in shared]}
 
-    @property
-    def inferred(self) -> list[str]:
-        return [name for name, spec in self.specs.items() if spec.fixed is None]
 
-    @cached_property
-    def priors(self) -> dict[str, Any]:
-        return {name: _distribution(self.specs[name], self[name]) for name in self.inferred}
+def _left_out(
+    stated: Stated,
+    records: Mapping[str, Parameter],
+    names_read: Mapping[str, list[str]],
+    has_hosts: bool,
+) -> dict[str, ParameterSpec]:
+    """What stands for each parameter that is in the model, but not in the study."""
+    specs = {}
+    for survey, names in names_read.items():
+        own_shapes = [] if survey == PROBES else stated.own_shapes(survey)
+        for name in names:
+            full = source_among(stated.statements, survey, name)
+            if name in own_shapes:
+                full = f"{survey}.{name}"
+            if full in stated.statements:
+                continue
+            fate = _fate(stated, survey, records[name], has_hosts)
+            if fate is LeftOut.INFERRED:
+                specs[full] = _FREE
+            elif fate is LeftOut.HELD:
+                specs.setdefault(full, ParameterSpec(fixed=records[name].usual))
+    return specs
 
-    @property
-    def gaussian(self) -> bool:
-        """Whether means and covariances over all surveys together say all that can be said."""
-        contaminated = any(v for n, v in self.fixed.items() if base_name(n) == "contamination")
-        return kinds.GAUSSIAN.issuperset(self.inferred) and not contaminated
 
-    def describe_priors(self) -> dict[str, str]:
-        described = {}
-        for name, spec in self.specs.items():
-            if spec.uniform:
-                default = " (default)" * (name in self.defaulted)
-                described[name] = (
-                    f"uniform from {spec.uniform[0]:g} to {spec.uniform[1]:g}{default}"
-                )
-            elif spec.normal:
-                ends = {"above": self[name].least, "below": self[name].most}
-                cut = "".join(f", {word} {v:g}" for word, v in ends.items() if math.isfinite(v))
-                described[name] = f"normal {spec.normal[0]:g} ± {spec.normal[1]:g}{cut}"
-        return described
-
-    @property
-    def physical(self) -> dict[str, tuple[float, float]]:
-        """The range that each inferred parameter can have at all, whatever its prior."""
-        return {name: (self[name].least, self[name].most) for name in self.inferred}
-
-    def expand(self, theta: Floats) -> dict[str, Floats]:
-        """Every parameter's values, given theta[n, inferred parameter]."""
-        fixed = {name: np.full(len(theta), value) for name, value in self.fixed.items()}
-        return fixed | dict(zip(self.inferred, np.array(theta.T, dtype=float), strict=True))
-
-    def for_survey(self, survey: str, values: Parameters) -> dict[str, Floats]:
-        """The values under the names that this survey's simulator reads."""
-        sources = {name: _source(survey, name, values) for name in self.names_read[survey]}
-        return {name: values[source] for name, source in sources.items() if source in values}
-
-    def truth(self, values: Mapping[str, float]) -> dict[str, float]:
-        """For a mock: the value given, else fixed, else the stated prior's median, else usual."""
-        for name, value in values.items():
-            if not self._readers(name, self.specs):
-                raise InputError(
-                    f"cannot set '{name}' in this study; {suggestion(name, self.specs)}"
-                )
-            if not (
-                isinstance(value, Real)
-                and math.isfinite(value)
-                and self[name].least <= float(value) <= self[name].most
-            ):
-                raise InputError(
-                    f"cannot set {name} to {value!r}: it must be a number in its physical range"
-                )
-        truth = {name: self[name].usual for name in self.specs} | self.fixed
-        stated = {n: p for n, p in self.priors.items() if n not in self.defaulted}
-        truth |= {name: float(f"{prior.median():.12g}") for name, prior in stated.items()}
-        for name in self.defaulted - values.keys():
-            truth[name] += _magnitude_shift(values.get("H0", truth["H0"])) * (
-                base_name(name) == "M"
-            )
-        if "contamination" in map(base_name, values):
-            truth |= {n: truth.get(n, self[n].usual) for n in CONTAMINATION_PARAMETERS[1:]}
-        for name in values:
-            if base_name(name) in CONTAMINATION_PARAMETERS[1:] and base_name(name) not in truth:
-                raise InputError(f"cannot set {name} without contamination")
-        return truth | {name: float(value) for name, value in values.items()}
-
-    def _readers(self, name: str, others: Mapping[str, object]) -> list[str]:
-        """The surveys that would read `name` if it were among `others`."""
-        base = base_name(name)
-        if base != name and base in kinds.SHARED:
-            return []
-        return [
-            survey
-            for survey, names in self.names_read.items()
-            if base in names and _source(survey, base, {**others, name: None}) == name
-        ]
-
-    def _left_out(
-        self, given: Mapping[str, ParameterSpec], study: StudySpec, has_hosts: bool
-    ) -> dict[str, ParameterSpec]:
-        specs, usually_held = {}, kinds.HELD - kinds.measured_by_probes(study)
-        for (survey, names), spec in zip_longest(self.names_read.items(), study.survey):
-            own = _own_shapes(study, spec) if spec else []
-            optional = kinds.OPTIONAL | OF_SELECTION
-            if share := given.get(_source(survey, "contamination", given)):
-                optional -= {*CONTAMINATION_PARAMETERS}
-            idle = {*CONTAMINATION_PARAMETERS} if share and share.fixed == 0 else set()
-            for name in names:
-                full = f"{survey}.{name}" if name in own else _source(survey, name, given)
-                if full not in given and name not in optional:
-                    held = name in usually_held | idle or (name == "gamma" and not has_hosts)
-                    specs[full] = ParameterSpec(fixed=self[name].usual) if held else _FREE
-        return specs
-
-    def _default_prior(self, name: str, H0: ParameterSpec | None) -> ParameterSpec:
-        low, high = self[name].prior or (0, 0)
-        if base_name(name) == "M" and H0:
-            ends = [H0.fixed] * 2 if H0.fixed else _distribution(H0, self["H0"]).ppf([1e-4, 0.9999])
-            low = round(low + _magnitude_shift(ends[0]), 2)
-            high = round(high + _magnitude_shift(ends[1]), 2)
-        return ParameterSpec(uniform=(low, high))
-
-    def _objection(
-        self,
-        name: str,
-        spec: ParameterSpec,
-        given: Mapping[str, ParameterSpec],
-        study: StudySpec,
-        samples: Sequence[Sample],
-    ) -> str | None:
-        base = base_name(name)
-        if base not in DEFINITIONS:
-            return f"unknown parameter; {suggestion(base, DEFINITIONS)}"
-        loose_H0 = (
-            name == "H0" and spec.fixed is None and name not in kinds.measured_by_probes(study)
+def _fate(stated: Stated, survey: str, parameter: Parameter, has_hosts: bool) -> LeftOut:
+    """What becomes of a parameter that this survey reads, and the study leaves out."""
+    if parameter.left_out is LeftOut.ABSENT:
+        return LeftOut.ABSENT
+    if parameter.role is Role.COSMOLOGY and parameter.name in stated.measured_by_probes:
+        return LeftOut.INFERRED
+    if needed := prerequisite_of(parameter):
+        share = stated.spec_for(survey, needed)
+        if share is None and stated.built_in[needed].left_out is LeftOut.ABSENT:
+            return LeftOut.ABSENT
+        if share and share.fixed == 0 and not stated.spec_for(survey, needed + MASSIVE):
+            return LeftOut.HELD
+    if parameter.is_by_host and not (has_hosts and _leaves_room_for_a_step(stated, survey)):
+        is_read = any(
+            use.name == parameter.name
+            for use in stated.uses(survey, stated.built_in_read_by(survey))
         )
-        if study.level == "distance" and (name == "M" or loose_H0):
-            return "a magnitude offset is always marginalised at the distance level, so remove it"
-        if study.level == "distance" and name not in kinds.SHARED:
-            return "is not used at the distance level, where the errors are taken as given"
-        surveys = zip(study.survey_names, study.survey, strict=True)
-        own = {
-            f"{label}.{n}": None for label, survey in surveys for n in _own_shapes(study, survey)
-        }
-        readers = self._readers(name, {**given, **own})
-        if not readers:
-            return _why_unused(name)
-        indices = [study.survey_names.index(survey) for survey in readers if survey != _PROBES]
-        if kinds.needs_hosts(base, spec.fixed):
-            mocked = any(study.survey[i].data is None for i in indices)
-            if not (mocked or split_by_host([samples[i] for i in indices])):
-                return "needs a HOST_LOGMASS column with hosts on both sides of 10"
-        if base in CONTAMINATION_PARAMETERS[1:] and not any(
-            _source(survey, "contamination", given) in given for survey in readers
-        ):
-            return "needs the parameter contamination"
-        if base in ("sigma_v", "sigma_lens") and all(
-            samples[i].errors_hold_scatter for i in indices
-        ):
-            return "is not used, since these data's errors already hold it"
-        return _out_of_range(spec, self[name])
+        return LeftOut.INFERRED if is_read else LeftOut.HELD
+    if parameter.name in stated.measured_by_probes:
+        return LeftOut.INFERRED
+    return parameter.left_out
 
 
-def _stated(study: StudySpec) -> Iterator[tuple[str, str, ParameterSpec]]:
-    """Each parameter that the study states: its place in the file, its name and its spec."""
-    for name, spec in study.parameters.items():
-        yield f"parameters.{name}", name, spec
-    for index, (owner, survey) in enumerate(zip(study.survey_names, study.survey, strict=True)):
-        label = survey_label(study, index)
-        for name, spec in survey.parameters.items():
-            yield f"{label}: parameters.{name}", f"{owner}.{name}", spec
-        prefix = f"{owner}." * (len(study.survey) > 1)
-        for name, spec in survey.selection.parameters.items() if survey.selection else ():
-            yield f"{label}: selection: {name}", prefix + name, spec
+def _leaves_room_for_a_step(stated: Stated, survey: str) -> bool:
+    """A study that has its own dependence of M on the host's mass needs no mass step too."""
+
+    def reads(name: str) -> set[str]:
+        return {use.name.upper() for use in stated.uses(survey, [name])}
+
+    if stated.spec_for(survey, "M" + MASSIVE):
+        return False
+    if stated.spec_for(survey, "massive_share") and HOST_MASS not in reads("massive_share"):
+        return False
+    return reads("M").isdisjoint([HOST_MASS, HOST_STEP.upper(), "MASSIVE_SHARE"])
 
 
-def _source(survey: str, name: str, known: Mapping[str, object]) -> str:
-    return f"{survey}.{name}" if f"{survey}.{name}" in known else name
+def _default_prior(records: Mapping[str, Parameter], name: str, H0: ParameterSpec) -> ParameterSpec:
+    prior = records[base_name(name)].prior
+    assert prior
+    low, high = prior
+    if is_absolute_magnitude(name):
+        if H0.free or H0.formula:
+            H0 = ParameterSpec(uniform=records["H0"].prior)
+        ends = [H0.fixed] * 2 if H0.fixed else distribution_of(H0, records["H0"]).ppf(_H0_LEVELS)
+        low = round(low + magnitude_shift(ends[0]), 2)
+        high = round(high + magnitude_shift(ends[1]), 2)
+    return ParameterSpec(uniform=(low, high))
 
 
-def _own_shapes(study: StudySpec, survey: SurveySpec) -> list[str]:
-    """A survey that states a distribution's shape has that distribution to itself."""
-    stated = [quantity for quantity in ("x1", "c") if getattr(survey.population, quantity)]
-    return [name for q in stated for name in kinds.shape_parameters(study, survey, q)]
-
-
-def _why_unused(name: str) -> str:
-    base = base_name(name)
-    if name in ("rd_h", "Obh2"):
-        return "no probe uses it"
-    if base in kinds.SHARED:
-        return "is the same for every survey; give it under [parameters]"
-    if base.startswith(("ebv_", "rv_", "beta_")):
-        return 'needs scatter = "dust", and a survey without its own value'
-    if base.startswith(("x1_", "c_")):
-        return "belongs to no survey's distribution; set the shape under [population]"
-    return "no survey uses it"
-
-
-def _out_of_range(spec: ParameterSpec, definition: Definition) -> str | None:
-    if spec.free:
-        return None if definition.prior else "has no default prior; give { uniform = [low, high] }"
-    values = spec.uniform or (spec.normal or (spec.fixed or 0.0,))[:1]
-    if values[0] < definition.least:
-        return f"cannot be below {definition.least:g}"
-    return f"cannot be above {definition.most:g}" if values[-1] > definition.most else None
-
-
-def _magnitude_shift(H0: float) -> float:
-    """Supernovae measure only M - 5 log10(H0), and the defaults for M are at the usual H0."""
-    return 5 * math.log10(H0 / DEFINITIONS["H0"].usual)
-
-
-def _distribution(spec: ParameterSpec, definition: Definition) -> Any:
-    if spec.uniform:
-        return stats.uniform(spec.uniform[0], spec.uniform[1] - spec.uniform[0])
-    assert spec.normal
-    mean, sd = spec.normal
-    low, high = (definition.least - mean) / sd, (definition.most - mean) / sd
-    return stats.norm(mean, sd) if low < -9 and high > 9 else stats.truncnorm(low, high, mean, sd)
+def _parameter_set(
+    specs: Mapping[str, ParameterSpec],
+    defaulted: frozenset[str],
+    records: dict[str, Parameter],
+    names_read: dict[str, list[str]],
+) -> ParameterSet:
+    fixed, priors, formulas, descriptions = {}, {}, {}, {}
+    for name, spec in specs.items():
+        record = records[base_name(name)]
+        if spec.formula:
+            formulas[name] = spec.formula
+            continue
+        if spec.fixed is not None:
+            fixed[name] = spec.fixed
+        else:
+            priors[name] = distribution_of(spec, record)
+            descriptions[name] = describe_prior(spec, record, name in defaulted)
+        if math.isnan(record.usual):  # a new parameter's is the middle of what the study states
+            usual = fixed[name] if name in fixed else float(priors[name].median())
+            records = records | {record.name: replace(record, usual=usual)}
+    identity = [(name, spec.stated) for name, spec in specs.items()]
+    return ParameterSet(
+        fixed, priors, formulas, defaulted, records, names_read, descriptions, identity
+    )

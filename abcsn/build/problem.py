@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from abcsn.blame import blamed_on
-from abcsn.build.parameters import ParameterSet
+from abcsn.build.models import with_model
+from abcsn.build.parameters import build_parameters
 from abcsn.build.probes import load_probes, probe_warnings
 from abcsn.build.surveys import load_surveys
 from abcsn.build.systematics import load_systematics
@@ -26,8 +27,9 @@ from abcsn_sim.catalogue import FITTED
 def build_problem(spec: StudySpec, folder: Path, origin: str) -> tuple[Problem, list[str]]:
     """The problem before any blinding, and warnings about its data."""
     surveys, warnings = load_surveys(spec, folder, origin)
-    parameters = ParameterSet.of(spec, [survey.sample for survey in surveys], origin)
-    probes = load_probes(spec, parameters.specs, folder, origin)
+    parameters = build_parameters(spec, [survey.sample for survey in surveys], origin)
+    surveys = [with_model(survey, spec, parameters, origin) for survey in surveys]
+    probes = load_probes(spec, parameters.names, folder, origin)
     with blamed_on(origin):
         systematics = load_systematics(spec, surveys, folder)
     problem = Problem(
@@ -35,7 +37,7 @@ def build_problem(spec: StudySpec, folder: Path, origin: str) -> tuple[Problem, 
         level=spec.level,
         parameters=parameters,
         surveys=surveys,
-        diagram=joint_diagram(surveys),
+        diagram=joint_diagram(surveys, parameters),
         systematics=systematics,
         probes=probes,
         probe_kinds=[probe.kind for probe in spec.probe],

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from abcsn.blame import blamed_on
 from abcsn.build.catalogues import observed_catalogue, table_columns
+from abcsn.build.columns import check_needs_no_data, check_no_disguised_fit, formula_columns
 from abcsn.build.covariance_sums import joint_root
 from abcsn.build.observations import (
     SOUND_FIT,
@@ -22,6 +23,7 @@ from abcsn.build.observations import (
 )
 from abcsn.build.overlap import check_no_overlap, overlap_warnings
 from abcsn.build.selection import load_selection
+from abcsn.build.stated import Stated
 from abcsn.config.rules import survey_label
 from abcsn.config.schema import StudySpec
 from abcsn.config.survey import CutsSpec, SurveySpec
@@ -31,7 +33,6 @@ from abcsn.surveys import DistanceSurvey, FittedSurvey, LoadedSurvey
 from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.catalogue import CatalogueSurvey, typical_errors
 from abcsn_sim.levels.survey import Survey
-from abcsn_sim.model.population import Bounds
 from abcsn_sim.model.rates import Rate
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.survey.presets import PRESETS
@@ -63,7 +64,7 @@ def load_surveys(
         with blamed_on(f"{origin}: {label}"):
             observations = None
             if spec.data is not None:
-                spec, observations = _read_data(spec, study, model, folder, read_matrix)
+                spec, observations = _read_data(name, spec, study, model, folder, read_matrix)
                 observed[label] = observations
             common = _survey(name, label, spec, study, observations)
             if study.level == "distance":
@@ -76,6 +77,7 @@ def load_surveys(
 
 
 def _read_data(
+    name: str,
     spec: SurveySpec,
     study: StudySpec,
     model: "SaltModel | None",
@@ -88,7 +90,8 @@ def _read_data(
         raise ModelError('data: must be light curves, for features = "fluxes"')
     if fits and study.abc.features != "fluxes":
         spec = spec.model_copy(update={"cuts": CutsSpec(**SOUND_FIT | spec.cuts.limits)})
-    return spec, read_observations(spec, study, folder, read_matrix, fits)
+    check_rows = partial(formula_columns, stated=Stated(study), survey=name)
+    return spec, read_observations(spec, study, folder, read_matrix, fits, check_rows)
 
 
 def _survey(
@@ -99,13 +102,17 @@ def _survey(
     mock = MockSettings(
         spec.supernovae, spec.area, spec.years, tuple(spec.cuts.limits), tuple(spec.where)
     )
+    stated = Stated(study)
     if observations is None:
+        check_needs_no_data(stated, name)
         return LoadedSurvey(name=name, label=label, mock=mock, sample=_redshift_range(spec, rate))
+    check_no_disguised_fit(observations.data, stated, name)
+    sample = sample_of(observations.data, spec, study.level, rate)
     return LoadedSurvey(
         name=name,
         label=label,
         mock=mock,
-        sample=sample_of(observations.data, spec, study.level, rate),
+        sample=replace(sample, columns=formula_columns(observations.data, stated, name)),
         observations=observations,
         data=observed_catalogue(observations, study.level, False),
         table=table_columns(observations),
@@ -165,7 +172,7 @@ def _fitted_survey(
         flux_features = observed_catalogue(observations, study.level, True)
     return FittedSurvey(
         **vars(replace(common, sample=sample, notes=notes)),
-        simulator=replace(simulator, bounds=_bounds(study, spec)),
+        simulator=simulator,
         salt_model=model,
         flux_features=flux_features,
     )
@@ -184,11 +191,3 @@ def _with_joint_covariance(
         replace(survey, covariance_root=rows if survey.observations else None)
         for survey, rows in zip(members, np.split(root, np.cumsum(sizes)[:-1]), strict=True)
     ]
-
-
-def _bounds(study: StudySpec, survey: SurveySpec) -> Bounds:
-    ranges = {
-        "x1": survey.population.x1_range or study.population.x1_range,
-        "c": survey.population.c_range or study.population.c_range,
-    }
-    return {quantity: ends for quantity, ends in ranges.items() if ends}

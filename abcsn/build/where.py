@@ -6,7 +6,6 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.stats import rankdata
 
-from abcsn.build.definitions import DEFINITIONS
 from abcsn.config.simulated_columns import unsimulated_cut
 from abcsn.config.survey import Condition
 from abcsn.errors import InputError
@@ -15,6 +14,8 @@ from abcsn.io.residuals import rough_residuals
 from abcsn.io.supernovae import MISSING_CODES, Supernovae
 from abcsn.io.table import TextTable
 from abcsn_sim.arrays import Bools, Floats
+from abcsn_sim.model.parameters import PARAMETERS
+from abcsn_sim.model.tripp import tripp_corrected
 
 # No host or observing condition follows a supernova's own scatter this closely in rank.
 _FOLLOWS = 0.9
@@ -46,32 +47,36 @@ def _is_range(condition: Condition) -> bool:
 def check_no_disguised_cut(data: Supernovae, where: Mapping[str, Condition], level: str) -> None:
     """Refuse a range on a column that is a simulated quantity under a name of the user's own."""
     ranges = [column for column, condition in where.items() if _is_range(condition)]
-    if not ranges or len(data) < _ENOUGH_ROWS:
-        return
     for column in ranges:
         values = data.table.numbers(column)
-        if _rank_correlation(values, data["z"]) > _SAME_ORDER:
-            continue
-        if quantity := _quantity_followed(values, data, level):
+        if quantity := quantity_followed(values, data, level):
             raise InputError(
                 f"{data.table.path}: {column} follows {quantity}, so where.{column} "
                 f"{unsimulated_cut(level)}"
             )
 
 
-def _quantity_followed(values: Floats, data: Supernovae, level: str) -> str | None:
+def quantity_followed(values: Floats, data: Supernovae, level: str) -> str | None:
+    """The simulated quantity that a column is, under whatever name; None if it is no such."""
+    if len(data) < _ENOUGH_ROWS or _rank_correlation(values, data["z"]) > _SAME_ORDER:
+        return None
     if level == "distance":
         magnitudes = {"μ": data["mu"]}
     else:
         for name in ("x1", "c"):
             if _rank_correlation(values, data[name]) > _FOLLOWS:
                 return name
-        alpha, beta = DEFINITIONS["alpha"].usual, DEFINITIONS["beta"].usual
-        magnitudes = {"mB": data["mB"], "μ": data["mB"] + alpha * data["x1"] - beta * data["c"]}
-    for name, own in magnitudes.items():
-        residuals = rough_residuals(data["z"], own)
+        alpha, beta = PARAMETERS["alpha"].usual, PARAMETERS["beta"].usual
+        magnitudes = {
+            "mB": data["mB"],
+            "μ": tripp_corrected(data["mB"], alpha, data["x1"], beta, data["c"]),
+        }
+    for name, magnitude in magnitudes.items():
+        residuals = rough_residuals(data["z"], magnitude)
         # Any redshift follows a magnitude loosely, so that takes the very same order.
-        if _rank_correlation(values, own) > _SAME_ORDER or _is_like(values, own, data["z"]):
+        if _rank_correlation(values, magnitude) > _SAME_ORDER or _is_like(
+            values, magnitude, data["z"]
+        ):
             return name
         if _rank_correlation(values, residuals) > _FOLLOWS:
             return f"the Hubble residual of {name}"

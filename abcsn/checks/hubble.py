@@ -1,16 +1,15 @@
 """A study's data as a Hubble diagram, against the cosmology of a posterior."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from abcsn.build.definitions import DEFINITIONS
 from abcsn.hubble import Hubble, nearest_quarter
-from abcsn.mocks.bias import Standardisation
 from abcsn.posterior import Posterior
 from abcsn.problem import Problem
 from abcsn_sim.arrays import Floats
-from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
+from abcsn_sim.model.cosmology import Distances
+from abcsn_sim.model.parameters import PARAMETERS
+from abcsn_sim.model.sample import Parameters
+from abcsn_sim.model.tripp import TrippRelation
 
 
 def hubble_diagram(problem: Problem, posterior: Posterior) -> Hubble:
@@ -19,15 +18,23 @@ def hubble_diagram(problem: Problem, posterior: Posterior) -> Hubble:
     # A scatter that was set for χ²/dof = 1 is in the best fit alone.
     values = problem.parameters.truth({}) | posterior.best_fit | means
     samples = [survey.sample for survey in problem.surveys]
-    cosmology = {name: values[name] for name in COSMOLOGY_PARAMETERS}
     z, z_helio = np.hstack([[sample.z, sample.z_helio] for sample in samples])
-    fitted = np.concatenate([sample.distances.modulus(**cosmology) for sample in samples])
-    curve = Distances.at(z, z_helio).modulus(**cosmology) if posterior.blinded else fitted
+    batch = problem.parameters.with_derived({n: np.array([value]) for n, value in values.items()})
+    inputs = problem.inputs(batch)
+    fitted = np.hstack(
+        [
+            s.model.modulus(s.sample, read)[0]
+            for s, read in zip(problem.surveys, inputs, strict=True)
+        ]
+    )
+    curve = fitted
+    if posterior.blinded:
+        curve = problem.surveys[0].model.cosmology.modulus(Distances.at(z, z_helio), batch)[0]
     if problem.diagram:
         moduli, variance = problem.data["mu"][0], problem.diagram.variance
-        kept = ~problem.diagram.is_calibrator
+        fitted, kept = problem.diagram.expected(batch)[0], ~problem.diagram.is_calibrator
     else:
-        moduli, variance = _tripp_distances(problem, values)
+        moduli, variance = _tripp_distances(problem, inputs)
         kept = np.ones(len(z), bool)
     survey = np.repeat([s.name for s in problem.surveys], [len(s) for s in samples])[kept]
     z, residual, error = z[kept], (moduli - fitted)[kept], np.sqrt(variance)[kept]
@@ -38,15 +45,15 @@ def hubble_diagram(problem: Problem, posterior: Posterior) -> Hubble:
     return Hubble(z, curve[kept], residual, error, survey)
 
 
-def _tripp_distances(problem: Problem, values: Mapping[str, float]) -> Floats:
+def _tripp_distances(problem: Problem, inputs: list[Parameters]) -> Floats:
     """Moduli and their variances. With dust, β is not the slope of the observed colours."""
     parts = []
-    for survey, survey_values in zip(problem.surveys, problem.inputs_at(values), strict=True):
-        p = {name: float(value[0]) for name, value in survey_values.items()}
+    for survey, values in zip(problem.surveys, inputs, strict=True):
+        relation, data = TrippRelation.of(survey.model, survey.sample, values), survey.measured()
         if problem.effects.scatter == "dust":
-            p |= {name: DEFINITIONS[name].usual for name in ("beta", "sigma_int")}
-        tripp = Standardisation(p["M"], p["alpha"], p["beta"], p["gamma"])
-        catalogue, sample = survey.measured().measurements[0], survey.sample
-        variance = tripp.variance(catalogue) + p["sigma_int"] ** 2 + sample.known_variance()
-        parts.append([tripp.modulus(catalogue, sample.host_step), variance])
+            usual = {name: PARAMETERS[name].usual for name in ("beta", "sigma_int")}
+            relation = relation._replace(**usual)
+        variance = relation.measurement_variance(data.errors[0]) + relation.sigma_int**2
+        variance = variance + survey.sample.known_variance()
+        parts.append(np.vstack([relation.modulus(data.fits[0]), variance]))
     return np.hstack(parts)

@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from abcsn.build.parameters import ParameterSet
 from abcsn.inference.verdict import with_limits
+from abcsn.parameters import ParameterSet
 from abcsn.posterior import Posterior
-from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS
 
-_COSMOLOGICAL = {*COSMOLOGY_PARAMETERS, "rd_h", "Obh2"}
 _LEAST_WIDTH = 0.5  # of the prior's; data that push a parameter against an edge leave it narrower
 _MOST_CORRELATION = 0.3  # so a shift of 1σ in the nuisance moves the cosmology by at most 0.3σ
 
@@ -28,8 +26,8 @@ def with_study_limits(posterior: Posterior, parameters: ParameterSet) -> Posteri
 def _is_weak(name: str, posterior: Posterior, parameters: ParameterSet) -> bool:
     """A stated prior is never excused: it may be wide in the posterior only by being narrow."""
     columns = dict(zip(posterior.names, posterior.samples.T, strict=True))
-    cosmology = [columns[other] for other in _COSMOLOGICAL & columns.keys()]
-    if name in _COSMOLOGICAL or name not in parameters.defaulted or not cosmology:
+    cosmology = [columns[other] for other in parameters.cosmological & columns.keys()]
+    if name in parameters.cosmological or name not in parameters.defaulted or not cosmology:
         return False
     if columns[name].std() < _LEAST_WIDTH * parameters.priors[name].std():
         return False

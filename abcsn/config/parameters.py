@@ -2,13 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    FiniteFloat,
-    model_validator,
-)
+from pydantic import BeforeValidator, FiniteFloat, PlainValidator, model_validator
 
-from abcsn.config.fields import Pair, Range, Section
+from abcsn.config.fields import OPEN_CHOICE, Pair, Range, Section
+from abcsn.config.scipy_priors import is_distribution, stated_prior
+from abcsn_sim.model.formulas import parse_formula
 
 _LARGEST = 1e100  # of a parameter's numbers, whose products must be finite too
 
@@ -18,22 +16,37 @@ class ParameterSpec(Section):
     uniform: Range | None = None
     normal: Pair | None = None
     free: Literal[True] | None = None  # inferred, with the default prior
+    formula: Annotated[Any, PlainValidator(lambda given: parse_formula(given))] = None
+    distribution: Any = None  # a ScipyPrior
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if len(self.model_dump(exclude_none=True)) != 1:
-            raise ValueError("give a number, { uniform = [low, high] } or { normal = [mean, sd] }")
+        if len(self.stated) != 1 or isinstance(self.distribution, str | int | float | list | dict):
+            raise ValueError(
+                "give a number, { uniform = [low, high] }, { normal = [mean, sd] } or a formula"
+            )
         if max(map(abs, self.uniform or self.normal or (self.fixed or 0,))) > _LARGEST:
             raise ValueError(f"its numbers must lie within ±{_LARGEST:g}")
         if self.normal and self.normal[1] <= 0:
             raise ValueError("a normal prior needs a positive standard deviation")
         return self
 
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The key that is given. A formula or a distribution is shown by its digest."""
+        return {key: getattr(value, "digest", value) for key, value in self if value is not None}
+
 
 def _parameter(given: Any) -> Any:
-    if given == "free":
+    if isinstance(given, dict):
+        return given
+    if is_distribution(given):
+        return stated_prior(given)
+    if isinstance(given, str) and given == "free":
         return {"free": True}
-    return given if isinstance(given, dict) else {"fixed": given}
+    if callable(given) or (isinstance(given, str) and given != OPEN_CHOICE):
+        return {"formula": given}
+    return {"fixed": given}
 
 
 StatedParameter = Annotated[ParameterSpec, BeforeValidator(_parameter)]

@@ -15,6 +15,7 @@ from abcsn.files import read_text
 from abcsn.io.given import Given
 
 _MOST_CHARACTERS = 1_000_000
+_UNION_MEMBERS = ("fixed", "formula", "str", "bool")  # steps in a fault's place that no user wrote
 _MAY_BE_TABLES = ("data", "cadence", "light_curves")
 
 
@@ -67,9 +68,9 @@ def _place(fault: Any) -> str:
     keys = [key + 1 if isinstance(key, int) else key for key in fault["loc"]]
     # pydantic puts the name of each type that it tried among the keys.
     keys = [
-        k
-        for k in keys
-        if k not in ("fixed", "str", "bool") and not re.search(r"\[|-float|Spec$", str(k))
+        key
+        for key in keys
+        if key not in _UNION_MEMBERS and not re.search(r"\[|-float|Spec$", str(key))
     ]
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
 
@@ -78,5 +79,7 @@ def _cause(fault: Any, place: str) -> str:
     if fault["type"] == "value_error":
         return str(fault["ctx"]["error"])
     if fault["type"] == "missing":
-        return "is required" + ': "distance", "catalogue" or "light-curve"' * (place == "level")
+        if place == "level":
+            return 'is required: "distance", "catalogue" or "light-curve"'
+        return "is required"
     return f"{fault['msg'].replace('Input should', 'must')}, not {fault['input']!r}"

@@ -20,10 +20,10 @@ from abcsn.config.parameters import StatedParameter
 from abcsn.config.survey import PopulationSpec, SurveySpec
 from abcsn.errors import suggestion
 from abcsn.inference import MOST_SIMULATIONS
+from abcsn.summaries.built_in import BUILT_IN
 from abcsn_sim.model.rates import RATES
 
 Level = Literal["distance", "catalogue", "light-curve"]
-Features = Literal["moments", "extended", "tripp", "fluxes"]
 
 
 class RateSpec(Section):
@@ -48,7 +48,7 @@ class SystematicsSpec(Section):
 class AbcSpec(Section):
     simulations: Count = Field(default=30_000, ge=1, le=MOST_SIMULATIONS)
     patience: FiniteFloat = Field(default=1.0, ge=1, le=10_000)
-    features: Features | None = None
+    features: Literal[*BUILT_IN] | None = None  # type: ignore[valid-type]
     algorithm: str | None = None
     summaries: str | None = None
     distance: str | None = None

@@ -15,11 +15,19 @@ _QUALITY = (
     rf"{_ERRORS}|(x0|t0|pkmjd)err|muerr(raw|renorm|final)?|cov(mb|x0|x1|c)\w+"
     r"|fitprob|fitchi2|ndof|trest(min|max)|snr(max|sum)?\d?"
 )
+_ALSO_FROM_THE_FIT = r"(sim)?(pkmjd|t0)|mumodel|biascor\w*|prob(ia|cc)\w*"
 _SIMULATED = {"distance": _BRIGHTNESS, "catalogue": _FITTED, "light-curve": f"{_FITTED}|{_QUALITY}"}
 
 
 def names_a_simulated_quantity(column: str, level: str) -> bool:
     return bool(re.fullmatch(f"(sim)?({_SIMULATED[level]})", plain_name(column)))
+
+
+def names_a_fitted_quantity(column: str) -> bool:
+    """Whether it comes from the light curve, or is a simulation's truth about one."""
+    name = plain_name(column)
+    is_fit = names_a_simulated_quantity(column, "light-curve")
+    return is_fit or bool(re.fullmatch(_ALSO_FROM_THE_FIT, name))
 
 
 def unsimulated_cut(level: str) -> str:

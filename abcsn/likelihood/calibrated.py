@@ -7,19 +7,21 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, log_ndtr
 
 from abcsn.likelihood.components import inverse_mills
-from abcsn.likelihood.hierarchical import QUANTITIES, Probit
+from abcsn.likelihood.hierarchical import Probit
 from abcsn_sim.arrays import Floats, new_keys
+from abcsn_sim.catalogue import FITTED
 from abcsn_sim.errors import ModelError
-from abcsn_sim.kernels import layout
 from abcsn_sim.levels.catalogue import perfect_survey
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.levels.survey import ONE_TRY_EACH, PILOTS, list_counts
-from abcsn_sim.model.sample import Parameters
+from abcsn_sim.model.model import dimming_per_ebv
+from abcsn_sim.model.sample import Parameters, repeated
 from abcsn_sim.survey.selection import make_filters
 
 _MOST_BINS, _FEWEST_IN_A_BIN, _KEPT_IN_A_BIN = 10, 10, 15_000
 _SCALES = np.array([0.3, 1.0, 0.08])  # of mB, x1 and c
-_RIDGE = 0.02
+_RIDGE = 0.02  # keeps the fit finite in a bin where nothing is lost
+_LEAST_COMPLETE = 0.9  # of the simulations; with fewer, those left would be a biased sample
 
 
 def calibrate_probit(
@@ -30,26 +32,26 @@ def calibrate_probit(
     Cuts on mB, x1 and c are left out, since the likelihood applies them itself.
     """
     sample = replace(survey.sample, systematics=None)
-    cuts = {name: ends for name, ends in survey.selection.cuts.items() if name not in QUANTITIES}
+    cuts = {name: ends for name, ends in survey.selection.cuts.items() if name not in FITTED}
     selection = replace(survey.selection, cuts=cuts)
     filters = make_filters(selection, survey.cadence, survey.visits)
     survey = replace(survey, sample=sample, selection=selection, filters=filters)
     bins = int(np.clip(len(sample) // _FEWEST_IN_A_BIN, 1, _MOST_BINS))
     repeats = max(bins * _KEPT_IN_A_BIN // len(sample), PILOTS)
-    batch = {name: np.repeat(value, repeats) for name, value in parameters.items()}
+    batch = repeated(parameters, repeats)
     keys, other_keys = new_keys(rng, 2, repeats)
     result = survey.simulate(batch, keys, survey.patience_for(batch, keys, patience), in_full=True)
-    if result.complete.mean() < 0.9:
+    if result.complete.mean() < _LEAST_COMPLETE:
         raise ModelError(
             f"selection and cuts keep too little: {list_counts(survey.describe(result.tally))}"
         )
-    found = result.rows[result.complete]
-    kept, ebv = found[:, layout.TRUE_MB : layout.TRUE_Z], found[:, layout.TRUE_EBV]
-    kept[:, layout.MB] += (found[:, layout.TRUE_RV] + 1) * ebv
-    kept[:, layout.C] += ebv
-    everything = perfect_survey(sample, survey.bounds).simulate(batch, other_keys, ONE_TRY_EACH)
-    both = np.stack([kept, everything.rows[result.complete, : layout.VAR_MB]]).astype(float)
-    modulus = sample.modulus(parameters)[0]
+    found = result.catalogue
+    ebv = found["true_ebv"]
+    mB = found["true_mB"] + dimming_per_ebv(found["true_rv"]) * ebv
+    kept = np.stack([mB, found["true_x1"], found["true_c"] + ebv], axis=1)
+    everything = perfect_survey(sample, survey.model).simulate(batch, other_keys, ONE_TRY_EACH)
+    both = np.stack([kept, everything.catalogue.fits])[:, result.complete].astype(float)
+    modulus = survey.model.modulus(sample, parameters)[0]
     offset, slopes = np.empty(len(sample)), np.empty((3, len(sample)))
     for rows in np.array_split(np.argsort(sample.z), bins):
         offset[rows], slopes[:, rows] = _fit_bin(both[..., rows], modulus[rows])

@@ -4,7 +4,7 @@ Arrays broadcast to [x1 part, c part, dust part, outlier, host, true redshift, s
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.model.model import (
     LEAST_RV,
     Model,
+    Population,
     dimming_per_ebv,
     has_two_kinds,
     in_massive_hosts,
@@ -24,7 +25,6 @@ from abcsn_sim.model.model import (
     standard_magnitude,
     tripp_covariance,
 )
-from abcsn_sim.model.model import Population as Quantities
 from abcsn_sim.model.sample import DEVIATE_STEP, Sample
 
 LATENT_AXES = (0, 1, 2, 3, 4, 5)
@@ -51,10 +51,10 @@ class Components(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Population:
+class Mixture:
     sample: Sample
 
-    model: Model = field(default_factory=Model)
+    model: Model
 
     def components(self, values: Values, backend: Backend) -> Components:
         xp, sample = backend.xp, self.sample
@@ -76,13 +76,13 @@ class Population:
         intrinsic = Components(log_weight, z, (mB, x1, c), covariance)
         return _reddened(intrinsic, p, backend) if "ebv_tau" in p else intrinsic
 
-    def _by_host(self, population: Quantities, values: Values, xp: Any) -> tuple[Any, Quantities]:
+    def _by_host(self, population: Population, values: Values, xp: Any) -> tuple[Any, Population]:
         """The weight of each kind of host, and the quantities with those kinds on their axis."""
         if not has_two_kinds(population):
             return 1.0, population
         share, massive = population["massive_share"], in_massive_hosts(population)
         differing = [name for name in population if massive[name] is not population[name]]
-        is_stated = "massive_share" in {*values, *self.model.formulas}
+        is_stated = self.model.has("massive_share", values)
         if not is_stated and np.isin(self.sample.massive_share, (0, 1)).all():
             # Each host's kind is known, which halves the work.
             chosen = {n: xp.where(share == 1, massive[n], population[n]) for n in differing}
@@ -126,7 +126,7 @@ def inverse_mills(deviate: Any, log_chance: Any, xp: Any) -> Any:
     return xp.exp(-0.5 * (deviate**2 + LOG_TWO_PI) - log_chance)
 
 
-def _reddened(intrinsic: Components, p: Quantities, backend: Backend) -> Components:
+def _reddened(intrinsic: Components, p: Population, backend: Backend) -> Components:
     """Behind the host's dust, whose E(B-V) is cut into slices, and with the scatter of β."""
     xp = backend.xp
     weight, ebv, ebv_variance = _along(_DUST, _scaled("expon", 1.0, 0.0, p["ebv_tau"]), xp)
@@ -160,7 +160,7 @@ def _along(axis: int, parts: Sequence[Part], xp: Any) -> list[Any]:
     return [stack.reshape(*shape, *stack.shape[1:]) for stack in stacks]
 
 
-def _shape(p: Quantities, quantity: str) -> list[Part]:
+def _shape(p: Population, quantity: str) -> list[Part]:
     """The distribution of x1 or c, as Gaussians."""
     prefix = f"{quantity}_"
     shape = {name.removeprefix(prefix): p[name] for name in p if name.startswith(prefix)}
@@ -178,7 +178,7 @@ def _shape(p: Quantities, quantity: str) -> list[Part]:
     return parts
 
 
-def _outliers(p: Quantities) -> list[Part]:
+def _outliers(p: Population) -> list[Part]:
     if "contamination" not in p:
         return [(1.0, 0.0, 0.0)]
     share = p["contamination"]

@@ -13,15 +13,14 @@ from abcsn.likelihood.components import (
     LATENT_AXES,
     OUTLIER_AXIS,
     Components,
-    Population,
+    Mixture,
     inverse_mills,
 )
 from abcsn.likelihood.term import LOG_TWO_PI, NUMPY, Backend, Term, Values, shared_offsets
 from abcsn_sim.arrays import Floats
-from abcsn_sim.kernels import layout
+from abcsn_sim.catalogue import FITTED, PACKED, Catalogue
 from abcsn_sim.survey.selection import Cuts
 
-QUANTITIES = ("mB", "x1", "c")
 _FAR = 1e3  # stands for an open end of a cut
 _STEP = 0.01  # magnitudes, for derivatives in a shared offset
 
@@ -38,19 +37,19 @@ class Probit(NamedTuple):
 
 @dataclass(frozen=True)
 class Hierarchical:
-    population: Population
-    catalogue: Floats
+    mixture: Mixture
+    data: Catalogue
     cuts: Cuts  # on mB, x1 and c
     root: Floats | None  # of a covariance between magnitudes
     calibrated: Probit | None = None  # otherwise m50 and width, if given, act on the measured mB
 
     def term(self, example: Values) -> Term:
-        found = self.population.components(example, NUMPY)
+        found = self.mixture.components(example, NUMPY)
         cost = self._joint(found, example, NUMPY)[0].size * (1 if self.root is None else 3)
-        return Term(self.log_likelihood, self.catalogue.shape[1], cost)
+        return Term(self.log_likelihood, self.data.supernovae, cost)
 
     def log_likelihood(self, values: Values, backend: Backend) -> Any:
-        found = self.population.components(values, backend)
+        found = self.mixture.components(values, backend)
         each = self._each(found, values, backend)
         if self.root is None:
             return each.sum(axis=1)
@@ -61,18 +60,18 @@ class Hierarchical:
 
     def latents(self, values: Values) -> dict[str, Floats]:
         """The first two moments [2, supernova] of each true value, averaged over the sets."""
-        found = self.population.components(values, NUMPY)
+        found = self.mixture.components(values, NUMPY)
         joint, _ = self._joint(found, values, NUMPY)
         weights = np.exp(joint - _log_sum(joint, NUMPY))
-        errors = self.catalogue[layout.VAR_MB : layout.SALT_COLUMNS]
+        errors = self.data.errors[0]
         factor = _cholesky(_plus(found.covariance, errors), np)
-        residual = _whitened(factor, _plus(self.catalogue[:3], found.mean, -1))
+        residual = _whitened(factor, _plus(self.data.fits[0], found.mean, -1))
         outlier = np.arange(joint.shape[OUTLIER_AXIS])[:, None, None, None, None]
         moments: dict[str, tuple[Any, Any]] = {"z": (found.z, 0.0), "outlier": (outlier, 0.0)}
-        for i, name in enumerate(QUANTITIES):
-            error = _whitened(factor, tuple(errors[layout.PACKED[i]]))
+        for i, name in enumerate(FITTED):
+            error = _whitened(factor, tuple(errors[PACKED[i]]))
             moments[name] = (
-                self.catalogue[i] - _dot(error, residual),
+                self.data[name][0] - _dot(error, residual),
                 errors[i] - _dot(error, error),
             )
         return {
@@ -93,8 +92,8 @@ class Hierarchical:
     def _joint(self, found: Components, values: Values, backend: Backend) -> tuple[Any, Any]:
         """By component: ln p(measured, kept) and ln p(kept)."""
         xp, log_ndtr = backend.xp, backend.special.log_ndtr
-        measured = tuple(self.catalogue[:3])
-        total = _plus(found.covariance, self.catalogue[layout.VAR_MB : layout.SALT_COLUMNS])
+        measured = tuple(self.data.fits[0])
+        total = _plus(found.covariance, self.data.errors[0])
         factor = _cholesky(total, xp)
         residual = _whitened(factor, _plus(measured, found.mean, -1))
         height = xp.log(factor[0] * factor[1] * factor[2]) + 1.5 * LOG_TWO_PI
@@ -104,16 +103,14 @@ class Hierarchical:
             offset, slopes, depth = self.calibrated
             deeper = sum(values[name][:, None] for name in ("m50", "shift") if name in values)
             centre = offset - slopes[0] * (deeper - depth) + _dot(slopes, found.mean)
-            shared = tuple(
-                _dot(slopes, [found.covariance[i] for i in row]) for row in layout.PACKED
-            )
+            shared = tuple(_dot(slopes, [found.covariance[i] for i in row]) for row in PACKED)
             variance, link = 1 + _dot(slopes, shared), _whitened(factor, shared)
             left = xp.sqrt(xp.maximum(variance - _dot(link, link), 1.0))
             joint = joint + log_ndtr((centre + _dot(link, residual)) / left)
         elif "m50" in values:
             m50, width = values["m50"][:, None], values["width"][:, None]
             centre, variance = m50 - found.mean[0], total[0] + width**2
-            shared = tuple(-total[i] for i in layout.PACKED[0]) if self.cuts else ()
+            shared = tuple(-total[i] for i in PACKED[0]) if self.cuts else ()
             joint = joint + log_ndtr((m50 - measured[0]) / width)
         if self.calibrated or "m50" in values:
             spread = xp.sqrt(variance)
@@ -126,7 +123,7 @@ class Hierarchical:
                     variances, [s**2 for s in shared], -mills * (mills + reach) / variance
                 )
         for name, ends in self.cuts.items():
-            mean, variance = (part[QUANTITIES.index(name)] for part in (means, variances))
+            mean, variance = (part[FITTED.index(name)] for part in (means, variances))
             low, high = ((end - mean) / xp.sqrt(variance) for end in np.clip(ends, -_FAR, _FAR))
             kept = kept + xp.log(backend.special.ndtr(high) - backend.special.ndtr(low) + 1e-12)
         return joint, kept

@@ -24,12 +24,12 @@ class _Residuals:
 
 
 def hubble_term(
-    diagram: HubbleDiagram, moduli: Floats, errors: Errors = "full", M: float | None = None
+    diagram: HubbleDiagram, moduli: Floats, errors: Errors = "full", marginalise: bool = True
 ) -> Term:
     """The likelihood of `moduli` [supernova], in magnitudes.
 
     With no errors this is least squares, whose unknown scatter is marginalised too.
-    If the moduli assume a magnitude `M`, their offset is the parameter M less that.
+    With `marginalise`, an unknown offset common to all the moduli is integrated out.
     """
     count = len(moduli)
     if errors != "full":
@@ -37,14 +37,14 @@ def hubble_term(
         diagram = replace(diagram, sample=replace(diagram.sample, systematics=None), error=error)
     interpolation = diagram.cosmology.interpolation(diagram.sample.z)
     if interpolation is not None and all(offset.is_uniform for offset in diagram.offsets):
-        residuals = _compressed_residuals(diagram, moduli, M, *interpolation)
+        residuals = _compressed_residuals(diagram, moduli, marginalise, *interpolation)
     else:
-        residuals = _full_residuals(diagram, moduli, M)
+        residuals = _full_residuals(diagram, moduli, marginalise)
 
-    marginalised = 1 if M is None else 0
+    marginalised = 1 if marginalise else 0
     freedom = count - marginalised
     constant = diagram.log_determinant + freedom * LOG_TWO_PI
-    if M is None:
+    if marginalise:
         constant += np.log(residuals.offset_precision)
 
     def chi2(values: Values, xp: Any = np) -> Any:
@@ -62,7 +62,7 @@ def hubble_term(
 
 
 def _compressed_residuals(
-    diagram: HubbleDiagram, moduli: Floats, M: float | None, node_z: Floats, weights: Floats
+    diagram: HubbleDiagram, moduli: Floats, marginalise: bool, node_z: Floats, weights: Floats
 ) -> _Residuals:
     """For a model that is linear in μ at a few redshifts and in each survey's offset.
 
@@ -76,14 +76,12 @@ def _compressed_residuals(
     columns = np.column_stack([np.ones(count), weights, in_survey, moduli - diagram.reference])
     triangle = np.asarray(np.linalg.qr(diagram.whiten(columns), mode="r"))
     # The first row belongs to the common offset, so leaving it out marginalises that.
-    rows = triangle[1:] if M is None else triangle
+    rows = triangle[1:] if marginalise else triangle
     design, target = rows[:, 1:-1], rows[:, -1]
     reference = nodes.modulus(**FIDUCIAL)  # any hidden Δμ is in the diagram's own reference
 
     def compute(values: Values, xp: Any) -> Any:
         change = diagram.cosmology.modulus(nodes, values, xp) - reference
-        if M is not None:
-            change = change + (values["M"] - M)[:, None]
         if diagram.offsets:
             change = xp.hstack([change, *(o.magnitudes(values, xp) for o in diagram.offsets)])
         return change @ design.T - target
@@ -91,7 +89,7 @@ def _compressed_residuals(
     return _Residuals(compute, len(node_z), triangle[0, 0] ** 2)
 
 
-def _full_residuals(diagram: HubbleDiagram, moduli: Floats, M: float | None) -> _Residuals:
+def _full_residuals(diagram: HubbleDiagram, moduli: Floats, marginalise: bool) -> _Residuals:
     """For any model, however rough: one residual for each supernova."""
     count = len(moduli)
     is_diagonal = diagram.sample.systematics is None
@@ -102,8 +100,8 @@ def _full_residuals(diagram: HubbleDiagram, moduli: Floats, M: float | None) -> 
     def compute(values: Values, xp: Any) -> Any:
         difference = diagram.expected(values, xp) - moduli
         whitened = difference * whitening if is_diagonal else difference @ whitening
-        if M is None:
+        if marginalise:
             return whitened - (whitened @ common / precision)[:, None] * common
-        return whitened + (values["M"] - M)[:, None] * common
+        return whitened
 
     return _Residuals(compute, count + len(diagram.sample.distances.cells.middle_z), precision)

@@ -7,48 +7,43 @@ import numpy as np
 from abcsn.likelihood.hubble import Errors
 from abcsn.likelihood.term import LOG_TWO_PI, Backend, Term, Values, shared_offsets, strongest
 from abcsn_sim.arrays import Floats
-from abcsn_sim.kernels import layout
-from abcsn_sim.model.sample import Sample, cosmology_of
+from abcsn_sim.catalogue import Catalogue
+from abcsn_sim.errors import ModelError
+from abcsn_sim.model.model import Model
+from abcsn_sim.model.sample import Sample
+from abcsn_sim.model.tripp import TrippRelation, tripp_factors
 
-_USUAL_VARIANCE = 0.1**2
-
-
-def tripp_factors(alpha: Any, beta: Any, xp: Any = np) -> Any:
-    """What multiplies each packed variance or covariance of (mB, x1, c) in that of μ."""
-    factors = 1 + 0 * alpha, alpha**2, beta**2, 2 * alpha, -2 * beta, -2 * alpha * beta
-    return xp.stack([xp.asarray(factor) for factor in factors], axis=-1)
+_USUAL_VARIANCE = 0.1**2  # mag²; only to judge which of a covariance's terms matter
 
 
 def tripp_term(
+    model: Model,
     sample: Sample,
-    catalogue: Floats,
+    data: Catalogue,
     matrices: Floats | None,
     errors: Errors,
     log_determinant: bool = False,
 ) -> Term:
-    """`matrices` [pair, supernova, supernova] are covariances of mB, x1 and c, in layout order.
+    """`matrices` [pair, supernova, supernova] are covariances of mB, x1 and c, packed by pair.
 
     ln L is -χ²/2, or with `log_determinant` the Gaussian density of the residuals. That treats the
     measured x1 and c as exact, and so favours the smaller errors of a low α and β.
     """
-    mB, x1, c = catalogue[: layout.VAR_MB]
-    packed, count = catalogue[layout.VAR_MB : layout.SALT_COLUMNS], len(sample)
-    root = strongest(sample.systematics, packed[0] + _USUAL_VARIANCE)
-    known = sample.redshift_variance()
+    fits, fit_errors, count = data.fits[0], data.errors[0], len(sample)
+    root = strongest(sample.systematics, data["var_mB"][0] + _USUAL_VARIANCE)
+    from_redshift = sample.redshift_variance()
 
     def parts(values: Values, xp: Any) -> tuple[Any, Any]:
         """χ² and ln det C."""
-        p = {name: value[:, None] for name, value in values.items()}
-        model = sample.distances.modulus(**cosmology_of(values), xp=xp) + p["M"]
-        residual = mB + p["alpha"] * x1 - p["beta"] * c - p["gamma"] * sample.host_step - model
-        variance = p["sigma_int"] ** 2 + xp.zeros(count)
+        relation = TrippRelation.of(model, sample, values, xp)
+        residual = relation.modulus(fits) - model.modulus(sample, values, xp)
+        variance = relation.sigma_int**2 + xp.zeros(residual.shape)
         if errors != "none":
-            factors = tripp_factors(values["alpha"], values["beta"], xp)
-            sight = sample.line_of_sight_variance(p["sigma_v"], p["sigma_lens"])
-            variance = variance + factors @ packed + sight + known
+            sight = sample.line_of_sight_variance(relation.sigma_v, relation.sigma_lens)
+            variance += relation.measurement_variance(fit_errors, xp) + sight + from_redshift
         if errors == "full" and matrices is not None:
-            covariance = xp.tensordot(factors, matrices, 1) + variance[:, None] * xp.eye(count)
-            return _dense(covariance, residual, xp)
+            shared = _covariance_of_moduli(relation, matrices, xp)
+            return _dense(shared + variance[:, None] * xp.eye(count), residual, xp)
         if errors == "diagonal":
             variance = variance + sample.systematic_variance()
         chi2, log_det = (residual**2 / variance).sum(axis=1), xp.log(variance).sum(axis=1)
@@ -63,8 +58,20 @@ def tripp_term(
             return -0.5 * (chi2 + log_det + count * LOG_TWO_PI)
         return -0.5 * chi2
 
-    cost = count * (count if matrices is not None else 1 if root is None else root.shape[1])
+    cost = count
+    if matrices is not None:
+        cost *= count
+    elif root is not None:
+        cost *= root.shape[1]
     return Term(log_likelihood, count, cost, lambda values: parts(values, np)[0])
+
+
+def _covariance_of_moduli(relation: TrippRelation, matrices: Floats, xp: Any) -> Any:
+    """[set, supernova, supernova], from those of mB, x1 and c."""
+    factors = tripp_factors(relation.alpha, relation.beta, xp)
+    if factors.shape[-2:-1] not in ((), (1,)):
+        raise ModelError("χ² cannot use six matrices if α or β differs between supernovae")
+    return xp.tensordot(factors.reshape(-1, len(matrices)), matrices, 1)
 
 
 def _dense(covariance: Any, residual: Any, xp: Any) -> tuple[Any, Any]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from abcsn.build.definitions import HELD, SHARED
-from abcsn.build.parameters import base_name
 from abcsn.likelihood.memory import Memory, no_memory
 from abcsn.likelihood.tripp import tripp_term
 from abcsn.methods.context import Context
@@ -15,8 +13,9 @@ from abcsn.methods.sampled.method import (
     unused_parameters,
     unused_systematics,
 )
-from abcsn.methods.sampled.scatter import LINE_OF_SIGHT, SCATTERS, with_scatter_set
+from abcsn.methods.sampled.scatter import with_scatter_set
 from abcsn.problem import Problem
+from abcsn_sim.model.tripp import SCATTERING, STANDARDISING
 
 
 class Chi2(LikelihoodMethod):
@@ -32,8 +31,9 @@ class Chi2(LikelihoodMethod):
         for survey, data in zip(problem.fitted_surveys, problem.data_by_survey, strict=False):
             assert survey.observations
             term = tripp_term(
+                survey.model,
                 survey.sample,
-                data.measurements[0],
+                data,
                 survey.observations.tripp_matrices,
                 settings.errors,
                 settings.log_determinant,
@@ -43,29 +43,30 @@ class Chi2(LikelihoodMethod):
         return with_scatter_set(likelihood, memory)
 
     def inferred(self, problem: Problem) -> list[str]:
-        settings, known = problem.settings.chi2, _tripp_parameters(problem)
-        if not settings.log_determinant:
-            known -= SCATTERS
-        elif settings.errors == "none":
-            known -= LINE_OF_SIGHT
+        settings, parameters = problem.settings.chi2, problem.parameters
+        known = parameters.cosmological | parameters.acting_on(*STANDARDISING)
+        if settings.log_determinant:
+            scatters = ["sigma_int"] if settings.errors == "none" else SCATTERING
+            known |= parameters.acting_on(*scatters)
         return inferred_among(problem, known)
 
     def unused(self, problem: Problem) -> Iterator[str]:
-        used = {base_name(name) for name in self.inferred(problem)}
-        used.add("sigma_int")  # it is set, if it is not inferred
+        parameters = problem.parameters
+        # sigma_int is set, if it is not inferred.
+        used = {*self.inferred(problem), *parameters.acting_on("sigma_int")}
         if problem.settings.chi2.errors != "none":
-            values = problem.parameters.truth({})
+            values, of_sight = parameters.truth({}), parameters.acting_on("sigma_v", "sigma_lens")
             for name in problem.priors:
-                if base_name(name) in LINE_OF_SIGHT - used:
+                if name in of_sight - used:
                     yield f"the prior of {name} (held at {values[name]:g})"
-            used |= LINE_OF_SIGHT
+            used |= of_sight
         yield from unused_parameters(problem, used)
         yield from unused_systematics(problem)
         if problem.effects.selection:
             yield "selection"
         if problem.effects.scatter != "grey":
             yield f"{problem.effects.scatter} scatter"
-        if "contamination" in map(base_name, problem.parameters.specs):
+        if problem.parameters.acting_on("contamination"):
             yield "contamination"
         if problem.effects.other_nature:
             yield "model.nature"
@@ -82,8 +83,3 @@ def simulations_match_chi2(problem: Problem) -> bool:
     if not problem.surveys:
         return True
     return problem.diagram is not None and problem.settings.chi2.errors == "full"
-
-
-def _tripp_parameters(problem: Problem) -> set[str]:
-    """Those that the cosmology, Tripp's formula and its errors read."""
-    return {*SHARED, *HELD, "M", "alpha", "beta", "gamma", "sigma_int"}

@@ -4,13 +4,14 @@ The simulations assume the population and cosmology at the hierarchical model's 
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from abcsn.blame import blamed_on
-from abcsn.build.definitions import SHARED
-from abcsn.build.parameters import base_name
 from abcsn.likelihood.hubble import hubble_term
 from abcsn.likelihood.memory import Memory, job_name, no_memory
 from abcsn.methods.chi2 import simulations_match_chi2
@@ -26,9 +27,12 @@ from abcsn.methods.sampled.method import (
 )
 from abcsn.mocks.bias import BINS, DRAWS, corrected_distances, measure_bias
 from abcsn.problem import Problem
+from abcsn.surveys import FittedSurvey, survey_rows
 from abcsn_sim.arrays import Floats
-from abcsn_sim.levels.distance import HubbleDiagram
-from abcsn_sim.model.sample import Sample
+from abcsn_sim.levels.distance import HubbleDiagram, SurveyOffset
+from abcsn_sim.model.parameters import base_name
+from abcsn_sim.model.sample import Parameters, Sample
+from abcsn_sim.model.tripp import TrippRelation
 
 
 class CorrectedChi2(LikelihoodMethod):
@@ -43,15 +47,16 @@ class CorrectedChi2(LikelihoodMethod):
         hierarchical = HierarchicalModel().likelihood(problem, context, memory)
         assumed = hierarchical.most_probable(context.rng, memory)
         diagram, moduli = _corrected_diagram(problem, assumed, context, memory)
-        term = hubble_term(diagram, moduli, errors, assumed["M"] if _knows_M(problem) else None)
+        if magnitudes := _magnitudes_to_fit(problem):
+            diagram = replace(diagram, offsets=_offsets(problem, magnitudes, assumed))
+        term = hubble_term(diagram, moduli, errors, marginalise=not magnitudes)
         job = job_name("corrected", moduli, diagram.error)
         return Likelihood(problem, names, [term], context.pool.map, job)
 
     def inferred(self, problem: Problem) -> list[str]:
-        known = _cosmological_parameters(problem)
-        if _knows_M(problem):
-            known.add("M")
-        return inferred_among(problem, known)
+        return inferred_among(
+            problem, problem.parameters.cosmological | _magnitudes_to_fit(problem)
+        )
 
     def unused(self, problem: Problem) -> Iterator[str]:
         if problem.settings.chi2.log_determinant:
@@ -68,15 +73,46 @@ class CorrectedChi2(LikelihoodMethod):
         return bool(problem.fitted_surveys)
 
 
-def _cosmological_parameters(problem: Problem) -> set[str]:
-    return set(SHARED)
+def _magnitudes_to_fit(problem: Problem) -> set[str]:
+    """The parameters of M and the offsets; none if one marginalised offset stands for them all.
 
-
-def _knows_M(problem: Problem) -> bool:
-    """Whether all surveys share one M, of which the study says more than the default prior."""
+    A drift of M or a survey's offset can imitate the cosmology, so to hold it would make the
+    errors too small.
+    """
     parameters = problem.parameters
-    is_shared = [name for name in parameters.specs if base_name(name) == "M"] == ["M"]
-    return is_shared and ("M" in problem.probed or "M" not in parameters.defaulted)
+    acting = {
+        name for name in parameters.acting_on("M", "offset") if not parameters[name].shorthand
+    }
+    if any(base_name(name) not in ("M", "M_massive") for name in acting & {*problem.priors}):
+        return acting
+    is_shared = [name for name in acting if base_name(name) == "M"] == ["M"]
+    knows_M = is_shared and ("M" in problem.probed or "M" not in parameters.defaulted)
+    return {"M"} if knows_M else set()
+
+
+def _offsets(
+    problem: Problem, magnitudes: set[str], assumed: Mapping[str, float]
+) -> tuple[SurveyOffset, ...]:
+    """How much fainter each survey is than was assumed, as a function of those `magnitudes`."""
+    parameters, surveys = problem.parameters, problem.fitted_surveys
+    varying = (magnitudes & {*problem.priors}) | parameters.cosmological
+    held = {name: np.array([value]) for name, value in assumed.items()}
+
+    def standard(survey: FittedSurvey, values: Parameters, xp: Any) -> Any:
+        read = parameters.for_survey(survey.name, values)
+        return TrippRelation.of(survey.model, survey.sample, read, xp).standard
+
+    def fainter(survey: FittedSurvey, columns: slice, values: Parameters, xp: Any) -> Any:
+        changed = held | {name: values[name] for name in varying}
+        change = standard(survey, changed, xp) - standard(survey, held, np)
+        return (change + xp.zeros((len(values["H0"]), 1)))[:, columns]
+
+    is_uniform = magnitudes == {"M"} and not parameters.formulas
+    columns = slice(1) if is_uniform else slice(None)
+    return tuple(
+        SurveyOffset(rows, partial(fainter, survey, columns), is_uniform)
+        for survey, rows in zip(surveys, survey_rows(surveys), strict=True)
+    )
 
 
 def _corrected_diagram(
@@ -90,7 +126,7 @@ def _corrected_diagram(
         seed, job = [int(context.rng.integers(2**62))], f"bias {survey.name}"
         with blamed_on(f"{problem.origin}: {survey.label}"):
             bias = measure_bias(survey, values, BINS, DRAWS, seed, context.pool.map, memory, job)
-        parts.append(corrected_distances(survey, values, bias, survey.sample, data.measurements[0]))
+        parts.append(corrected_distances(survey, values, bias, survey.sample, data))
     samples = [survey.sample for survey in problem.surveys]
     root = block_diag(
         *(np.empty((len(s), 0)) if s.systematics is None else s.systematics for s in samples)
@@ -98,4 +134,5 @@ def _corrected_diagram(
     z, z_helio = np.hstack([[sample.z, sample.z_helio] for sample in samples])
     moduli, error = np.hstack([[part["mu"], part["mu_err"]] for part in parts])
     sample = Sample(z, z_helio, systematics=root if root.size else None, hidden=samples[0].hidden)
-    return HubbleDiagram(sample, error, np.full(len(z), np.nan)), moduli
+    no_calibrators, cosmology = np.full(len(z), np.nan), problem.surveys[0].model.cosmology
+    return HubbleDiagram(sample, error, no_calibrators, cosmology), moduli

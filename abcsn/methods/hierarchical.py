@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from abcsn.blame import blamed_on
-from abcsn.build.parameters import base_name
 from abcsn.errors import InputError
 from abcsn.likelihood.calibrated import calibrate_probit
-from abcsn.likelihood.components import Population
-from abcsn.likelihood.hierarchical import QUANTITIES, Hierarchical, Probit
+from abcsn.likelihood.components import Mixture
+from abcsn.likelihood.hierarchical import Hierarchical, Probit
 from abcsn.likelihood.memory import Memory, job_name, no_memory
 from abcsn.likelihood.term import Values, strongest
 from abcsn.methods.context import Context
@@ -28,9 +27,10 @@ from abcsn.problem import Problem
 from abcsn.results.finishing import has_latents, write_latents
 from abcsn.surveys import FittedSurvey
 from abcsn_sim.arrays import Floats
+from abcsn_sim.catalogue import FITTED
 from abcsn_sim.levels.catalogue import CatalogueSurvey
 from abcsn_sim.levels.light_curve import LightCurveSurvey
-from abcsn_sim.model.population import is_gaussian
+from abcsn_sim.model.parameters import base_name
 from abcsn_sim.model.sample import Parameters
 
 _CALIBRATIONS = 2  # the first fit knows no selection; the second is close enough to the truth
@@ -62,7 +62,7 @@ class HierarchicalModel(LikelihoodMethod):
         yield from unused_systematics(problem)
         if problem.effects.scatter in ("G10", "C11"):
             yield f"{problem.effects.scatter} scatter"
-        if any(survey.simulator.bounds for survey in problem.fitted_surveys):
+        if any(survey.model.bounds for survey in problem.fitted_surveys):
             yield "x1_range and c_range"
         if problem.effects.other_nature:
             yield "model.nature"
@@ -98,7 +98,7 @@ class HierarchicalModel(LikelihoodMethod):
             moments = [model.latents(problem.parameters.for_survey(survey.name, v)) for v in draws]
             columns = {"name": np.array(survey.observations.data.names)}
             columns["survey"] = np.full(len(survey.sample), survey.name)
-            for name in ("z", *QUANTITIES, "outlier"):
+            for name in ("z", *FITTED, "outlier"):
                 mean, square = np.mean([at_draw[name] for at_draw in moments], axis=0)
                 columns |= {name: mean, f"{name}_sd": np.sqrt(np.maximum(square - mean**2, 0))}
             del columns["outlier_sd"]
@@ -107,12 +107,13 @@ class HierarchicalModel(LikelihoodMethod):
 
     def _models(self, problem: Problem, context: Context, memory: Memory) -> list[Hierarchical]:
         """One for each survey. The selection of light curves is calibrated by simulations."""
+        _check_can_express(problem)
         models = []
         for survey, data in zip(problem.fitted_surveys, problem.data_by_survey, strict=True):
             cuts = survey.simulator.selection.cuts
-            cuts = {name: ends for name, ends in cuts.items() if name in QUANTITIES}
+            cuts = {name: ends for name, ends in cuts.items() if name in FITTED}
             root = strongest(survey.sample.systematics, data["var_mB"][0] + _USUAL_SCATTER_VARIANCE)
-            models.append(Hierarchical(Population(survey.sample), data.measurements[0], cuts, root))
+            models.append(Hierarchical(Mixture(survey.sample, survey.model), data, cuts, root))
         if not _simulates_light_curves(problem):
             return models
         # Selection is calibrated where the data put the parameters, which takes a fit to find.
@@ -146,12 +147,27 @@ def check_exact(problem: Problem, values: Values) -> None:
             isinstance(simulator, CatalogueSurvey)
             and survey.sample.systematics is None
             and not simulator.selection.cuts
-            and is_gaussian(survey.sample, survey_values, simulator.bounds)
+            and survey.model.is_gaussian(survey.sample, survey_values)
         ):
             raise InputError(
                 f"{problem.origin}: {survey.label}: the exact likelihood needs catalogue-level "
                 "data and Gaussian populations, with exact redshifts, no covariance and no "
                 "cuts on mB, x1 or c"
+            )
+
+
+def _check_can_express(problem: Problem) -> None:
+    advice = "use the method abc or synthetic"
+    if problem.effects.contaminant_templates:
+        raise InputError(
+            f"{problem.origin}: model.contaminant: the hierarchical model has no likelihood for "
+            f"the fits of templates; {advice}"
+        )
+    for survey in problem.fitted_surveys:
+        if survey.simulator.selection.follow_up and not survey.simulates_light_curves:
+            raise InputError(
+                f"{problem.origin}: {survey.label}: selection.function: at this level, the "
+                f"hierarchical model can integrate only a probit; {advice}"
             )
 
 

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abcsn.blame import blamed_on
-from abcsn.build.definitions import BY_HOST, needs_hosts
-from abcsn.build.parameters import base_name
 from abcsn.errors import InputError
 from abcsn.io.fitres import Columns, fitres_columns, joined_columns
 from abcsn.io.releases import FITRES
@@ -25,7 +23,8 @@ from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey, Photometry
 from abcsn_sim.levels.search import Search
 from abcsn_sim.levels.survey import PILOTS, Simulated, Survey, list_counts
-from abcsn_sim.model.sample import Parameters, Sample
+from abcsn_sim.model.parameters import base_name
+from abcsn_sim.model.sample import HOST_MASS, Parameters, Sample, repeated
 
 if TYPE_CHECKING:
     from abcsn.io.light_curves import LightCurveSet
@@ -48,10 +47,18 @@ _CARRIED_CUTS = (
 def mock_truth(problem: Problem, values: Mapping[str, float]) -> dict[str, float]:
     """Every parameter's value in a mock, given some of them."""
     truth = problem.parameters.truth(values)
-    by_host = [name for name in values if needs_hosts(base_name(name), truth[name])]
-    if by_host and all(s.observations and not s.sample.host_step.any() for s in problem.surveys):
+    by_host = [name for name in values if problem.parameters[name].needs_hosts(truth[name])]
+    if by_host and not any(_has_host_kinds(s, by_host[0], truth) for s in problem.surveys):
         raise InputError(f"{problem.origin}: cannot set {by_host[0]}: the data have no host masses")
     return truth
+
+
+def _has_host_kinds(survey: LoadedSurvey, name: str, truth: Mapping[str, float]) -> bool:
+    """Whether a parameter that tells the kinds of host apart can act on this survey."""
+    stated = {*map(base_name, truth), *survey.model.formulas}
+    if "massive_share" in stated or base_name(name) in survey.model.names_read:
+        return True
+    return not survey.observations or bool(survey.sample.host_step.any())
 
 
 def make_mock(problem: Problem, truth: dict[str, float], seed: int) -> Mock:
@@ -78,7 +85,7 @@ def make_mock(problem: Problem, truth: dict[str, float], seed: int) -> Mock:
                     makers[survey.name] = partial(_light_curves, simulator, observe, parts[-1])
     columns = joined_columns(parts)
     drawn = [replace(s, sample=sample) for s, sample in zip(surveys, samples, strict=True)]
-    if diagram := joint_diagram(drawn):
+    if diagram := joint_diagram(drawn, problem.parameters):
         moduli = diagram.simulate(values, new_keys(rng, 1))[0]
         columns |= {"MU": moduli, "MUERR": diagram.error}
         if diagram.is_calibrator.any():
@@ -86,7 +93,7 @@ def make_mock(problem: Problem, truth: dict[str, float], seed: int) -> Mock:
             columns["CEPH_DIST"] = diagram.anchors
     present = {name.lower() for name in columns}
     carried = joined_columns(
-        [{"CID": part["CID"]} | _filtered_on(s) for s, part in zip(surveys, parts, strict=True)]
+        [{"CID": part["CID"]} | _carried_columns(s) for s, part in zip(surveys, parts, strict=True)]
     )
     columns |= {name: column for name, column in carried.items() if name.lower() not in present}
     model = next((survey.salt_model for survey in problem.fitted_surveys), None)
@@ -99,12 +106,10 @@ def search_for(survey: LoadedSurvey, parameters: Parameters) -> Search:
     """The survey watching the sky over its range of redshifts, whether or not it has data."""
     simulator = survey.simulator if isinstance(survey, FittedSurvey) else None
     z = survey.sample.z
-    with_hosts = any(
-        needs_hosts(name, float(parameters[name][0])) for name in BY_HOST & parameters.keys()
-    )
+    with_hosts = survey.model.needs_host_masses(parameters)
     with_hosts |= bool(simulator and simulator.selection.host_axes)
     ends = survey.sample.moved_to(np.array([z.min(), z.max()]))
-    return Search(ends, simulator, parameters, with_hosts)
+    return Search(ends, simulator, survey.model, parameters, with_hosts)
 
 
 def simulator_at(survey: FittedSurvey, sample: Sample) -> Survey:
@@ -118,7 +123,7 @@ def simulate_once(
     keys = new_keys(rng, PILOTS)
     simulate = partial(simulator.simulate, parameters, keys[:1], in_full=True)
     if not (result := simulate(simulator.least_patience(patience))).complete[0]:
-        pilots = {name: np.repeat(value, PILOTS, axis=0) for name, value in parameters.items()}
+        pilots = repeated(parameters, PILOTS)
         result = simulate(simulator.patience_for(pilots, keys, patience))
     if not result.complete[0]:
         counts = list_counts(simulator.describe(result.tally))
@@ -146,7 +151,7 @@ def _sample(
     survey: LoadedSurvey, parameters: Parameters, rng: np.random.Generator
 ) -> tuple[Sample, Ints | None]:
     """The supernovae, and for a forecast the tally of all that went off."""
-    if not np.isfinite(survey.sample.modulus(parameters)).all():
+    if not np.isfinite(survey.model.modulus(survey.sample, parameters)).all():
         raise ModelError("this cosmology never reaches the survey's redshifts")
     if survey.observations:
         # A mock's errors are read back as those of measurement alone.
@@ -202,7 +207,7 @@ def _known(survey: LoadedSurvey, sample: Sample, index: int) -> Columns:
         "zHEL": sample.z_helio,
     }
     if sample.host_log_mass is not None:
-        columns["HOST_LOGMASS"] = sample.host_log_mass
+        columns[HOST_MASS] = sample.host_log_mass
     if np.any(sample.redshift_error):
         columns["zCMBERR"] = sample.redshift_error * (1 + sample.z)
     columns |= {f"HOST_MAG_{band}": values for band, values in sample.host_magnitudes.items()}
@@ -212,11 +217,12 @@ def _known(survey: LoadedSurvey, sample: Sample, index: int) -> Columns:
     return columns
 
 
-def _filtered_on(survey: LoadedSurvey) -> Columns:
-    """The data's columns that the study's `where` and cuts will look for in the mock."""
+def _carried_columns(survey: LoadedSurvey) -> Columns:
+    """The data's columns that the study's formulas, `where` and cuts will look for in the mock."""
     if survey.observations is None:
         return {}
     data = survey.observations.data
     cut = [q for q in survey.mock.cuts if q in _CARRIED_CUTS and data.has(q)]
     columns: Columns = {FITRES.columns[q][-1]: data[q] for q in cut}
+    columns |= {name.upper(): values for name, values in survey.sample.columns.items()}
     return columns | {name.upper(): data.table.text(name).astype(str) for name in survey.mock.where}

@@ -6,9 +6,8 @@ import numpy as np
 
 from abcsn.likelihood.memory import Memory, no_memory
 from abcsn_sim.arrays import Floats, new_keys
-from abcsn_sim.kernels import layout
 from abcsn_sim.levels.survey import ONE_TRY_EACH, Survey
-from abcsn_sim.model.sample import Parameters
+from abcsn_sim.model.sample import Parameters, repeated
 
 _TRIES = 2000
 # Light curves are fitted in single precision. On another processor their values differ a little,
@@ -25,9 +24,9 @@ def check_repeats_stored(
 
     def simulate(_: Floats) -> Floats:
         repeats = math.ceil(_TRIES / len(simulator.sample))
-        batch = {name: np.repeat(value, repeats) for name, value in parameters.items()}
+        batch = repeated(parameters, repeats)
         found = simulator.simulate(batch, new_keys(np.random.default_rng(0), repeats), ONE_TRY_EACH)
-        return np.ravel(found.rows[:, layout.MB]).astype(float)
+        return np.ravel(found.catalogue["mB"]).astype(float)
 
     memory(f"simulator of {job}", simulate, np.hstack(list(parameters.values())), _agree)
 

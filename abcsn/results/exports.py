@@ -10,8 +10,9 @@ import numpy as np
 
 from abcsn.errors import require_extra
 from abcsn.files import PathText, replacing, require_new, user_path, write_text
-from abcsn.notation import decimals, symbol_of
+from abcsn.notation import decimals
 from abcsn.posterior import Posterior
+from abcsn.results.symbols import symbol_of
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"}
 _LATEX |= {"\\": r"$\backslash$", "~": r"\~{}", "^": r"\^{}", "[": "{[}", "*": "{*}"}

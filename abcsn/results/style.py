@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from abcsn.files import replacing
 from abcsn.loading import uncollected
-from abcsn.notation import symbol_of
 from abcsn.posterior import Posterior
+from abcsn.results.symbols import symbol_of
 from abcsn.runs.folder import SIGNATURE
 
 DARK, LIGHT, MARK = "#0072B2", "#A6CEE3", "#D55E00"

@@ -22,7 +22,7 @@ FITS |= {"mB_err": 0.05 * ONES, "x1_err": 0.2 * ONES, "c_err": 0.04 * ONES}
 def observed(data, level=None, **keys):
     level = level or ("catalogue" if "mB" in getattr(data, "colnames", data) else "distance")
     survey = {"data": data} | keys | ({"selection": "none"} if level == "catalogue" else {})
-    return abcsn.Study({"level": level, "survey": survey}).ensemble.surveys[0].observations
+    return abcsn.Study({"level": level, "survey": survey}).problem.surveys[0].observations
 
 
 def without(table, name):

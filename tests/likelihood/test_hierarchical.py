@@ -95,7 +95,7 @@ def test_an_unknown_host_is_what_it_is_in_the_simulator(tmp_path, rng, scatter, 
     mock = study_of("sites.txt").simulate(truth)
     mock.write(tmp_path / "m.fitres")
     study = study_of("m.fitres")
-    assert (study.ensemble.surveys[0].sample.host_step == 0).sum() == (masses < 0).sum()
+    assert (study.problem.surveys[0].sample.host_step == 0).sum() == (masses < 0).sum()
     pulls = pulls_at(study, mock.truth)
     assert max(map(abs, pulls.values())) < 4, pulls
 

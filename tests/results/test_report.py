@@ -8,8 +8,8 @@ from matplotlib.mathtext import MathTextParser
 from scipy import stats
 
 import abcsn
-from abcsn.build.definitions import DEFINITIONS
 from abcsn.results.style import parameter_label
+from abcsn_sim.model.parameters import PARAMETERS
 
 NAME = "<script>alert(1)</script> & $x^{$"
 
@@ -75,7 +75,7 @@ def test_probes_alone_have_no_history_of_epsilon(tmp_path, no_plots, monkeypatch
 
 
 def test_every_symbol_can_be_typeset():
-    labels = [parameter_label(f"deep $.{name}") for name in DEFINITIONS]
+    labels = [parameter_label(f"deep $.{name}") for name in PARAMETERS]
     assert len(set(labels)) == len(labels) and sum(s.startswith("$") for s in labels) > 45
     for label in labels:
         assert MathTextParser("path").parse(label).width > 0

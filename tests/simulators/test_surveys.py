@@ -5,12 +5,12 @@ import pytest
 from astropy.cosmology import LambdaCDM
 from scipy import stats
 
-from abcsn.build.definitions import DEFINITIONS, GAUSSIAN
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.levels.catalogue import CatalogueSurvey, typical_errors
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.levels.survey import ONE_TRY_EACH
+from abcsn_sim.model.parameters import usual_values
 from abcsn_sim.model.rates import Explosions, Rate
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.sed.bands import load_band
@@ -23,7 +23,7 @@ from abcsn_sim.survey.selection import Selection, make_filters
 from benchmarks import exact, references
 
 PLENTY = Patience(10**8, 10**7)
-USUAL = {name: DEFINITIONS[name].usual for name in GAUSSIAN}
+USUAL = usual_values()
 BANDS = [load_band(name) for name in PRESETS["des"].bands.values()]
 ON_I = Selection(True, "i")
 TABLE = EfficiencyMap(

@@ -100,7 +100,7 @@ def test_raw_fits_take_only_systematics(save, name):
     fits = {"z": Z, "mB": MU - 19.3, "mB_err": ERROR, "x1": ROOT[:, 0], "c": ROOT[:, 1]}
     fits |= {"x1_err": ERROR, "c_err": ERROR}
     keys = {"data": fits, "level": "catalogue", "selection": "none"}
-    root = study_of(save(SYSTEMATICS, name), **keys).ensemble.surveys[0].sample.systematics
+    root = study_of(save(SYSTEMATICS, name), **keys).problem.surveys[0].sample.systematics
     np.testing.assert_allclose(root @ root.T, SYSTEMATICS, atol=1e-7)
     for holds, cause in [("total", "hold the errors in mB_err"), ("inverse", "the inverse")]:
         with pytest.raises(abcsn.InputError, match=cause):
@@ -123,7 +123,7 @@ def test_a_probes_inverse_is_refused_until_it_is_stated(save, write):
         with pytest.raises(abcsn.InputError, match="looks like an inverse"):
             abcsn.Study({"level": "distance", "probe": probe})
         study = abcsn.Study({"level": "distance", "probe": probe | {"covariance_holds": "inverse"}})
-        factor = study.ensemble.probes[0].factor
+        factor = study.problem.probes[0].factor
         np.testing.assert_allclose(factor @ factor.T, covariance, rtol=1e-5)
 
 

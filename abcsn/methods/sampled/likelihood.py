@@ -58,7 +58,8 @@ class Likelihood:
 
         def expand(theta: Any, xp: Any) -> Values:
             constants = xp.asarray([*held.values()])[:, None] + xp.zeros(len(theta))
-            return dict(zip([*self.names, *held], [*theta.T, *constants], strict=True))
+            values = dict(zip([*self.names, *held], [*theta.T, *constants], strict=True))
+            return self.problem.parameters.with_derived(values, xp)
 
         return expand
 

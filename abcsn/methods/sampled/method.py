@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Set
 from dataclasses import replace
 from typing import Any
 
-from abcsn.build.parameters import base_name
 from abcsn.likelihood.memory import Memory, no_memory
 from abcsn.likelihood.samplers import check_sampler
 from abcsn.likelihood.samplers.optimise import best_point
@@ -54,13 +53,12 @@ class LikelihoodMethod(Method):
 
 def inferred_among(problem: Problem, known: Collection[str]) -> list[str]:
     """The problem's inferred parameters that a method knows, or that a probe measures."""
-    return [name for name in problem.priors if base_name(name) in known or name in problem.probed]
+    return [name for name in problem.priors if name in known or name in problem.probed]
 
 
 def unused_parameters(problem: Problem, used: Collection[str], remark: str = "") -> Iterator[str]:
     """One phrase for all that the study infers and a method does not, if there are any."""
-    kinds = {base_name(name) for name in used}
-    if dropped := [name for name in problem.priors if base_name(name) not in kinds]:
+    if dropped := [name for name in problem.priors if name not in used]:
         yield f"the parameters {', '.join(dropped)}{remark}"
 
 

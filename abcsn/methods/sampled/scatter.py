@@ -6,20 +6,18 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
-from abcsn.build.parameters import base_name
 from abcsn.errors import InputError
 from abcsn.likelihood.memory import Memory, no_memory
 from abcsn.likelihood.samplers.optimise import approximate, best_fit
 from abcsn.methods.sampled.likelihood import Likelihood
 from abcsn.problem import Problem
 from abcsn_sim.arrays import Floats
-
-LINE_OF_SIGHT = {"sigma_v", "sigma_lens"}
-SCATTERS = {"sigma_int", *LINE_OF_SIGHT}  # χ² only falls as these grow; ln det C must weigh them
+from abcsn_sim.model.parameters import base_name
+from abcsn_sim.model.tripp import SCATTERING
 
 _FIRST_GUESS, _PRECISION = 0.1, 1e-6  # magnitudes
 _MOST_ROUNDS = 50  # three or four are usual, since the best fit barely depends on the scatter
-_NORMAL_REACH = 3.0  # σ of a normal prior that the scatter stays within
+_NORMAL_REACH = 3.0  # σ of a prior that is not uniform, which the scatter stays within
 _WITHOUT_ERRORS = (1e-4, 10.0)  # mag; without errors, sigma_int is the whole scatter
 
 
@@ -52,8 +50,7 @@ def free_scatters(problem: Problem) -> dict[str, Scatter]:
 
 def scatter_of(problem: Problem, survey: str) -> str:
     """The name of the sigma_int that this survey reads."""
-    name = f"{survey}.sigma_int"
-    return name if name in problem.parameters.specs else "sigma_int"
+    return problem.parameters.source(survey, "sigma_int")
 
 
 def with_scatter_set(likelihood: Likelihood, memory: Memory = no_memory) -> Likelihood:
@@ -61,12 +58,7 @@ def with_scatter_set(likelihood: Likelihood, memory: Memory = no_memory) -> Like
     problem = likelihood.problem
     if problem.settings.chi2.log_determinant:
         return likelihood
-    for name in likelihood.names:
-        if base_name(name) in SCATTERS:
-            raise InputError(
-                f"{problem.origin}: a probe measures {name}, which χ² infers only with "
-                "[chi2] log_determinant = true"
-            )
+    _check_scatter_can_be_set(problem, likelihood.names)
     if not (free := free_scatters(problem)):
         return likelihood
     scatters = {name: float(np.clip(_FIRST_GUESS, s.low, s.high)) for name, s in free.items()}
@@ -85,6 +77,22 @@ def with_scatter_set(likelihood: Likelihood, memory: Memory = no_memory) -> Like
         if all(abs(scatters[name] - earlier[name]) < _PRECISION for name in free):
             break
     return likelihood
+
+
+def _check_scatter_can_be_set(problem: Problem, names: list[str]) -> None:
+    """χ² only falls as a scatter grows. So without ln det C, only a plain sigma_int can be free."""
+    parameters, advice = problem.parameters, "only with [chi2] log_determinant = true"
+    in_formulas = {name for formula in parameters.formulas.values() for name in formula.names}
+    of_sigma_int = parameters.acting_on("sigma_int")
+    for name in parameters.inferred:
+        if name in problem.probed and base_name(name) in SCATTERING:
+            raise InputError(f"{problem.origin}: a probe measures {name}, which χ² infers {advice}")
+        is_plain = base_name(name) == "sigma_int" and "sigma_int" not in in_formulas
+        changes_errors = name in names and name in parameters.acting_on("sigma_v", "sigma_lens")
+        if changes_errors or (name in of_sigma_int and not is_plain):
+            raise InputError(
+                f"{problem.origin}: {name} changes the scatter, so χ² can infer it {advice}"
+            )
 
 
 def _solve(likelihood: Likelihood, theta: Floats, name: str, scatter: Scatter) -> float:
@@ -110,7 +118,7 @@ def _bounds(problem: Problem, name: str) -> tuple[float, float]:
     parameters = problem.parameters
     if problem.settings.chi2.errors == "none" and name in parameters.defaulted:
         return _WITHOUT_ERRORS
-    if ends := parameters.specs[name].uniform:
-        return ends
-    low, high = parameters.priors[name].ppf(ndtr([-_NORMAL_REACH, _NORMAL_REACH]))
+    prior = parameters.priors[name]
+    is_uniform = prior.dist.name == "uniform"
+    low, high = prior.support() if is_uniform else prior.ppf(ndtr([-_NORMAL_REACH, _NORMAL_REACH]))
     return float(low), float(high)

@@ -21,7 +21,8 @@ from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Patience, Settings
 from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.levels.light_curve import LightCurveSurvey
-from abcsn_sim.levels.survey import Simulated, Survey, never_reached
+from abcsn_sim.levels.packing import is_impossible
+from abcsn_sim.levels.survey import Simulated, Survey
 from abcsn_sim.survey.cadence import most_epochs
 
 MOST_EPOCHS = 2048  # every thread that could be resident is given room for them
@@ -79,7 +80,7 @@ class GpuSurvey(LightCurveSurvey):
         shape = len(keys), layout.SALT_COLUMNS, len(self.sample)
         catalogue = cuda.device_array(shape, np.float32)
         spent = np.zeros((len(keys), 2), np.int64)
-        spent[never_reached(populations), 0] = patience.tries
+        spent[is_impossible(populations), 0] = patience.tries
         ends = uploaded(np.zeros((len(keys), layout.KEPT + 1), np.int64))
         inputs = populations, settings, *self.resident, patience, keys
         _launch(self.kernel, len(keys) * len(self.sample), *inputs, catalogue, spent, ends)

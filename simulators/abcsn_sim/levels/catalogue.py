@@ -11,7 +11,7 @@ from abcsn_sim.kernels.catalogue import simulate_catalogues
 from abcsn_sim.kernels.layout import Patience, Settings
 from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.levels.survey import Simulated, Survey
-from abcsn_sim.model.population import Bounds
+from abcsn_sim.model.model import Model
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.survey.selection import Selection, make_filters
 
@@ -43,10 +43,10 @@ class CatalogueSurvey(Survey):
         simulate_catalogues(populations, settings, *survey, patience, keys, scratch, *out[:2])
 
 
-def perfect_survey(sample: Sample, bounds: Bounds) -> CatalogueSurvey:
+def perfect_survey(sample: Sample, model: Model) -> CatalogueSurvey:
     """One that keeps every supernova, and measures it as good as exactly."""
     errors = np.repeat([1e-12, 0.0], 3)[:, None] * np.ones(len(sample))
-    return CatalogueSurvey(sample, Selection(), make_filters(Selection()), errors, bounds=bounds)
+    return CatalogueSurvey(sample, Selection(), make_filters(Selection()), errors, model=model)
 
 
 def typical_errors(z: Floats) -> Floats:

@@ -13,7 +13,7 @@ from abcsn_sim.kernels.layout import FluxTables, Patience, Settings, Sites, Visi
 from abcsn_sim.kernels.light_curve import replay, simulate_light_curves
 from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.levels.survey import Simulated, Survey
-from abcsn_sim.model.sample import Parameters, Sample
+from abcsn_sim.model.sample import Parameters, Sample, batch_size
 from abcsn_sim.survey.cadence import Cadence, new_workspace
 from abcsn_sim.survey.efficiency import Axis
 
@@ -71,7 +71,7 @@ class LightCurveSurvey(Survey):
         return np.asarray((z_ranges[:, 0] <= z) & (z <= z_ranges[:, 1]))
 
     def settings(self, parameters: Parameters) -> Settings:
-        shape = len(parameters["M"]), len(self.cadence.bands)
+        shape = batch_size(parameters), len(self.cadence.bands)
         zero_points = np.full(shape, parameters.get("zero_points", 0.0), dtype=float)
         settings = super().settings(parameters)
         return settings._replace(zero_points=zero_points, mwebv_scatter=float(self.mwebv_scatter))

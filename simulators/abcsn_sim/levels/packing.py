@@ -85,7 +85,7 @@ def populations_at(
         has_two_kinds=has_two_kinds(population),
         has_dust="ebv_tau" in population,
         has_templates=model.contaminants_are_templates,
-        gaussian=model.is_gaussian(sample, values),
+        gaussian=model.is_gaussian(sample, values) and not has_two_kinds(population),
     )
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from abcsn_sim.arrays import Floats, Ints, new_keys
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
-from abcsn_sim.levels.survey import ONE_TRY_EACH, Survey, list_counts
+from abcsn_sim.levels.survey import ONE_TRY_EACH, Survey, list_counts, new_tally
+from abcsn_sim.model.model import Model
 from abcsn_sim.model.rates import Explosions
-from abcsn_sim.model.sample import STEP_LOG_MASS, Parameters, Sample, cosmology_of
+from abcsn_sim.model.sample import STEP_LOG_MASS, Parameters, Sample
 
 MOST_EXPLOSIONS = 100_000_000
 _BLOCK = 20_000
@@ -24,13 +25,15 @@ class Search:
 
     ends: Sample
     survey: Survey | None  # without one, every supernova is kept
+    model: Model
     parameters: Parameters  # of one simulation
     with_hosts: bool = False
 
     def explosions(self) -> Explosions:
-        cosmology = {name: float(v[0]) for name, v in cosmology_of(self.parameters).items()}
+        cosmology = self.model.cosmology
+        values = {name: float(self.parameters[name][0]) for name in cosmology.names}
         error = float(np.median(self.ends.redshift_error))
-        return Explosions.of(self.ends.rate, cosmology, self.ends.z, error)
+        return Explosions.of(self.ends.rate, values, self.ends.z, error, cosmology)
 
     def candidates(self, z: Floats, rng: np.random.Generator) -> Sample:
         hosts = rng.normal(STEP_LOG_MASS, _HOST_MASS_SPREAD, len(z)) if self.with_hosts else None
@@ -38,7 +41,7 @@ class Search:
 
     def first(self, count: int, rng: np.random.Generator) -> tuple[Sample, Ints]:
         """The first `count` supernovae that are kept, and a tally that may run past them."""
-        blocks, tally = [], np.zeros(layout.KEPT + 1, np.int64)
+        blocks, tally = [], new_tally()
         for found, counts in self._blocks(MOST_EXPLOSIONS * 100, rng):
             blocks.append(found)
             tally += counts
@@ -56,7 +59,7 @@ class Search:
             raise ModelError(
                 f"{expected:.2g} supernovae go off; the limit is {MOST_EXPLOSIONS:.0e}"
             )
-        blocks, tally = [], np.zeros(layout.KEPT + 1, np.int64)
+        blocks, tally = [], new_tally()
         for found, counts in self._blocks(int(rng.poisson(expected)), rng):
             blocks.append(found)
             tally += counts
@@ -78,7 +81,7 @@ class Search:
                 continue
             key = new_keys(rng, 1)
             result = self.survey.at(block).simulate(self.parameters, key, ONE_TRY_EACH)
-            yield rows[:, np.isfinite(result.rows[0, layout.MB])], result.tally[0]
+            yield rows[:, result.catalogue.kept[0]], result.tally[0]
 
     def _joined(self, blocks: list[Floats], count: int) -> Sample:
         rows = np.hstack(blocks)[:, :count]

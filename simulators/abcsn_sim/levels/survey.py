@@ -3,18 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from abcsn_sim.arrays import Bools, Floats, Ints, Keys
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import Filters, Patience, Settings
+from abcsn_sim.kernels.layout import Filters, Settings
+from abcsn_sim.kernels.layout import Patience as Patience
 from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.levels.packing import is_impossible, populations_at
-from abcsn_sim.model.model import Bounds, Model
-from abcsn_sim.model.sample import Parameters, Sample
+from abcsn_sim.model.model import Model
+from abcsn_sim.model.sample import Parameters, Sample, batch_size
 from abcsn_sim.survey.selection import Selection
 
 _NEVER = np.iinfo(np.int64).max
@@ -47,7 +48,6 @@ class Survey(ABC):
     sample: Sample
     selection: Selection
     filters: Filters  # the selection's
-    bounds: Bounds = field(default_factory=dict, kw_only=True)
     model: Model = field(default_factory=Model, kw_only=True)
 
     all_columns: ClassVar[int]
@@ -61,6 +61,10 @@ class Survey(ABC):
         """The same survey at other redshifts, with all else that is known of these `rows`."""
         return replace(self, sample=self.sample.borrowing(rows, z))
 
+    def without_fits(self) -> Self:
+        """The same survey, describing each light curve by its fluxes in place of a SALT fit."""
+        return replace(self, filters=self.filters._replace(fits=False))
+
     @abstractmethod
     def _fill(
         self,
@@ -73,10 +77,12 @@ class Survey(ABC):
         """Run the kernel."""
 
     def settings(self, parameters: Parameters) -> Settings:
-        def column(name: str, absent: float) -> Floats:
-            return np.full(len(parameters["M"]), parameters.get(name, absent), dtype=float)
+        count = batch_size(parameters)
 
-        m50 = column("m50", np.inf) if self.selection.probit else column("", np.inf)
+        def column(name: str, absent: float) -> Floats:
+            return np.full(count, parameters.get(name, absent), dtype=float)
+
+        m50 = column("m50", np.inf) if self.selection.probit else np.full(count, np.inf)
         no_bands = np.empty((len(m50), 0))
         return Settings(
             m50, column("width", 1), column("shift", 0), no_bands, column("mwebv_scale", 1), 0.0
@@ -84,9 +90,7 @@ class Survey(ABC):
 
     def populations(self, parameters: Parameters, keys: Keys) -> Populations:
         offsets = self.sample.correlated_offsets(keys)
-        return populations_at(
-            replace(self.model, bounds=self.bounds), self.sample, parameters, offsets
-        )
+        return populations_at(self.model, self.sample, parameters, offsets)
 
     def simulate(
         self, parameters: Parameters, keys: Keys, patience: Patience, in_full: bool = False
@@ -112,8 +116,8 @@ class Survey(ABC):
             np.zeros((len(keys), layout.KEPT + 1), np.int64),
             np.zeros((len(keys), len(self.sample)), np.int64),
         )
-        # A universe that never reached these redshifts starts with its tries used up.
-        impossible = never_reached(populations)
+        # A simulation that cannot be made starts with its tries used up.
+        impossible = is_impossible(populations)
         result.tally[impossible, layout.TRIED] = patience.tries
         self._fill(populations, settings, keys, patience, result)
         result.tally[impossible] = 0
@@ -149,12 +153,22 @@ class Survey(ABC):
         return {label: int(tally[..., stage].sum()) for stage, label in labels}
 
 
-def never_reached(populations: Populations) -> Bools:
-    return is_impossible(populations)
-
-
 def _patience(pool: Floats) -> Patience:
     return Patience(int(pool[0]), int(pool[1]))
+
+
+def new_tally() -> Ints:
+    """[stage]: no tries yet."""
+    return np.zeros(layout.KEPT + 1, np.int64)
+
+
+def tried_in(tally: Any) -> Any:
+    """The number of tries in a tally[..., stage]."""
+    return tally[..., layout.TRIED]
+
+
+def kept_in(tally: Any) -> Any:
+    return tally[..., layout.KEPT]
 
 
 def list_counts(counts: Mapping[str, float]) -> str:

@@ -44,6 +44,10 @@ class Model:
     bounds: Bounds = field(default_factory=dict)
     contaminants_are_templates: bool = False
 
+    def has(self, name: str, values: Parameters) -> bool:
+        """Whether this parameter is in the model, as a value or as a formula."""
+        return name in values or name in self.formulas
+
     def modulus(self, sample: Sample, values: Parameters, xp: Any = np) -> Any:
         """μ[simulation, supernova] in magnitudes, at the observed redshifts."""
         return self.cosmology.modulus(sample.distances, values, xp)
@@ -71,7 +75,7 @@ class Model:
 
     def offset(self, sample: Sample, values: Parameters, xp: Any = np) -> Any:
         """The magnitudes added to this survey's supernovae: [simulation, supernova], or less."""
-        if "offset" not in self._quantities(values):
+        if not self.has("offset", values):
             return 0.0
         return _Variables(self.formulas, sample, values, sample.z, xp)["offset"]
 
@@ -80,10 +84,10 @@ class Model:
         return _Variables(self.formulas, sample, values, sample.z, np).evaluate(name)
 
     def is_gaussian(self, sample: Sample, values: Parameters) -> bool:
-        """Whether mB, x1 and c are jointly Gaussian at each observed redshift."""
+        """Whether mB, x1 and c are jointly Gaussian, for each observed redshift and kind of host."""
         names = self._quantities(values)
         others = {"ebv_tau", "contamination", "x1_peak", "c_peak", "x1_fraction2", "c_fraction2"}
-        is_mixed = has_two_kinds(names) or not others.isdisjoint(names)
+        is_mixed = not others.isdisjoint(names)
         return not (is_mixed or self.bounds or len(sample.true_z))
 
     def needs_host_masses(self, values: Parameters) -> bool:
@@ -91,7 +95,7 @@ class Model:
         read = self.names_read
         if any(name.upper() == HOST_MASS for name in read):
             return True
-        if "massive_share" in {*values, *self.formulas}:
+        if self.has("massive_share", values):
             return False
         stated = {name: float(values[name][0]) for name in PARAMETERS.keys() & values.keys()}
         by_host = dict.fromkeys(PARAMETERS.keys() & self.formulas.keys()) | stated
@@ -105,12 +109,12 @@ class Model:
         return {name for formula in self.formulas.values() for name in formula.names}
 
     def _quantities(self, values: Parameters) -> list[str]:
-        return [name for name in _QUANTITIES if name in values or name in self.formulas]
+        return [name for name in _QUANTITIES if self.has(name, values)]
 
     def _shorthands(self, values: Parameters) -> Iterator[tuple[str, Shorthand]]:
         """One that a formula reads does only what that formula says, or it would act twice."""
         for name in _SHORTHANDS:
-            if (name in values or name in self.formulas) and name not in self.names_read:
+            if self.has(name, values) and name not in self.names_read:
                 yield name, _SHORTHANDS[name]
 
 

@@ -181,7 +181,13 @@ _BUILT_IN = [
     _sight_line(Parameter("sigma_v", 300.0, (0.0, 600.0), r"\sigma_v", least=0.0)),
     _sight_line(Parameter("sigma_lens", 0.055, (0.0, 0.2), r"\sigma_\mathrm{lens}", least=0.0)),
     Parameter(
-        "offset", 0.0, (-0.3, 0.3), r"\Delta m", role=Role.SIGHT_LINE, left_out=LeftOut.ABSENT
+        "offset",
+        0.0,
+        (-0.3, 0.3),
+        r"\Delta m",
+        role=Role.SIGHT_LINE,
+        left_out=LeftOut.ABSENT,
+        in_moments=True,
     ),
     _effect(
         Parameter("x1_drift", 0.0, (-3.0, 3.0), r"\mathrm{d}x_1/\mathrm{d}z", in_moments=True),
@@ -300,6 +306,15 @@ def parameters_with(*options: str) -> dict[str, Parameter]:
     changed = {new.name: new for option in options for new in _CHANGED_BY_OPTION.get(option, ())}
     records = [changed.get(parameter.name, parameter) for parameter in _BUILT_IN]
     return {parameter.name: parameter for parameter in _with_massive_hosts(records)}
+
+
+def usual_values() -> dict[str, float]:
+    """Those of the default model: Gaussian populations, with no dust or contamination."""
+    return {
+        name: parameter.usual
+        for name, parameter in PARAMETERS.items()
+        if parameter.in_moments and parameter.left_out is not LeftOut.ABSENT
+    }
 
 
 def base_name(name: str) -> str:

@@ -11,7 +11,6 @@ from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
 from abcsn_sim.model.cosmology import (
-    COSMOLOGY_PARAMETERS,
     SPEED_OF_LIGHT,
     Distances,
     HiddenCosmology,
@@ -124,10 +123,6 @@ class Sample:
         """[supernova]: +½ for a low-mass host, -½ for a massive one, and 0 if it is unknown."""
         return np.full(len(self), 0.5 - self.massive_share)
 
-    def modulus(self, parameters: Parameters) -> Floats:
-        """μ[simulation, supernova]."""
-        return np.asarray(self.distances.modulus(**cosmology_of(parameters)))
-
     def line_of_sight_variance(
         self, sigma_v: Any = USUAL_SIGMA_V, sigma_lens: Any = USUAL_SIGMA_LENS
     ) -> Any:
@@ -164,8 +159,14 @@ class Sample:
         return normal_rows(keys, self.systematics.shape[1], stream=0) @ self.systematics.T
 
 
-def cosmology_of(parameters: Parameters) -> dict[str, Floats]:
-    return {name: parameters[name] for name in COSMOLOGY_PARAMETERS}
+def batch_size(values: Parameters) -> int:
+    """The number of simulations that these values are for."""
+    return len(next(iter(values.values())))
+
+
+def repeated(values: Parameters, count: int) -> Parameters:
+    """Each simulation's values, `count` times over."""
+    return {name: np.repeat(value, count, axis=0) for name, value in values.items()}
 
 
 def split_by_host(samples: Sequence[Sample]) -> bool:

@@ -1,0 +1,74 @@
+"""Each survey's `Model`, with a check that its formulas have sound values."""
+
+import numpy as np
+
+from abcsn.blame import blamed_on
+from abcsn.build.stated import Stated
+from abcsn.config.schema import StudySpec
+from abcsn.parameters import ParameterSet, reached_from
+from abcsn.surveys import LoadedSurvey
+from abcsn_sim.errors import ModelError
+from abcsn_sim.model.cosmology import USUAL_COSMOLOGY, Cosmology
+from abcsn_sim.model.model import Model
+from abcsn_sim.model.sample import STEP_LOG_MASS
+
+_TRIAL_REDSHIFTS = 50  # at which the formulas of a survey without data are checked
+
+
+def with_model(
+    survey: LoadedSurvey,
+    study: StudySpec,
+    parameters: ParameterSet,
+    origin: str,
+    cosmology: Cosmology = USUAL_COSMOLOGY,
+) -> LoadedSurvey:
+    """The survey with its view of the study's model."""
+    stated = Stated(study)
+    population = stated.surveys[survey.name].population
+    ranges = {
+        "x1": population.x1_range or study.population.x1_range,
+        "c": population.c_range or study.population.c_range,
+    }
+    model = Model(
+        cosmology=cosmology,
+        formulas=parameters.formulas_for(survey.name),
+        bounds={quantity: ends for quantity, ends in ranges.items() if ends},
+        contaminants_are_templates=stated.has_templates,
+    )
+    with blamed_on(f"{origin}: {survey.label}"):
+        _check_formulas(model, survey, parameters)
+    return survey.with_model(model)
+
+
+def _check_formulas(model: Model, survey: LoadedSurvey, parameters: ParameterSet) -> None:
+    """In the middle of the priors, each formula must be finite and physical for every supernova."""
+    if not model.formulas:
+        return
+    sample, data = survey.sample, survey.observations.data if survey.observations else None
+    if data is None:
+        z = np.linspace(sample.z.min(), sample.z.max(), _TRIAL_REDSHIFTS)
+        sample = sample.moved_to(z, STEP_LOG_MASS + np.resize([-1.0, 1.0], len(z)))
+    # Two simulations show a function that cannot take arrays of parameters.
+    middle = {name: np.full(2, value) for name, value in parameters.truth({}).items()}
+    values = parameters.for_survey(survey.name, middle)
+    for name in reached_from(model.formulas, model.formulas):
+        if name not in model.formulas:
+            continue
+        try:
+            found = np.broadcast_to(model.unbounded(name, sample, values), (2, len(sample)))[0]
+        except ModelError as error:
+            raise ModelError(f"parameters.{name}: {error}") from None
+        least, most = parameters[name].least, parameters[name].most
+        unsound = ~(np.isfinite(found) & (least <= found) & (found <= most))
+        if unsound.any():
+            row = int(unsound.argmax())
+            where = data.place(row) if data else f"z = {sample.z[row]:.3g}"
+            advice = "It must be a finite number"
+            if np.isfinite(found[row]):
+                advice = (
+                    f"It must lie from {least:g} to {most:g}; max, min or clip can hold it there"
+                )
+            raise ModelError(
+                f"parameters.{name}: in the middle of the priors it is {found[row]:.3g} at "
+                f"{where}. {advice}\n{model.formulas[name].pointing_at(name)}"
+            )

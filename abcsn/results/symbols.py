@@ -1,0 +1,11 @@
+"""How parameters are named in LaTeX and on axes."""
+
+from abcsn_sim.model.parameters import PARAMETERS
+
+
+def symbol_of(name: str) -> tuple[str, str]:
+    """A parameter's symbol in LaTeX, and the text that follows it. Either may be empty."""
+    survey, _, base = name.rpartition(".")
+    if base not in PARAMETERS or not PARAMETERS[base].symbol:
+        return "", name
+    return PARAMETERS[base].symbol, f" ({survey})" if survey else ""
