@@ -37,6 +37,15 @@ class ParameterSpec(Section):
         return {key: getattr(value, "digest", value) for key, value in self if value is not None}
 
 
+def _is_number(text: str) -> bool:
+    """A number in quotes is a slip, and no formula."""
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
 def _parameter(given: Any) -> Any:
     if isinstance(given, dict):
         return given
@@ -44,7 +53,9 @@ def _parameter(given: Any) -> Any:
         return stated_prior(given)
     if isinstance(given, str) and given == "free":
         return {"free": True}
-    if callable(given) or (isinstance(given, str) and given != OPEN_CHOICE):
+    if callable(given) or (
+        isinstance(given, str) and given != OPEN_CHOICE and not _is_number(given)
+    ):
         return {"formula": given}
     return {"fixed": given}
 

@@ -84,7 +84,7 @@ class Model:
         return _Variables(self.formulas, sample, values, sample.z, np).evaluate(name)
 
     def is_gaussian(self, sample: Sample, values: Parameters) -> bool:
-        """Whether mB, x1 and c are jointly Gaussian, for each observed redshift and kind of host."""
+        """Whether mB, x1 and c are jointly Gaussian, given the redshift and the kind of host."""
         names = self._quantities(values)
         others = {"ebv_tau", "contamination", "x1_peak", "c_peak", "x1_fraction2", "c_fraction2"}
         is_mixed = not others.isdisjoint(names)
