@@ -22,10 +22,14 @@ def simulators(rng):
     )
     with study.simulator(1) as simulator:
         simulator(np.array([[mock.truth[name] for name in study.priors]]), rng)
-    content = {"level": "light-curve", "model": {"source": "builtin"}}
-    mock = abcsn.Study(content | {"survey": survey | {"cadence": "des"}}).simulate()
-    with tempfile.TemporaryDirectory() as folder:
-        mock.write_light_curves(folder)
+    abcsn.Study(
+        {"level": "catalogue", "survey": survey | {"selection": {"function": "z"}}}
+    ).simulate()
+    contaminant = {"template": "hsiao-subsampled", "magnitude": -18.0}
+    for model in ({"source": "builtin"}, {"source": "builtin", "contaminant": [contaminant]}):
+        content = {"level": "light-curve", "model": model, "survey": survey | {"cadence": "des"}}
+        with tempfile.TemporaryDirectory() as folder:
+            abcsn.Study(content).simulate().write_light_curves(folder)
 
 
 def photometry_and_fits(rng):

@@ -12,8 +12,9 @@ from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.model.parameters import usual_values
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.sed.bands import load_band
-from abcsn_sim.sed.sources import named_model
+from abcsn_sim.sed.sources import named_model, named_source
 from abcsn_sim.sed.tables import build_tables
+from abcsn_sim.sed.templates import Contaminant, Template, build_templates
 from abcsn_sim.survey.cadence import new_workspace
 from abcsn_sim.survey.presets import PRESETS
 from abcsn_sim.survey.selection import Selection, make_filters
@@ -45,9 +46,13 @@ def test_every_kernel_compiles(ptx, survey):
     inputs = {name: np.array([value]) for name, value in usual_values().items()}
     keys, rows, counts = np.zeros(1, np.uint64), np.zeros((1, 9, 9), "f4"), np.zeros((1, 2), "i8")
     batch = survey.populations(inputs, keys), survey.settings(inputs)
-    fixed = survey.tables, survey.visits, survey.sites, survey.filters, layout.Patience(1, 1)
-    whole = ptx(kernels.simulator(4, 128, 64).py_func, *batch, *fixed, keys, rows, counts, counts)
-    assert whole.count(".entry") == 1 and "atom." in whole
+    fixed = survey.visits, survey.sites, survey.filters, layout.Patience(1, 1), keys
+    hsiao = Contaminant(Template.of("hsiao", named_source("hsiao-subsampled")), -18.0, 0.0, 1.0)
+    templates = build_templates([hsiao], [load_band("bessellr")], (0.2, 0.3), rows[0], None)
+    for any_templates in ((), (templates,)):
+        kernel = kernels.simulator(4, 128, 64, has_templates=bool(any_templates)).py_func
+        whole = ptx(kernel, *batch, survey.sources, any_templates, *fixed, rows, counts, counts)
+        assert whole.count(".entry") == 1 and "atom." in whole
     assert ".entry" in ptx(kernels.copy_into.py_func, rows, rows, 0)
     assert ".entry" in ptx(kernels.partial_sums.py_func, rows, rows[0], np.zeros((1, 1, 1, 1)))
     assert ".f64" not in ptx(kernels.fill_terms.py_func, 0, rows, rows[0], rows[0], rows)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from abcsn.blame import blamed_on
-from abcsn.build.covariances import looks_inverted, own_variances
+from abcsn.build.covariances import independent_variances, looks_inverted
 from abcsn.build.data_notes import redshift_source
 from abcsn.build.usability import Reading, readings
 from abcsn.errors import InputError, some_of
@@ -28,6 +28,7 @@ from abcsn.io.light_curves import read_light_curves
 from abcsn.io.light_curves.cleaning import NoLightCurveError
 from abcsn.io.supernovae import recognise, with_valid_errors
 from abcsn.io.table import SUPERNOVAE
+from abcsn.io.time_series import read_time_series
 from abcsn.io.units import stated_unit
 from abcsn.io.unread import unread_warnings
 from abcsn.io.visits import read_cadence
@@ -45,10 +46,10 @@ class Inspection:
 
     def __str__(self) -> str:
         lines = [f"Read as {self.kind}.", *self.facts, f"Dropped: {len(self.dropped) or 'none'}"]
-        more = ["... (abcsn.inspect(path).dropped has them all)"] * (
-            len(self.dropped) > _MOST_LISTED
-        )
-        return "\n".join(lines + [f"  {line}" for line in self.dropped[:_MOST_LISTED] + more])
+        lines += [f"  {line}" for line in self.dropped[:_MOST_LISTED]]
+        if len(self.dropped) > _MOST_LISTED:
+            lines.append("  ... (abcsn.inspect(path).dropped has them all)")
+        return "\n".join(lines)
 
     __repr__ = __str__
 
@@ -144,24 +145,29 @@ def _cadence(path: Path, kind: str) -> Inspection:
     )
     facts = [f"Entries: {len(cadence.entries):,}", f"Visits: {len(time):,}, on dates {_span(time)}"]
     facts.append(f"Columns used: {', '.join(cadence.columns_read)}")
-    facts += [
-        f"Band {label}: {own.sum():,} visits, median 5σ depth {np.median(depth_of(sky[own])):.2f}"
-        for index, label in enumerate(cadence.bands)
-        for own in [band == index]
-    ]
-    facts += [f"Area: {cadence.area or 0:g} square degrees"] * bool(cadence.area)
-    facts += ["FLUXERR_COR is applied."] * bool(cadence.error_scales)
+    for index, label in enumerate(cadence.bands):
+        depths = depth_of(sky[band == index])
+        facts.append(
+            f"Band {label}: {len(depths):,} visits, median 5σ depth {np.median(depths):.2f}"
+        )
+    if cadence.area:
+        facts.append(f"Area: {cadence.area:g} square degrees")
+    if cadence.error_scales:
+        facts.append("FLUXERR_COR is applied.")
     facts += cadence.notes
     return Inspection(kind, facts, list(cadence.dropped))
 
 
 def _efficiency(path: Path) -> Inspection:
-    facts = [
-        f"Map {number}: efficiency {_span(table.values)} against "
-        + ", ".join(f"{' '.join([a.quantity, *a.bands])} ({_span(a.grid)})" for a in table.axes)
-        + f"; in the fields {'+'.join(table.fields)}" * bool(table.fields)
-        for number, table in enumerate(read_efficiency(path), 1)
-    ]
+    facts = []
+    for number, table in enumerate(read_efficiency(path), 1):
+        axes = [
+            f"{' '.join([axis.quantity, *axis.bands])} ({_span(axis.grid)})" for axis in table.axes
+        ]
+        fact = f"Map {number}: efficiency {_span(table.values)} against {', '.join(axes)}"
+        if table.fields:
+            fact += f"; in the fields {'+'.join(table.fields)}"
+        facts.append(fact)
     return Inspection("efficiency maps, for selection.table or selection.host", facts)
 
 
@@ -205,7 +211,7 @@ def _numbers(path: Path) -> Inspection:
             f"{path}: {SUPERNOVAE.if_missing}. Nor is it a covariance: {cause}"
         ) from None
     kind = "a covariance"
-    if looks_inverted(own_variances(matrix)):
+    if looks_inverted(independent_variances(matrix)):
         kind, matrix = "the inverse of a covariance, if it is of magnitudes", inverted(matrix, path)
     errors = np.sqrt(np.abs(np.diag(matrix)))
     facts = [f"Rows: {len(errors):,}", f"Roots of the covariance's diagonal: {_span(errors)}"]
@@ -230,6 +236,21 @@ def _model(folder: Path) -> Inspection:
 
     facts = [f"{key}: {value}" for key, value in folder_model(folder).conventions.items()]
     return Inspection(f"a SALT model, for model.source = {str(folder)!r}", facts)
+
+
+def _time_series(path: Path) -> Inspection:
+    from abcsn_sim.sed.templates import Template, time_series
+
+    series = read_time_series(path)
+    template = Template.of(path.name, time_series(path.name, *series))
+    peak = f"B peak: {template.peak_magnitude:.2f} (AB), at phase {template.peak_phase:.1f}"
+    if template.is_at_ten_parsecs:
+        peak += ". That is taken as its absolute magnitude, unless `magnitude` is given."
+    else:
+        peak += ". That is no absolute magnitude, so a contaminant needs `magnitude`."
+    facts = [f"Spectra: {len(series.phases):,}, at phases {_span(series.phases)}", peak]
+    facts.append(f"Simulated as a contaminant: {template.describe()}")
+    return Inspection("a spectral time series, for a contaminant's template or a source", facts)
 
 
 def _study(path: Path) -> Inspection:
@@ -258,6 +279,7 @@ _READERS: dict[str, Callable[[Path], Inspection]] = {
     "BAO": _bao,
     "model": _model,
     "model file": lambda path: _model(path.parent),
+    "time series": _time_series,
     "study": _study,
     "run": lambda path: Inspection("a finished run", [str(load(path))]),
     "error scaling": _unused(

@@ -1,5 +1,6 @@
 """Real light curves to FITRES columns, through the simulator's own fitter."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +13,8 @@ from pydantic import ValidationError
 from abcsn.blame import blamed_on
 from abcsn.build.flags import misfitting_epochs
 from abcsn.build.hubble_checks import checked
-from abcsn.build.instrument import load_model, read_as_stated
+from abcsn.build.instrument import read_as_stated
+from abcsn.build.light_curve_model import load_fitter
 from abcsn.config.fields import Section
 from abcsn.config.light_curve_model import ModelSpec
 from abcsn.config.parsing import explain, plain
@@ -25,12 +27,17 @@ from abcsn.io.light_curves import LightCurveSet
 from abcsn.io.light_curves.curves import reasons_counted
 from abcsn.io.light_curves.reading import Sources
 from abcsn_sim.arrays import Bools, Floats
-from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.blind_fit import Epochs
-from abcsn_sim.kernels.layout import FluxTables
+from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.sed.bands import describe_band
 from abcsn_sim.sed.sources import SaltModel
-from abcsn_sim.survey.fitting import fit_blindly, fit_on_tables, flux_features, sorted_epochs
+from abcsn_sim.survey.fitting import (
+    Epochs,
+    FluxTables,
+    fit_blindly,
+    fit_on_tables,
+    flux_features,
+    sorted_epochs,
+)
 
 _SURPRISING_PHASE = 15.0  # rest-frame days between the fitted peak and the header's
 _Section = TypeVar("_Section", bound=Section)
@@ -65,7 +72,7 @@ class Fits:
 
 def fit(
     light_curves: Sources,
-    source: PathText,
+    source: PathText | Any,
     bands: BandSpec = None,
     *,
     mag_offset: float | None = None,
@@ -76,15 +83,18 @@ def fit(
 ) -> Fits:
     """Fit light curves (files, lists, folders, patterns or astropy tables) with a SALT `source`.
 
+    `source` is a name or a path, as in a study's `[model]`, or an sncosmo `Source`.
     `bands` is a kcor file, a preset, or a map from the files' labels to bands. Without it, the
     labels are sncosmo's names. Epochs whose PHOTFLAG shares a bit with `photflag_mask` are left
     out. `vpec_sign` is 1 if VPEC is positive away from us, and -1 if not. By default, the files
     or the fits decide both, and the result's `notes` and `warnings` say how.
     """
     ranges = {"phase_range": phase_range, "wave_range": wave_range}
-    spec = _validated(ModelSpec, source=str(source), mag_offset=mag_offset, **ranges)
+    if isinstance(source, os.PathLike):
+        source = os.fspath(source)
+    spec = _validated(ModelSpec, source=source, mag_offset=mag_offset, **ranges)
     with blamed_on("source"):
-        model = load_model(spec, Path())
+        model = load_fitter(spec, Path())
     stated = _validated(SurveySpec, photflag_mask=photflag_mask, vpec_sign=vpec_sign)
     curves = read_as_stated(light_curves, Path(), stated)
     loaded = load_bands(curves.own_bands or None if bands is None else bands, curves.bands)
@@ -110,11 +120,11 @@ def fit_light_curves(curves: LightCurveSet, model: SaltModel, bands: Mapping[str
     if not fitted.any():
         causes = [*curves.notes, *notes, *curves.warnings]
         raise InputError("\n".join(["No light curve could be fitted.", *causes]))
-    surprising = np.abs(catalogue[layout.T0] - curves.peak_time) > _SURPRISING_PHASE * (1 + z)
+    surprising = np.abs(catalogue["t0"][0] - curves.peak_time) > _SURPRISING_PHASE * (1 + z)
     if (surprising := surprising & (curves.peak_time != 0)).any():
         notes.append(f"Peaks far from the header's date: {some_of(curves.name[surprising])}.")
-    catalogue = catalogue[:, fitted]
-    kept = checked(replace(curves.subset(fitted), peak_time=catalogue[layout.T0]), catalogue)
+    catalogue = catalogue.subset(fitted)
+    kept = checked(replace(curves.subset(fitted), peak_time=catalogue["t0"][0]), catalogue)
     return Fits(
         columns=_known(kept) | fitres_columns(catalogue),
         failed=_by_name(failures),
@@ -138,7 +148,7 @@ def epochs_of(curves: LightCurveSet, labels: list[str]) -> Epochs:
 def _without_misfitting_flags(
     curves: LightCurveSet, labels: list[str], tables: FluxTables
 ) -> LightCurveSet:
-    def refit(some: LightCurveSet) -> Floats:
+    def refit(some: LightCurveSet) -> Catalogue:
         epochs = epochs_of(some, labels)
         return fit_on_tables(tables, epochs, some.z_helio, np.nan_to_num(some.mwebv)).catalogue
 

@@ -11,9 +11,9 @@ import numpy as np
 from abcsn.io.light_curves import LightCurveSet
 from abcsn.io.light_curves.ignoring import bits_in
 from abcsn_sim.arrays import Bools, Floats
-from abcsn_sim.kernels import layout
+from abcsn_sim.catalogue import Catalogue
 
-Refit = Callable[[LightCurveSet], Floats]  # gives catalogue[column, object]
+Refit = Callable[[LightCurveSet], Catalogue]
 
 _BAD_CHI2 = 9.0  # for each flagged epoch: 3σ, where sound epochs give about 1
 _MOST_CHI2 = 50.0  # that one light curve counts for, so that one odd supernova condemns no bit
@@ -65,10 +65,14 @@ def _added_chi2(curves: LightCurveSet, bit: int, doubtful: int, refit: Refit) ->
         return np.empty(0)
     curves = curves.subset(np.isin(np.arange(len(curves)), flagged))
     every = np.ones(len(curves), bool)
-    (chi2, dof), (chi2_without, dof_without), (chi2_clean, dof_clean) = (
-        refit(curves.subset(every, curves.flag_bits & mask == 0))[[layout.CHI2, layout.NDOF]]
-        for mask in (0, bit, doubtful)
-    )
+
+    def chi2_and_dof(left_out: int) -> tuple[Floats, Floats]:
+        fits = refit(curves.subset(every, curves.flag_bits & left_out == 0))
+        return fits["chi2"][0], fits["ndof"][0]
+
+    chi2, dof = chi2_and_dof(0)
+    chi2_without, dof_without = chi2_and_dof(bit)
+    chi2_clean, dof_clean = chi2_and_dof(doubtful)
     usual = np.fmin(
         chi2_without / np.maximum(dof_without, 1), chi2_clean / np.maximum(dof_clean, 1)
     )

@@ -1,4 +1,4 @@
-"""The light-curve level's own parts: the model, a cadence and its bands."""
+"""The light-curve level's own parts: a cadence, its bands, and the model's tables in them."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from abcsn.config.light_curve_model import ModelSpec
+from abcsn.build.light_curve_model import LightCurveModel
 from abcsn.config.schema import StudySpec
 from abcsn.config.survey import CadenceSpec, SurveySpec
 from abcsn.errors import InputError, suggestion
@@ -16,12 +16,13 @@ from abcsn.io.given import Given, text_table
 from abcsn.io.light_curves import LightCurveSet, cadence_from, is_light_curves, read_light_curves
 from abcsn.io.light_curves.reading import Sources
 from abcsn.io.visits import read_cadence, visits_cadence
+from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.sed.scatter import with_scatter
-from abcsn_sim.sed.sources import SaltModel, folder_model, named_model
-from abcsn_sim.sed.tables import build_tables
+from abcsn_sim.sed.tables import build_tables, z_covered
+from abcsn_sim.sed.templates import build_templates
 from abcsn_sim.survey.cadence import Cadence, matching
 from abcsn_sim.survey.presets import PRESETS
 from abcsn_sim.survey.selection import Selection, make_filters
@@ -43,28 +44,28 @@ def read_as_stated(sources: Sources, folder: Path, spec: SurveySpec) -> LightCur
     return replace(curves, vpec_sign=np.full(len(curves), float(spec.vpec_sign)))
 
 
-def load_model(spec: ModelSpec, folder: Path) -> SaltModel:
-    path = user_path(spec.source, folder)
-    if spec.source == "builtin" or not path.is_dir():
-        model = named_model(spec.source, spec.shape, spec.parameters)
-    elif spec.shape or spec.parameters:
-        raise ModelError(f"{path} is a SALT model, so it takes neither shape nor parameters")
-    else:
-        model = folder_model(path)
-    conventions = {"mag_offset", "phase_range", "wave_range"}
-    return replace(model, **spec.model_dump(include=conventions, exclude_none=True))
-
-
 @dataclass(frozen=True)
 class Instrument:
     cadence: Cadence
     bands: list[Any]  # sncosmo's, in the cadence's order
 
     def survey(
-        self, model: SaltModel, sample: Sample, selection: Selection, study: StudySpec
+        self, model: LightCurveModel, sample: Sample, selection: Selection, study: StudySpec
     ) -> LightCurveSurvey:
         visits = self.cadence.visits()
-        tables = build_tables(model, self.bands, *sample.helio_range)
+        z_range = sample.helio_range
+        tables, nature, templates = build_tables(model, self.bands, *z_range), None, None
+        self._check_coverage(model, tables.z_fitted, sample, selection)
+        if model.nature:
+            nature = build_tables(model.nature, self.bands, *z_range)
+            nature = with_scatter(nature, study.scatter, model.nature.source)
+        else:
+            tables = with_scatter(tables, study.scatter, model.source)
+        if model.contaminants:
+            mag_offset = (model.nature or model).mag_offset
+            templates = build_templates(
+                model.contaminants, self.bands, z_range, tables.dust_law, mag_offset
+            )
         notes = self.cadence.notes
         if selection.pipeline and (idle := selection.pipeline.idle_letters(self.cadence.bands)):
             notes += (
@@ -75,11 +76,40 @@ class Instrument:
             sample=sample,
             selection=selection,
             filters=make_filters(selection, self.cadence, visits),
-            tables=with_scatter(tables, study.scatter, model.source),
+            tables=tables,
             cadence=replace(self.cadence, notes=notes),
             visits=visits,
             mwebv_scatter=study.systematics.mwebv_scatter,
+            nature=nature,
+            templates=templates,
         )
+
+    def _check_coverage(
+        self, model: LightCurveModel, z_fitted: Floats, sample: Sample, selection: Selection
+    ) -> None:
+        """Whatever makes light curves must span every band that is fitted or selected on.
+
+        Leaving such a band out of the simulations alone would make them differ from the data.
+        """
+        sources = {"model.nature": model.nature.source} if model.nature else {}
+        for number, contaminant in enumerate(model.contaminants, 1):
+            sources[f"model.contaminant[{number}]"] = contaminant.template.source
+        z = np.r_[sample.z, sample.z_helio]
+        selected_on = {self.cadence.index(band) for band in selection.peak_bands}
+        for index, (label, band) in enumerate(zip(self.cadence.bands, self.bands, strict=True)):
+            low, high = z.min(), z.max()
+            use, remedy = "the selection reads it", "Narrow the survey's redshifts"
+            if index not in selected_on:
+                low, high = max(low, z_fitted[index, 0]), min(high, z_fitted[index, 1])
+                use, remedy = "it is fitted", "Narrow model.wave_range or the survey's redshifts"
+            for key, source in sources.items():
+                first, last = z_covered(source, band)
+                if low <= high and not first <= low <= high <= last:
+                    raise ModelError(
+                        f"{key} covers {source.minwave():g} to {source.maxwave():g} Å, and so "
+                        f"band {label} only from z = {max(first, 0):.3f} to {last:.3f}, but {use} "
+                        f"from {low:.3f} to {high:.3f}. {remedy}"
+                    )
 
 
 def load_instrument(spec: SurveySpec, folder: Path) -> Instrument:

@@ -1,4 +1,4 @@
-"""A survey's selection, read from its files."""
+"""A survey's selection, from its files and its function."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,15 +11,22 @@ from abcsn.files import user_path
 from abcsn.io.detection import parse_trigger, read_detection, read_trigger
 from abcsn.io.efficiency import read_efficiency
 from abcsn_sim.errors import ModelError
+from abcsn_sim.model.formulas import Formula
+from abcsn_sim.model.sample import Sample
+from abcsn_sim.survey.cadence import Cadence
 from abcsn_sim.survey.efficiency import DetectionCurve, EfficiencyMap
 from abcsn_sim.survey.selection import Pipeline, Selection
+from abcsn_sim.survey.selection_function import tabulate_selection
+from abcsn_sim.survey.sites import host_values
 
 _CUTS_ON_DRAWS = ("mB", "x1", "c")
-_STEP = 1e-4  # in S/N
+_STEP = 1e-4  # the width in S/N of a detection threshold
 
 
-def load_selection(spec: SurveySpec, folder: Path, bands: Sequence[str] | None) -> Selection:
-    """The catalogue level has no `bands`, and there a cut on errors only picks the data's rows."""
+def load_selection(
+    spec: SurveySpec, folder: Path, sample: Sample, cadence: Cadence | None = None
+) -> Selection:
+    """The catalogue level has no `cadence`. There a cut on errors only picks the data's rows."""
     stated = spec.selection
     assert stated is not None
 
@@ -27,16 +34,48 @@ def load_selection(spec: SurveySpec, folder: Path, bands: Sequence[str] | None) 
         return () if name is None else read_efficiency(user_path(name, folder))
 
     cuts, follow_up = spec.cuts.limits, maps(stated.table)
+    if stated.function:
+        follow_up += (_function_map(stated.function, sample, cadence, spec.data is not None),)
     if stated.shift and not any(a.quantity in ("peak", "mB") for m in follow_up for a in m.axes):
-        raise ModelError("selection.shift: the table has no magnitude to shift")
+        raise ModelError("selection.shift: the table or function has no magnitude to shift")
     return Selection(
         probit=stated.probit is not None,
         probit_band=stated.probit.band if stated.probit else None,
         follow_up=follow_up,
         host_redshift=maps(stated.host),
-        pipeline=_pipeline(stated, folder, bands or ()),
-        cuts={n: cuts[n] for n in cuts if n in _CUTS_ON_DRAWS or (bands and n != "z")},
+        pipeline=_pipeline(stated, folder, cadence.bands if cadence else ()),
+        cuts={n: cuts[n] for n in cuts if n in _CUTS_ON_DRAWS or (cadence and n != "z")},
     )
+
+
+def _function_map(
+    function: Formula, sample: Sample, cadence: Cadence | None, is_observed: bool
+) -> EfficiencyMap:
+    try:
+        dates = cadence.peak_dates() if cadence else None
+        table = tabulate_selection(function, sample.helio_range, dates)
+        if is_observed:
+            _check_sites(table, function.names, sample)
+    except ModelError as error:
+        raise ModelError(f"selection.function: {error}") from None
+    return table
+
+
+def _check_sites(table: EfficiencyMap, names: Sequence[str], sample: Sample) -> None:
+    """Simulations keep one supernova at each observed redshift and host, so each needs a chance."""
+    for index, (name, axis) in enumerate(zip(names, table.axes, strict=True)):
+        if axis.quantity == "z" and not np.any(sample.redshift_error):
+            values = sample.z_helio
+        elif axis.quantity in ("host_mass", "host_mag"):
+            values = host_values(sample, axis)
+        else:
+            continue
+        best = np.moveaxis(table.values, index, 0).reshape(len(axis.grid), -1).max(axis=1)
+        if (hopeless := np.interp(values, axis.grid, best) == 0).any():
+            raise ModelError(
+                f"it is zero at {name} = {values[hopeless][0]:g}, where the data have a supernova. "
+                f"Rows affected: {hopeless.sum()} of {len(values)}"
+            )
 
 
 def _pipeline(spec: SelectionSpec, folder: Path, bands: Sequence[str]) -> Pipeline | None:

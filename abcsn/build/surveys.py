@@ -40,7 +40,7 @@ from abcsn_sim.survey.selection import make_filters
 
 if TYPE_CHECKING:
     from abcsn.build.fitting import Fits
-    from abcsn_sim.sed.sources import SaltModel
+    from abcsn.build.light_curve_model import LightCurveModel
 
 _USUAL_REDSHIFTS = (0.02, 1.0)  # of a survey that has no data, no `redshifts` and no preset
 
@@ -52,9 +52,9 @@ def load_surveys(
     model = None
     if study.model:
         # sncosmo takes seconds to import, and the other levels do without it.
-        from abcsn.build.instrument import load_model
+        from abcsn.build.light_curve_model import load_model
 
-        with blamed_on(f"{origin}: model.source"):
+        with blamed_on(origin):
             model = load_model(study.model, folder)
     read_matrix = cache(read_covariance)  # surveys may share a matrix
     surveys: list[LoadedSurvey] = []
@@ -80,7 +80,7 @@ def _read_data(
     name: str,
     spec: SurveySpec,
     study: StudySpec,
-    model: "SaltModel | None",
+    model: "LightCurveModel | None",
     folder: Path,
     read_matrix: ReadMatrix,
 ) -> tuple[SurveySpec, Observations]:
@@ -130,7 +130,7 @@ def _redshift_range(spec: SurveySpec, rate: Rate) -> Sample:
     return Sample(ends, ends, redshift_error=float(spec.redshift_error), rate=rate)
 
 
-def _fits(spec: SurveySpec, model: "SaltModel", folder: Path) -> "Fits | None":
+def _fits(spec: SurveySpec, model: "LightCurveModel", folder: Path) -> "Fits | None":
     """The fits of the survey's data, if those are light curves."""
     from abcsn.build.fitting import fit_light_curves
     from abcsn.build.instrument import load_light_curves, survey_bands
@@ -149,7 +149,7 @@ def _fitted_survey(
     observations: Observations | None,
     spec: SurveySpec,
     study: StudySpec,
-    model: "SaltModel | None",
+    model: "LightCurveModel | None",
     folder: Path,
 ) -> FittedSurvey:
     sample, notes = common.sample, common.notes
@@ -158,13 +158,13 @@ def _fitted_survey(
     simulator: Survey
     if model is None:
         errors = common.measured().errors[0] if observations else typical_errors(sample.z)
-        selection = load_selection(spec, folder, None)
+        selection = load_selection(spec, folder, sample)
         simulator = CatalogueSurvey(sample, selection, make_filters(selection), errors)
     else:
         from abcsn.build.instrument import load_instrument
 
         instrument = load_instrument(spec, folder)
-        selection = load_selection(spec, folder, instrument.cadence.bands)
+        selection = load_selection(spec, folder, sample, instrument.cadence)
         simulator = instrument.survey(model, sample, selection, study)
         notes = [*notes, *simulator.cadence.notes]
     flux_features = None

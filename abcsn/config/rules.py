@@ -55,11 +55,6 @@ def _study_problems(spec: StudySpec) -> Problems:
     if spec.level == "light-curve":
         if spec.model is None:
             yield "model.source", 'is required: an sncosmo name, a model folder or "builtin"'
-        elif spec.model.contaminant and not _states_contamination(spec):
-            yield (
-                "model.contaminant",
-                "needs the parameter `contamination`, their total share before selection",
-            )
         return
     for key in sorted(spec.model_fields_set & {"model", "systematics"}):
         yield key, _LIGHT_CURVES_ONLY
@@ -78,11 +73,6 @@ def _study_problems(spec: StudySpec) -> Problems:
         yield "scatter", f"{spec.scatter} acts on spectra, so it {_LIGHT_CURVES_ONLY}"
     if spec.abc.features == "fluxes":
         yield "abc.features", f'"fluxes" {_LIGHT_CURVES_ONLY}'
-
-
-def _states_contamination(spec: StudySpec) -> bool:
-    tables = [spec.parameters, *(survey.parameters for survey in spec.survey)]
-    return any(table.keys() & {"contamination", "contamination_massive"} for table in tables)
 
 
 def _data_problems(survey: SurveySpec, level: str) -> Problems:
@@ -126,13 +116,13 @@ def _level_problems(survey: SurveySpec, level: str) -> Problems:
             )
         for name in sorted(survey.cuts.limits.keys() - {"z"}):
             yield f"cuts.{name}", "cannot be simulated at the distance level; `where` picks rows"
-        for key in sorted(given & {"population", "parameters", "redshift_error"}):
+        for key in sorted(given & {"population", "redshift_error"}):
             yield key, _NOT_FOR_DISTANCES
     elif selection is None:
         yield "selection", 'must be stated: "none", a probit, a table or a function'
     if survey.covariance_holds and not survey.covariance:
         yield "covariance_holds", "needs `covariance`"
-    if survey.covariance_holds in ("total", "inverse") and level != "distance":
+    if {"total", "inverse"} & set(survey.stated_holds) and level != "distance":
         yield "covariance_holds", 'must be "systematics" at this level, which simulates the errors'
     for column in survey.where:
         if names_a_simulated_quantity(column, level):

@@ -9,56 +9,58 @@ from scipy.special import chdtrc
 from abcsn.errors import InputError
 from abcsn.files import read_start, write_text
 from abcsn.io.table import TextTable
-from abcsn_sim.arrays import Floats
-from abcsn_sim.kernels import layout
+from abcsn_sim.catalogue import Catalogue
+from abcsn_sim.sed.conventions import MB_AT_UNIT_X0
 
 Columns = dict[str, np.ndarray]
 
 _SIGNATURES = {"mock": "# Simulated by abcsn", "fit": "# Fitted by abcsn"}
-_FIT_COLUMNS = {
-    "PKMJD": layout.T0,
-    "NDOF": layout.NDOF,
-    "FITCHI2": layout.CHI2,
-    "MWEBV": layout.MWEBV,
-    "SNRMAX1": layout.SNR1,
-    "SNRMAX2": layout.SNR2,
-    "SNRMAX3": layout.SNR3,
-    "TrestMIN": layout.EARLIEST,
-    "TrestMAX": layout.LATEST,
-    "SIM_mB": layout.TRUE_MB,
-    "SIM_x1": layout.TRUE_X1,
-    "SIM_c": layout.TRUE_C,
-    "SIM_ZHELIO": layout.TRUE_Z,
-    "SIM_PKMJD": layout.TRUE_T0,
-    "SIM_EBV": layout.TRUE_EBV,
-    "SIM_RV": layout.TRUE_RV,
-    "SIM_NON_IA": layout.NON_IA,
+# SNANA's names for the columns that only some catalogues have.
+_OPTIONAL_COLUMNS = {
+    "PKMJD": "t0",
+    "NDOF": "ndof",
+    "FITCHI2": "chi2",
+    "MWEBV": "mwebv",
+    "SNRMAX1": "snr1",
+    "SNRMAX2": "snr2",
+    "SNRMAX3": "snr3",
+    "TrestMIN": "first_phase",
+    "TrestMAX": "last_phase",
+    "SIM_mB": "true_mB",
+    "SIM_x1": "true_x1",
+    "SIM_c": "true_c",
+    "SIM_ZHELIO": "true_z",
+    "SIM_PKMJD": "true_t0",
+    "SIM_EBV": "true_ebv",
+    "SIM_RV": "true_rv",
+    "SIM_NON_IA": "non_ia",
+    "SIM_TEMPLATE_INDEX": "template",
 }
 
 
-def fitres_columns(catalogue: Floats) -> Columns:
-    """SNANA's columns for one catalogue[column, supernova]."""
-    catalogue = catalogue.astype(float)
-    x0 = 10 ** (-0.4 * (catalogue[layout.MB] - layout.MB_AT_UNIT_X0))
+def fitres_columns(catalogue: Catalogue) -> Columns:
+    """SNANA's columns [supernova] for the catalogue's first data set."""
+    values = {name: catalogue[name][0].astype(float) for name in catalogue.names}
+    x0 = 10 ** (-0.4 * (values["mB"] - MB_AT_UNIT_X0))
     x0_per_mag = -0.4 * np.log(10) * x0
     columns = {
-        "x1": catalogue[layout.X1],
-        "x1ERR": np.sqrt(catalogue[layout.VAR_X1]),
-        "c": catalogue[layout.C],
-        "cERR": np.sqrt(catalogue[layout.VAR_C]),
-        "mB": catalogue[layout.MB],
-        "mBERR": np.sqrt(catalogue[layout.VAR_MB]),
+        "x1": values["x1"],
+        "x1ERR": np.sqrt(values["var_x1"]),
+        "c": values["c"],
+        "cERR": np.sqrt(values["var_c"]),
+        "mB": values["mB"],
+        "mBERR": np.sqrt(values["var_mB"]),
         "x0": x0,
-        "x0ERR": -x0_per_mag * np.sqrt(catalogue[layout.VAR_MB]),
-        "COV_x1_c": catalogue[layout.COV_X1_C],
-        "COV_x1_x0": x0_per_mag * catalogue[layout.COV_MB_X1],
-        "COV_c_x0": x0_per_mag * catalogue[layout.COV_MB_C],
+        "x0ERR": -x0_per_mag * np.sqrt(values["var_mB"]),
+        "COV_x1_c": values["cov_x1_c"],
+        "COV_x1_x0": x0_per_mag * values["cov_mB_x1"],
+        "COV_c_x0": x0_per_mag * values["cov_mB_c"],
     }
-    if len(catalogue) >= layout.FIT_COLUMNS:
-        columns["PKMJDERR"] = np.sqrt(catalogue[layout.VAR_T0])
-        columns["FITPROB"] = chdtrc(np.maximum(catalogue[layout.NDOF], 1), catalogue[layout.CHI2])
-        columns |= {name: catalogue[i] for name, i in _FIT_COLUMNS.items() if i < len(catalogue)}
-    return columns
+    if "t0" in values:
+        columns["PKMJDERR"] = np.sqrt(values["var_t0"])
+        columns["FITPROB"] = chdtrc(np.maximum(values["ndof"], 1), values["chi2"])
+    optional = _OPTIONAL_COLUMNS.items()
+    return columns | {column: values[name] for column, name in optional if name in values}
 
 
 def write_fitres(

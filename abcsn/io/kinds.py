@@ -7,6 +7,7 @@ from abcsn.files import read_start
 from abcsn.io.fits import is_fits, open_fits
 from abcsn.io.light_curves import is_light_curves
 from abcsn.io.table import SUPERNOVAE, find_header, numbered_lines
+from abcsn.io.time_series import is_time_series
 from abcsn.io.visits import VISITS, is_simlib
 
 # By a key that begins a line, in the order in which they are tried.
@@ -53,6 +54,8 @@ def _kind_of_text(path: Path) -> str:
             return kind
     if _BAO.search(text):
         return "BAO"
+    if is_time_series(text):
+        return "time series"
     start = numbered_lines(text.split("\n"))
     for kind, header in {"supernovae": SUPERNOVAE, "visits": VISITS}.items():
         if find_header(start, header) is not None:

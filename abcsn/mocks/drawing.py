@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from abcsn.io.light_curves import LightCurveSet
 
 _MOCK_STREAM = 2**31  # no run's generation has this number
-_TRUTH_IN_HEADERS = ("SIM_mB", "SIM_x1", "SIM_c", "SIM_PKMJD", "SIM_NON_IA")
+_TRUTH_IN_HEADERS = ("SIM_mB", "SIM_x1", "SIM_c", "SIM_PKMJD", "SIM_NON_IA", "SIM_TEMPLATE_INDEX")
 _CARRIED_CUTS = (
     "fitprob",
     "t0_err",
@@ -79,7 +79,7 @@ def make_mock(problem: Problem, truth: dict[str, float], seed: int) -> Mock:
                     simulator, parameters, problem.settings.abc.patience, rng
                 )
                 tallies.append(result.tally if explosions is None else explosions)
-                parts[-1] |= fitres_columns(result.rows[0])
+                parts[-1] |= fitres_columns(result.catalogue)
                 if isinstance(simulator, LightCurveSurvey):
                     observe = partial(simulator.photometry, parameters, key, result)
                     makers[survey.name] = partial(_light_curves, simulator, observe, parts[-1])

@@ -44,6 +44,7 @@ _COLUMNS = {
     "true_ebv": layout.TRUE_EBV,
     "true_rv": layout.TRUE_RV,
     "non_ia": layout.NON_IA,
+    "template": layout.TEMPLATE,  # 0, or the number of a contaminant's template
 }
 
 
@@ -128,6 +129,10 @@ class Catalogue:
     def data_sets(self, which: Bools | Sequence[int]) -> Self:
         """Some of the data sets, on the host and in double precision, as real data are."""
         return replace(self, rows=self._host_rows[np.asarray(which)].astype(float), device=CPU)
+
+    def subset(self, supernovae: Bools) -> Self:
+        """Some of the supernovae of every data set, on the host."""
+        return replace(self, rows=self._host_rows[:, :, supernovae], device=CPU)
 
     def split(self, sizes: Sequence[int]) -> list[Self]:
         """The reverse of `joined`, on the host, for surveys with so many supernovae."""

@@ -8,7 +8,7 @@ import abcsn
 ROWS = "name z mu mu_err\n" + "".join(f"sn{i} 0.{i} {38 + i} 0.1\n" for i in range(1, 8))
 NOT_DATA = re.compile(r"readme|licen[sc]e|\.md$|\.IGNORE$", re.IGNORECASE)
 # Models, and the folders whose formats abcsn does not read yet.
-NOT_INSPECTED = ("sncosmo", "models_snana", "des5yr", "core_collapse", "roman")
+NOT_INSPECTED = ("sncosmo", "models_snana", "des5yr", "roman")
 
 
 def test_every_public_file_opens_as_what_it_is(data):
@@ -33,6 +33,7 @@ def test_every_public_file_opens_as_what_it_is(data):
         "DES3YR_DES_COMBINED_TEXT.LIST": ["Supernovae: 248", "FLUXCALERR", "Dropped: 3"],
         "DES-SN5YR_Foundation_PHOT.FITS.gz": ["Supernovae: 185"],
         "kcor_DES_3yr_v6_1.fits": ["kcor"],
+        "V19_SN2007Y_noHostExtCorr.SED.gz": ["time series", "Spectra: 48", "B peak: -16.06"],
         "DECam_g.dat": ["transmission curve"],
         "DES3YR_SIM_ERRORFUDGES.DAT": ["uses nothing"],
     }.items():

@@ -53,8 +53,29 @@ def compare_devices():
     assert np.isnan(gpu[1][1:, 0]).all() and gpu[3] == cpu[3]
 
 
+def compare_devices_with_nature_apart():
+    """Also with contaminants and a selection function, for which the kernel is compiled apart."""
+    model = {"source": "builtin", "nature": {"source": "builtin", "mag_offset": 0.3}}
+    model["contaminant"] = [{"template": "hsiao-subsampled", "magnitude": -19.0, "sigma": 0.3}]
+    survey = DEEP | {"redshifts": [0.2, 0.3], "cuts": {}}
+    survey["selection"] = DEEP["selection"] | {"function": "1 - ramp(peak_r, 20, 23)"}
+    content = MODEL | {"model": model, "survey": survey, "parameters": {"contamination": 0.5}}
+    study = abcsn.Study(content)
+    (loaded,), (values,) = study.problem.surveys, study.problem.inputs_at(study.truth())
+    z, keys = np.linspace(0.2, 0.3, 8), np.zeros(1, np.uint64)
+    on_cpu = loaded.simulator.at(loaded.sample.moved_to(z))
+    cpu, gpu = (
+        simulator.simulate(values, keys, layout.Patience(400, 40), in_full=True)
+        for simulator in (on_cpu, device.Gpu().survey(on_cpu))
+    )
+    assert 0 < cpu.catalogue["template"].sum() < 8 and (gpu.tally == cpu.tally).all()
+    difference = gpu.rows.copy_to_host()[0, :3] - cpu.catalogue.fits[0]
+    assert np.abs(difference / np.sqrt(cpu.catalogue.errors[0, :3])).max() < 0.01
+
+
 def test_the_simulated_gpu_keeps_the_supernovae_that_the_cpu_keeps():
-    code = "import test_gpu; test_gpu.compare_devices()"
+    code = "import test_gpu; test_gpu.compare_devices(); "
+    code += "test_gpu.compare_devices_with_nature_apart()"
     done = subprocess.run(
         [sys.executable, "-W", "ignore", "-c", code],
         cwd=Path(__file__).parent,

@@ -37,12 +37,14 @@ def require_gpu() -> None:
 
 
 def uploaded(value: Any) -> Any:
-    """An array, or named tuples of arrays and numbers, in the GPU's memory."""
+    """An array, or tuples of arrays and numbers, in the GPU's memory."""
     if isinstance(value, np.ndarray):
         if not value.size:
             return cuda.device_array(value.shape, value.dtype)
         return cuda.to_device(np.ascontiguousarray(value))
-    return type(value)(*map(uploaded, value)) if hasattr(value, "_fields") else value
+    if hasattr(value, "_fields"):
+        return type(value)(*map(uploaded, value))
+    return tuple(map(uploaded, value)) if isinstance(value, tuple) else value
 
 
 def _launch(kernel: Any, threads: int, *arguments: Any) -> None:
@@ -51,22 +53,26 @@ def _launch(kernel: Any, threads: int, *arguments: Any) -> None:
 
 @dataclass(frozen=True)
 class GpuSurvey(LightCurveSurvey):
-    """It serves runs alone: catalogues have only the SALT columns, and no try is replayed."""
+    """It serves runs alone: catalogues have no true values, and no try is replayed."""
 
     @cached_property
     def kernel(self) -> Any:
-        epochs = most_epochs(self.visits, float(self.sites.z.max()))
+        epochs = most_epochs(self.visits, float(self.sites.z.max()), self.templates)
         sizes = epochs, int(self.filters.trigger.epoch_of.max(initial=0)) + 1
         if max(sizes) > MOST_EPOCHS:
             raise ModelError(f"on a GPU, a light curve may have {MOST_EPOCHS:,} epochs")
         # Surveys of a similar size share one compilation.
-        return kernels.simulator(
-            len(self.cadence.bands), *(2 ** math.ceil(math.log2(n)) for n in sizes)
-        )
+        epochs, trigger_epochs = (2 ** math.ceil(math.log2(size)) for size in sizes)
+        has_templates = self.templates is not None
+        return kernels.simulator(len(self.cadence.bands), epochs, trigger_epochs, has_templates)
 
     @cached_property
     def resident(self) -> tuple[Any, ...]:
-        return tuple(map(uploaded, (self.tables, self.visits, self.sites, self.filters)))
+        fitter = uploaded(self.tables)
+        nature = fitter if self.nature is None else uploaded(self.nature)
+        sources = self.sources._replace(nature=nature, fitter=fitter)
+        any_templates = () if self.templates is None else (self.templates,)
+        return sources, *map(uploaded, (any_templates, self.visits, self.sites, self.filters))
 
     def draw(
         self,
@@ -76,11 +82,11 @@ class GpuSurvey(LightCurveSurvey):
         patience: Patience,
         in_full: bool = False,
     ) -> Simulated:
-        assert patience.repeat and not in_full
-        shape = len(keys), layout.SALT_COLUMNS, len(self.sample)
+        assert patience.repeat
+        shape = len(keys), layout.FIT_COLUMNS if in_full else layout.SALT_COLUMNS, len(self.sample)
         catalogue = cuda.device_array(shape, np.float32)
         spent = np.zeros((len(keys), 2), np.int64)
-        spent[is_impossible(populations), 0] = patience.tries
+        spent[is_impossible(populations), kernels.TRIES] = patience.tries
         ends = uploaded(np.zeros((len(keys), layout.KEPT + 1), np.int64))
         inputs = populations, settings, *self.resident, patience, keys
         _launch(self.kernel, len(keys) * len(self.sample), *inputs, catalogue, spent, ends)

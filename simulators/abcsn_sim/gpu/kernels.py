@@ -16,11 +16,13 @@ from abcsn_sim.kernels.layout import (
     MOST_AXES,
     MOST_SCATTER_KNOTS,
     WAVELENGTH_NODES,
+    Epochs,
     Filters,
-    FluxTables,
     Patience,
     Settings,
     Sites,
+    Sources,
+    Templates,
     Visits,
     Workspace,
 )
@@ -30,6 +32,7 @@ from abcsn_sim.kernels.random import split
 from abcsn_sim.kernels.summary_terms import supernova_terms
 
 THREADS = 128  # in a block; at 255 registers each, two blocks fill a multiprocessor
+TRIES, LIGHT_CURVES = range(2)  # the columns of what each simulation has spent
 
 
 def _kernel(function: Any) -> Any:
@@ -39,14 +42,16 @@ def _kernel(function: Any) -> Any:
 
 
 @cache
-def simulator(bands: int, epochs: int, trigger_epochs: int) -> Any:
+def simulator(bands: int, epochs: int, trigger_epochs: int, has_templates: bool = False) -> Any:
     """The kernel for one size of workspace. A thread's own arrays must be sized when compiled."""
     edges = bands + 1
+    contaminant_epochs = epochs if has_templates else 1
 
     def simulate(
         populations: Populations,
         settings: Settings,
-        tables: FluxTables,
+        sources: Sources,
+        any_templates: tuple[Templates, ...],
         visits: Visits,
         sites: Sites,
         filters: Filters,
@@ -59,53 +64,65 @@ def simulator(bands: int, epochs: int, trigger_epochs: int) -> Any:
         """One thread keeps one supernova, from the same random numbers as on the CPU.
 
         spent[simulation] counts tries and light curves, and ends[simulation] each try's last stage.
+        A kernel cannot be given None, so `any_templates` holds the templates or is empty.
         """
         # Neighbouring threads share a redshift, and so read the same rows of the tables.
         place, s = divmod(cuda.grid(1), len(keys))
         if place >= len(sites.order):
             return
+        templates = any_templates[0] if has_templates else None
         work = Workspace(
-            cuda.local.array((bands, CURVE_LENGTH), np.float32),
-            cuda.local.array((bands, CURVE_LENGTH), np.float32),
-            cuda.local.array((bands, 2), np.float32),
-            cuda.local.array((bands, WAVELENGTH_NODES), np.float32),
-            cuda.local.array(MOST_SCATTER_KNOTS, np.float32),
-            cuda.local.array(bands, np.float32),
-            cuda.local.array(MOST_AXES, np.float64),
-            cuda.local.array(trigger_epochs, np.int64),
-            cuda.local.array(edges, np.int64),
-            cuda.local.array(bands, np.int64),
-            cuda.local.array(epochs, np.float32),
-            cuda.local.array(epochs, np.float32),
-            cuda.local.array(epochs, np.float32),
-            cuda.local.array((5, 5), np.float64),
-            cuda.local.array((5, 5), np.float32),
-            cuda.local.array(ALL_COLUMNS, np.float64),
+            curves=cuda.local.array((bands, CURVE_LENGTH), np.float32),
+            colour_slopes=cuda.local.array((bands, CURVE_LENGTH), np.float32),
+            law_mean=cuda.local.array(bands, np.float32),
+            law_variance=cuda.local.array(bands, np.float32),
+            node_weights=cuda.local.array((bands, WAVELENGTH_NODES), np.float32),
+            scatter=cuda.local.array(MOST_SCATTER_KNOTS, np.float32),
+            offsets=cuda.local.array(bands, np.float32),
+            fractions=cuda.local.array(MOST_AXES, np.float64),
+            detections=cuda.local.array(trigger_epochs, np.int64),
+            first_epoch=cuda.local.array(edges, np.int64),
+            first_row=cuda.local.array(bands, np.int64),
+            phase=cuda.local.array(epochs, np.float32),
+            flux=cuda.local.array(epochs, np.float32),
+            flux_variance=cuda.local.array(epochs, np.float32),
+            matrix=cuda.local.array((5, 5), np.float64),
+            curvature=cuda.local.array((5, 5), np.float32),
+            result=cuda.local.array(ALL_COLUMNS, np.float64),
+            contaminant=Epochs(
+                first_row=cuda.local.array((1, edges), np.int64),
+                time=cuda.local.array(contaminant_epochs, np.float64),
+                flux=cuda.local.array(contaminant_epochs, np.float32),
+                flux_variance=cuda.local.array(contaminant_epochs, np.float32),
+            ),
         )
         i, attempt, last = sites.order[place], 0, layout.TRIED
+        nature, known = sources.nature, sites.known[i]
         work.first_epoch[0] = 0
-        for column in range(layout.SALT_COLUMNS):
+        for column in range(catalogue.shape[1]):
             catalogue[s, column, i] = math.nan
         while last != layout.KEPT:
             # The cheap tests have a loop of their own, so that a warp starts its fits together.
             while True:
-                if cuda.atomic.add(spent, (s, 0), 1) >= patience.tries:
+                if cuda.atomic.add(spent, (s, TRIES), 1) >= patience.tries:
                     return
                 key = split(split(keys[s], i), attempt)
                 attempt += 1
-                event = draw_event(populations, settings, tables, visits, sites, s, i, key, work)
+                event = draw_event(
+                    populations, settings, nature, templates, visits, sites, s, i, key, work
+                )
                 last = screen(
-                    settings, tables, visits, filters, event, sites.known[i], s, key, work
+                    settings, sources, templates, visits, filters, event, known, s, key, work
                 )
                 if last == layout.OBSERVED:
                     break
                 cuda.atomic.add(ends, (s, last), 1)
-            if cuda.atomic.add(spent, (s, 1), 1) >= patience.light_curves:
-                cuda.atomic.max(spent, (s, 0), patience.tries)  # which stops the other threads
+            if cuda.atomic.add(spent, (s, LIGHT_CURVES), 1) >= patience.light_curves:
+                cuda.atomic.max(spent, (s, TRIES), patience.tries)  # which stops the other threads
                 return
-            last = follow(settings, tables, visits, filters, event, s, key, work)
+            last = follow(settings, sources, templates, visits, filters, event, s, key, work)
             cuda.atomic.add(ends, (s, last), 1)
-        for column in range(layout.SALT_COLUMNS):
+        for column in range(catalogue.shape[1]):
             catalogue[s, column, i] = work.result[column]
 
     return _kernel(simulate)

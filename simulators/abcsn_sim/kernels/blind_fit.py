@@ -1,11 +1,10 @@
 """Fit measured light curves: find the peak with a matched filter, then start the SALT fit there."""
 
 import math
-from typing import NamedTuple
 
 from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.fit import fit
+from abcsn_sim.kernels.fit import FITTED_PARAMETERS, fit
 from abcsn_sim.kernels.flux import (
     LOG_FLUX_PER_MAG,
     Cell,
@@ -17,30 +16,23 @@ from abcsn_sim.kernels.flux import (
     spline,
 )
 from abcsn_sim.kernels.jit import inlined, kernel
-from abcsn_sim.kernels.layout import FIRST_PHASE, LAST_PHASE, FluxTables, Supernova, Workspace
+from abcsn_sim.kernels.layout import FIRST_PHASE, Epochs, FluxTables, Supernova, Workspace
+from abcsn_sim.kernels.nature import LAST_TABULATED_PHASE
 from abcsn_sim.kernels.photometry import first_not_below, rank_signals
 
 SUCCESS, TOO_FEW_BANDS, NO_SIGNAL, TOO_FEW_EPOCHS, NOT_CONVERGED = range(5)
 
-_LAST_TABULATED_PHASE = LAST_PHASE - 1e-4
 # The template's assumed misfit. It also caps what one wild epoch can count for.
 _MISFIT_OF_FLUX, _MISFIT_OF_PEAK = 0.15, 0.05
 _DISTRUST = 0.9  # of each band's strongest epoch, while looking for the season
 _COARSE_STEP, _FINE_STEP, _FINE_REACH = 4.0, 1.0, 12.0  # rest-frame days
-_LEAST_SIGNIFICANCE = 5.0
-_START_SHIFTS = (0.0, -4.0, 4.0, -8.0, 8.0)
-_CENTRED_PHASE = 0.5
+_LEAST_SIGNIFICANCE = 5.0  # of the best match, in σ
+_SURE_SIGMAS = 2.0  # a flux less this many errors was surely reached
+_START_SHIFTS = (0.0, -4.0, 4.0, -8.0, 8.0)  # rest-frame days from the best match, tried in turn
+_CENTRED_PHASE = 0.5  # days; a fit that moves its peak further is repeated about the new one
 _MAX_CENTRINGS = 5
-_MAX_X1, _MAX_C = 20.0, 3.0
-
-
-class Epochs(NamedTuple):
-    """Measured light curves. Rows are ordered by object, then band, then time."""
-
-    first_row: Ints  # [object, band + 1]
-    time: Floats
-    flux: Floats
-    flux_variance: Floats
+_MAX_X1, _MAX_C = 20.0, 3.0  # beyond these a fit has run away
+_LEAST_BANDS = 2  # for a colour
 
 
 @inlined
@@ -56,7 +48,7 @@ def load_epochs(
             work.first_row[band] = first
             for row in range(first, stop):
                 phase = (epochs.time[row] - t0) / (1 + z)
-                if phase > _LAST_TABULATED_PHASE:
+                if phase > LAST_TABULATED_PHASE:
                     break
                 work.phase[epoch] = max(phase, FIRST_PHASE)
                 work.flux[epoch] = epochs.flux[row]
@@ -92,7 +84,7 @@ def _extent(
 
 @inlined
 def _surely_above(epochs: Epochs, row: int) -> float:
-    return float(epochs.flux[row] - 2 * math.sqrt(epochs.flux_variance[row]))
+    return float(epochs.flux[row] - _SURE_SIGMAS * math.sqrt(epochs.flux_variance[row]))
 
 
 @inlined
@@ -125,18 +117,19 @@ def _find_peak(
     work: Workspace,
 ) -> tuple[float, float, float]:
     """The best match's significance, date and amplitude: over all seasons, then more finely."""
-    first, last = dates[0] - _FINE_REACH * (1 + z), dates[1] + _FINE_REACH * (1 + z)
-    best = 0.0, first, 0.0
+    reach = _FINE_REACH * (1 + z)
+    first, last = dates[0] - reach, dates[1] + reach
+    best_significance, best_t0, best_amplitude = 0.0, first, 0.0
     for step, distrust in ((_COARSE_STEP, _DISTRUST), (_FINE_STEP, 0.0)):
-        best = 0.0, first, 0.0
+        best_significance, best_t0, best_amplitude = 0.0, first, 0.0
         for trial in range(int((last - first) / (step * (1 + z))) + 1):
             t0 = first + trial * step * (1 + z)
             load_epochs(tables, epochs, i, z, t0, work)
             significance, amplitude = _match(peak, distrust, work)
-            if significance > best[0]:
-                best = significance, t0, amplitude
-        first, last = best[1] - _FINE_REACH * (1 + z), best[1] + _FINE_REACH * (1 + z)
-    return best
+            if significance > best_significance:
+                best_significance, best_t0, best_amplitude = significance, t0, amplitude
+        first, last = best_t0 - reach, best_t0 + reach
+    return best_significance, best_t0, best_amplitude
 
 
 @inlined
@@ -147,9 +140,11 @@ def _can_be_fitted(tables: FluxTables, work: Workspace) -> bool:
     for band in range(work.curves.shape[0]):
         before = total
         for epoch in range(work.first_epoch[band], work.first_epoch[band + 1]):
-            total += first < work.phase[epoch] < last
-        bands += total > before
-    return bands >= 2 and total >= 4
+            if first < work.phase[epoch] < last:
+                total += 1
+        if total > before:
+            bands += 1
+    return bands >= _LEAST_BANDS and total >= FITTED_PARAMETERS
 
 
 @inlined
@@ -176,11 +171,12 @@ def _fit_from(
 
 
 @inlined
-def _fit_object(
+def fit_object(
     tables: FluxTables, epochs: Epochs, i: int, z: float, mwebv: float, work: Workspace
 ) -> int:
+    """The outcome. On success the fit is in `work.result`, and its epochs are loaded."""
     bands, first, last, peak = _extent(tables, epochs, i, z)
-    if bands < 2:
+    if bands < _LEAST_BANDS:
         return TOO_FEW_BANDS
     cell = redshift_cell(tables, z)
     _load_model(tables, cell, z, 0.0, mwebv, work)
@@ -211,7 +207,7 @@ def fit_each(
 ) -> None:
     """Fill each object's outcome and, on success, its catalogue[column, object]."""
     for i in order:
-        outcomes[i] = _fit_object(tables, epochs, i, z[i], mwebv[i], work)
+        outcomes[i] = fit_object(tables, epochs, i, z[i], mwebv[i], work)
         if outcomes[i] == SUCCESS:
             for column in range(catalogue.shape[0]):
                 catalogue[column, i] = work.result[column]

@@ -5,8 +5,9 @@ import math
 from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels import population_layout as names
+from abcsn_sim.kernels.efficiency import Candidate, efficiency
 from abcsn_sim.kernels.jit import inlined, kernel
-from abcsn_sim.kernels.layout import Filters, Patience, Settings
+from abcsn_sim.kernels.layout import Filters, Patience, Settings, Sites, Truth
 from abcsn_sim.kernels.population import (
     draw_supernova,
     peak_mB,
@@ -14,9 +15,12 @@ from abcsn_sim.kernels.population import (
     reddened,
     tripp_covariance,
 )
-from abcsn_sim.kernels.population_layout import Populations, Site
-from abcsn_sim.kernels.random import Key, normal, normal_below, split
-from abcsn_sim.kernels.selection import count_try, last_cut_passed, may_try
+from abcsn_sim.kernels.population_layout import Drawn, Populations, Site
+from abcsn_sim.kernels.random import Key, normal, normal_below, split, uniform
+from abcsn_sim.kernels.selection import count_try, heliocentric, last_cut_passed, may_try
+
+# The numbers of one try's random draws.
+_MB, _PROBIT, _X1, _C, _SUPERNOVA, _EFFICIENCY = range(6)
 
 # The mean of (mB, x1, c), and its covariance in layout order.
 Gaussian = tuple[tuple[float, float, float], tuple[float, float, float, float, float, float]]
@@ -39,10 +43,9 @@ def _whole_population(populations: Populations, s: int, i: int) -> Gaussian:
 
 
 @inlined
-def _one_supernova(populations: Populations, s: int, i: int, key: Key) -> Gaussian:
-    truth = draw_supernova(populations, s, i, key)
-    mB, c = reddened(truth)
-    return (mB, truth.x1, c), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+def _one_supernova(drawn: Drawn) -> Gaussian:
+    mB, c = reddened(drawn)
+    return (mB, drawn.x1, c), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 @inlined
@@ -56,13 +59,13 @@ def _selected_deviate(
     """
     m50, width = settings.m50[s], settings.width[s]
     if math.isinf(m50):
-        return normal(key, 0)
+        return normal(key, _MB)
     total = math.sqrt(variance + width**2)
     bound = (m50 - mean) / total
-    blurred = normal_below(bound, split(key, 1)) if surely else normal(key, 1)
+    blurred = normal_below(bound, split(key, _PROBIT)) if surely else normal(key, _PROBIT)
     if blurred > bound:
         return math.nan
-    return float((math.sqrt(variance) * blurred + width * normal(key, 0)) / total)
+    return float((math.sqrt(variance) * blurred + width * normal(key, _MB)) / total)
 
 
 @inlined
@@ -74,7 +77,7 @@ def _measure(
     result: Floats,
 ) -> None:
     var_mB, var_x1, var_c, mB_x1, mB_c, x1_c = covariance
-    second, third = normal(key, 2), normal(key, 3)
+    second, third = normal(key, _X1), normal(key, _C)
     # The Cholesky factor, written out.
     mB_scale = math.sqrt(var_mB)
     x1_first, c_first = mB_x1 / mB_scale, mB_c / mB_scale
@@ -91,17 +94,29 @@ def _last_stage(
     populations: Populations,
     settings: Settings,
     errors: Floats,
+    sites: Sites | None,
     filters: Filters,
     s: int,
     i: int,
     repeat: bool,
     key: Key,
+    fractions: Floats,
     result: Floats,
 ) -> int:
     if populations.gaussian:
         mean, intrinsic = _whole_population(populations, s, i)
     else:
-        mean, intrinsic = _one_supernova(populations, s, i, split(key, 4))
+        drawn = draw_supernova(populations, s, i, split(key, _SUPERNOVA))
+        if sites is not None:
+            z = heliocentric(drawn.z, populations.z[i], sites.z[i])
+            truth = Truth(
+                z, 0.0, drawn.mB, drawn.x1, drawn.c, 0.0, drawn.ebv, drawn.rv, layout.SALT_MODEL
+            )
+            candidate = Candidate(truth, 0, sites.known[i], settings.shift[s])
+            chance = efficiency(filters.maps, layout.SELECTED, candidate, None, fractions)
+            if uniform(key, _EFFICIENCY) > chance:
+                return layout.HOSTED
+        mean, intrinsic = _one_supernova(drawn)
     covariance = (
         intrinsic[0] + errors[0, i],
         intrinsic[1] + errors[1, i],
@@ -113,7 +128,7 @@ def _last_stage(
     surely = repeat and populations.gaussian
     first = _selected_deviate(settings, s, mean[0], covariance[0], surely, key)
     if math.isnan(first + mean[0]):
-        return layout.TRIED
+        return layout.SELECTED
     _measure(mean, covariance, first, key, result)
     return last_cut_passed(filters, result)
 
@@ -123,21 +138,38 @@ def simulate_catalogues(
     populations: Populations,
     settings: Settings,
     errors: Floats,
+    sites: Sites | None,
     filters: Filters,
     patience: Patience,
     keys: Keys,
+    fractions: Floats,
     result: Floats,
     catalogue: Floats,
     tally: Ints,
 ) -> None:
-    """Fill mB, x1 and c of each simulation's catalogue, and its tally."""
+    """Fill mB, x1 and c of each simulation's catalogue, and its tally.
+
+    Without efficiency maps, `sites` is None. With them, the population must not be `gaussian`.
+    `fractions` [MOST_AXES] and `result` [ALL_COLUMNS] are scratch space.
+    """
+    repeat = patience.repeat
     for s in range(len(keys)):
         for i in range(catalogue.shape[2]):
             attempt = 0
             while may_try(patience, tally, s, attempt):
                 key = split(split(keys[s], i), attempt)
                 last = _last_stage(
-                    populations, settings, errors, filters, s, i, patience.repeat, key, result
+                    populations,
+                    settings,
+                    errors,
+                    sites,
+                    filters,
+                    s,
+                    i,
+                    repeat,
+                    key,
+                    fractions,
+                    result,
                 )
                 count_try(tally, s, last)
                 if last == layout.KEPT:

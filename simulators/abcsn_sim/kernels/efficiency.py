@@ -1,16 +1,42 @@
 """The chance that a survey follows a supernova up, from its efficiency maps."""
 
 import math
+from typing import NamedTuple
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.flux import Cell, peak_magnitude
+from abcsn_sim.kernels.flux import Cell
 from abcsn_sim.kernels.jit import inlined
-from abcsn_sim.kernels.layout import FluxTables, Maps, Truth, Visits, Workspace
+from abcsn_sim.kernels.layout import (
+    FluxTables,
+    MapAxes,
+    Maps,
+    Templates,
+    Truth,
+    Visits,
+    Workspace,
+)
+from abcsn_sim.kernels.nature import true_peak
 from abcsn_sim.kernels.photometry import first_not_below
 
-# One supernova on one cadence entry, with its row of `Sites.known` and the maps' shift.
-Candidate = tuple[Truth, Cell, int, Floats, float]
+
+class Candidate(NamedTuple):
+    """One supernova, as efficiency maps see it."""
+
+    truth: Truth
+    entry: int  # of the cadence
+    known: Floats  # its row of `Sites.known`
+    shift: float  # magnitudes by which the maps reach deeper
+
+
+class Observer(NamedTuple):
+    """What gives a candidate's magnitudes and visits. The catalogue level has None."""
+
+    nature: FluxTables
+    templates: Templates | None
+    cell: Cell
+    visits: Visits
+    work: Workspace
 
 
 @inlined
@@ -33,71 +59,93 @@ def _days_from_peak(visits: Visits, entry: int, t0: float) -> float:
 
 
 @inlined
-def _value_on(
-    maps: Maps, axis: int, tables: FluxTables, visits: Visits, candidate: Candidate, work: Workspace
+def _peak(observer: Observer, band: int, truth: Truth) -> float:
+    return true_peak(observer.nature, observer.templates, observer.cell, band, truth, observer.work)
+
+
+@inlined
+def _observed_value(
+    axes: MapAxes, axis: int, candidate: Candidate, observer: Observer | None
 ) -> float:
-    truth, cell, entry, known, shift = candidate
-    kind = maps.axes[axis, 0]
-    if kind == layout.BY_KNOWN:
-        return float(known[maps.axes[axis, 1]])
-    if kind == layout.BY_DAYS_FROM_PEAK:
-        return _days_from_peak(visits, entry, truth.t0)
-    if kind >= layout.BY_MB:
-        return float((truth.mB - shift, truth.x1, truth.c, truth.z, truth.t0)[kind - layout.BY_MB])
-    value = 0.0 if kind == layout.BY_COLOUR else -shift
-    for place in range(1 + (kind == layout.BY_COLOUR)):
-        band = maps.axes[axis, 1 + place]
-        value += (1 - 2 * place) * peak_magnitude(tables, cell, band, truth, work)
-    return value
+    if observer is None:
+        return math.nan
+    truth, quantity = candidate.truth, axes.quantity[axis]
+    if quantity == layout.BY_DATE:
+        return truth.t0
+    if quantity == layout.BY_DAYS_FROM_PEAK:
+        return _days_from_peak(observer.visits, candidate.entry, truth.t0)
+    peak = _peak(observer, axes.band[axis], truth)
+    if quantity == layout.BY_COLOUR:
+        return peak - _peak(observer, axes.second_band[axis], truth)
+    return peak - candidate.shift
+
+
+@inlined
+def _value_on(axes: MapAxes, axis: int, candidate: Candidate, observer: Observer | None) -> float:
+    truth, quantity = candidate.truth, axes.quantity[axis]
+    if quantity == layout.BY_KNOWN:
+        return float(candidate.known[axes.column[axis]])
+    if quantity == layout.BY_MB:
+        return truth.mB - candidate.shift
+    if quantity == layout.BY_X1:
+        return truth.x1
+    if quantity == layout.BY_C:
+        return truth.c
+    if quantity == layout.BY_Z:
+        return truth.z
+    return _observed_value(axes, axis, candidate, observer)
 
 
 @inlined
 def _multilinear(maps: Maps, first_axis: int, count: int, corner: int, fractions: Floats) -> float:
+    """Interpolate within the cell whose lowest corner is `maps.values[corner]`."""
     total = 0.0
-    for bits in range(1 << count):
+    for upper_ends in range(1 << count):  # one bit for each axis
         index, weight = corner, 1.0
         for axis in range(count):
-            high = (bits >> axis) & 1
-            index += high * maps.axes[first_axis + axis, 5]
-            weight *= fractions[axis] if high else 1 - fractions[axis]
+            if upper_ends & (1 << axis):
+                index += maps.axes.stride[first_axis + axis]
+                weight *= fractions[axis]
+            else:
+                weight *= 1 - fractions[axis]
         total += weight * maps.values[index]
     return total
 
 
 @inlined
 def _map_efficiency(
-    maps: Maps, m: int, tables: FluxTables, visits: Visits, candidate: Candidate, work: Workspace
+    maps: Maps, m: int, candidate: Candidate, observer: Observer | None, fractions: Floats
 ) -> float:
-    holds_ends, first_axis, stop_axis = maps.headers[m, 2], maps.headers[m, 3], maps.headers[m, 4]
-    corner = maps.headers[m, 5]
+    axes, first_axis, stop_axis = maps.axes, maps.first_axis[m], maps.first_axis[m + 1]
+    corner = maps.first_value[m]
     for axis in range(first_axis, stop_axis):
-        kind, start, stop = maps.axes[axis, 0], maps.axes[axis, 3], maps.axes[axis, 4]
-        value = _value_on(maps, axis, tables, visits, candidate, work)
+        start, stop = axes.first_point[axis], axes.first_point[axis + 1]
+        value = _value_on(axes, axis, candidate, observer)
         low, fraction = locate(maps.grids, start, stop, value)
-        too_low = fraction < 0 and kind != layout.BY_PEAK and kind != layout.BY_MB
-        if math.isnan(value) or (not holds_ends and (too_low or fraction > 1)):
+        # A magnitude's bright end always holds its value.
+        is_magnitude = axes.quantity[axis] in (layout.BY_PEAK, layout.BY_MB)
+        outside = fraction > 1 or (fraction < 0 and not is_magnitude)
+        if math.isnan(value) or (outside and not maps.holds_ends[m]):
             return 0.0
-        corner += (low - start) * maps.axes[axis, 5]
-        work.fractions[axis - first_axis] = min(max(fraction, 0.0), 1.0)
-    return _multilinear(maps, first_axis, stop_axis - first_axis, corner, work.fractions)
+        corner += (low - start) * axes.stride[axis]
+        fractions[axis - first_axis] = min(max(fraction, 0.0), 1.0)
+    return _multilinear(maps, first_axis, stop_axis - first_axis, corner, fractions)
 
 
 @inlined
 def efficiency(
-    maps: Maps,
-    stage: int,
-    tables: FluxTables,
-    visits: Visits,
-    candidate: Candidate,
-    work: Workspace,
+    maps: Maps, stage: int, candidate: Candidate, observer: Observer | None, fractions: Floats
 ) -> float:
-    """Every required map of this stage must select, and any one of the others."""
-    required, missed, optional = 1.0, 1.0, False
-    for m in range(len(maps.headers)):
-        if maps.headers[m, 0] == stage and maps.applies[m, candidate[2]]:
-            chance = _map_efficiency(maps, m, tables, visits, candidate, work)
-            if maps.headers[m, 1]:
+    """Every required map of this stage must select, and any one of the others.
+
+    `fractions` [MOST_AXES] is scratch space.
+    """
+    required, missed, has_optional = 1.0, 1.0, False
+    for m in range(len(maps.stage)):
+        if maps.stage[m] == stage and maps.applies[m, candidate.entry]:
+            chance = _map_efficiency(maps, m, candidate, observer, fractions)
+            if maps.required[m]:
                 required *= chance
             else:
-                missed, optional = missed * (1 - chance), True
-    return required * (1 - missed) if optional else required
+                missed, has_optional = missed * (1 - chance), True
+    return required * (1 - missed) if has_optional else required

@@ -35,13 +35,19 @@ from abcsn_sim.kernels.photometry import has_epochs
 Five = tuple[Single, Single, Single, Single, Single]
 Sums = tuple[Five, Five, Five, Five, Five]
 
+FITTED_PARAMETERS = 4
+# Rows and columns of the normal equations.
+_AMPLITUDE, _X1, _C, _SHIFT, _RESIDUAL = range(FITTED_PARAMETERS + 1)
+
 _MAX_STEPS = 40
 _CONVERGED_CHI2 = 0.02  # the last step was 0.14σ; what remains is several times less
 _NEGATIVE_FLUX_VARIANCE = 1e4  # relative; SALT's rule for ignoring an unphysical model
-_NEAR_CHI2 = 25.0
+_NEAR_CHI2 = 25.0  # once a step gains less, the fit is near enough to trust the curvature
+_STALLED_GAIN = 0.7  # a step that gains over this share of the last one's is overshooting
+_LEAST_DAMPING = 0.125
 _STEPS_WITH_MOVING_WINDOW = 6  # later, an epoch at the edge of the phase range would cycle
-_LINEAR_COLOUR_RANGE = 0.1
-_STEP_LIMITS = (0.5, 2.0, 0.3, 3.0)
+_LINEAR_COLOUR_RANGE = 0.1  # the curves are reloaded when c moves further
+_STEP_LIMITS = (0.5, 2.0, 0.3, 3.0)  # of each parameter, over which the model is near linear
 _MAX_WINDOW_LAG = 0.99  # days; the fitted phases lie at least one day inside the tables
 
 
@@ -68,9 +74,11 @@ def _at_knot(
     table: Floats, row: int, band: int, knot: np.int64, x1: Single
 ) -> tuple[Single, Single]:
     """The model's variance and flux, both without reddening."""
-    powers = table[row, band, knot, 0], table[row, band, knot, 1], table[row, band, knot, 2]
-    flux = table[row, band, knot, 3] + x1 * table[row, band, knot, 4]
-    return powers[0] + x1 * (powers[1] + x1 * powers[2]), flux
+    constant = table[row, band, knot, layout.VARIANCE_CONSTANT]
+    linear = table[row, band, knot, layout.VARIANCE_LINEAR]
+    square = table[row, band, knot, layout.VARIANCE_SQUARE]
+    flux = table[row, band, knot, layout.FLUX_M0] + x1 * table[row, band, knot, layout.FLUX_M1]
+    return constant + x1 * (linear + x1 * square), flux
 
 
 @inlined
@@ -79,12 +87,12 @@ def _relative_variance(
 ) -> tuple[Single, Single]:
     """The model's variance over its squared flux, as numerator and denominator."""
     interval, t = knot_position(phase, layout.VARIANCE_KNOTS_PER_DAY)
-    low = _at_knot(tables.variance, row, band, np.int64(interval), x1)
-    high = _at_knot(tables.variance, row, band, np.int64(interval) + 1, x1)
-    flux = between(low[1], high[1], t)
+    low_variance, low_flux = _at_knot(tables.variance, row, band, np.int64(interval), x1)
+    high_variance, high_flux = _at_knot(tables.variance, row, band, np.int64(interval) + 1, x1)
+    flux = between(low_flux, high_flux, t)
     if flux <= 0:
         return single(_NEGATIVE_FLUX_VARIANCE), single(1)
-    return max(between(low[0], high[0], t), single(0)), flux * flux
+    return max(between(low_variance, high_variance, t), single(0)), flux * flux
 
 
 @inlined
@@ -120,7 +128,7 @@ def _add_band(
 ) -> tuple[Sums, int]:
     """Add one band to the sums of weight * v vᵀ, where v is (gradient, residual)."""
     amplitude, x1, dc, shift = point
-    mean_law, spread = work.reddening[band, 0], work.reddening[band, 1]
+    mean_law, spread = work.law_mean[band], work.law_variance[band]
     scale = amplitude * single(math.exp(dc * (single(0.5) * dc * spread - mean_law)))
     per_colour = dc * spread - mean_law
     first = single(tables.fit_phases[0]) + window_shift
@@ -132,21 +140,27 @@ def _add_band(
         if first < work.phase[epoch] < last:
             phase = work.phase[epoch] - shift
             shape, x1_shift, shift_shift = _shape(work, band, phase, x1, dc)
-            flux, per_x1, per_shift = scale * shape[0], scale * shape[1], scale * shape[3]
+            flux, per_x1, per_shift = (
+                scale * shape[_AMPLITUDE],
+                scale * shape[_X1],
+                scale * shape[_SHIFT],
+            )
             above, below = _relative_variance(tables, row, band, phase, x1)
             weight = below / (below * work.flux_variance[epoch] + above * flux * flux)
             residual = work.flux[epoch] - flux
-            v = flux, per_x1, scale * shape[2] + per_colour * flux, per_shift, residual
+            v = flux, per_x1, scale * shape[_C] + per_colour * flux, per_shift, residual
             sums = _plus_outer(sums, weight, v)
             by_flux = _plus(by_flux, weight * flux, v)
             bends = plus_multiple(bends, weight, _products(flux, residual, x1_shift, shift_shift))
             used += 1
     dispersion = tables.dispersion[row, band]
-    shared = dispersion / (single(1) + dispersion * by_flux[0])
+    shared = dispersion / (single(1) + dispersion * by_flux[_AMPLITUDE])
     sums = _plus_outer(sums, -shared, by_flux)
     _add_colour_curvature(work.curvature, before, sums, per_colour, spread)
-    work.curvature[1, 3] += scale * (bends[2] - shared * by_flux[4] * bends[0])
-    work.curvature[3, 3] += scale * (bends[3] - shared * by_flux[4] * bends[1])
+    flux_x1_shift, flux_shift_shift, residual_x1_shift, residual_shift_shift = bends
+    common = shared * by_flux[_RESIDUAL]
+    work.curvature[_X1, _SHIFT] += scale * (residual_x1_shift - common * flux_x1_shift)
+    work.curvature[_SHIFT, _SHIFT] += scale * (residual_shift_shift - common * flux_shift_shift)
     return sums, used
 
 
@@ -160,11 +174,13 @@ def _add_colour_curvature(
     curvature: Floats, before: Sums, after: Sums, per_colour: Single, spread: Single
 ) -> None:
     """Colour mostly rescales a band, so its terms follow from the band's part of the gradient."""
-    by_amplitude, by_c = after[0][4] - before[0][4], after[2][4] - before[2][4]
-    curvature[1, 2] += per_colour * (after[1][4] - before[1][4])
-    twice_by_c = single(2) * by_c
-    curvature[2, 2] += (spread - per_colour * per_colour) * by_amplitude + per_colour * twice_by_c
-    curvature[2, 3] += per_colour * (after[3][4] - before[3][4])
+    by_amplitude = after[_AMPLITUDE][_RESIDUAL] - before[_AMPLITUDE][_RESIDUAL]
+    by_x1 = after[_X1][_RESIDUAL] - before[_X1][_RESIDUAL]
+    twice_by_c = single(2) * (after[_C][_RESIDUAL] - before[_C][_RESIDUAL])
+    by_shift = after[_SHIFT][_RESIDUAL] - before[_SHIFT][_RESIDUAL]
+    curvature[_X1, _C] += per_colour * by_x1
+    curvature[_C, _C] += (spread - per_colour * per_colour) * by_amplitude + per_colour * twice_by_c
+    curvature[_C, _SHIFT] += per_colour * by_shift
 
 
 @inlined
@@ -178,7 +194,9 @@ def _linearise(
     for i in range(5):
         for j in range(5):
             work.curvature[i, j] = 0
-    row = cell[0] + int(cell[1] > 0.5)
+    row, fraction = cell
+    if fraction > 0.5:  # the model's variance is taken from the nearest row
+        row += 1
     epochs = 0
     for band in range(work.curves.shape[0]):
         if has_epochs(work, band):
@@ -192,14 +210,15 @@ def _newton_step(sums: Sums, curved: bool, work: Workspace) -> bool:
     """Solve for the step into `work.matrix`; without `curved` it is a Gauss-Newton step."""
     for i in range(5):
         for j in range(i, 5):
-            work.matrix[i, j] = work.matrix[j, i] = sums[i][j] - curved * work.curvature[i, j]
+            curvature = work.curvature[i, j] if curved else single(0)
+            work.matrix[i, j] = work.matrix[j, i] = sums[i][j] - curvature
     return _solve(work.matrix)
 
 
 @inlined
 def _solve(matrix: Floats) -> bool:
     """Gauss-Jordan in place: [[A, b], [b, χ²]] becomes [[A⁻¹, step], [.., least χ²]]."""
-    for pivot in range(4):
+    for pivot in range(FITTED_PARAMETERS):
         if not matrix[pivot, pivot] > 0:
             return False
         inverse = 1 / matrix[pivot, pivot]
@@ -219,8 +238,8 @@ def _solve(matrix: Floats) -> bool:
 def _safe_fraction(matrix: Floats) -> float:
     """The share of the step over which the model stays near linear."""
     excess = 1.0
-    for i in range(4):
-        excess = max(excess, abs(matrix[i, 4]) / _STEP_LIMITS[i])
+    for i in range(FITTED_PARAMETERS):
+        excess = max(excess, abs(matrix[i, _RESIDUAL]) / _STEP_LIMITS[i])
     return 1 / excess
 
 
@@ -240,7 +259,8 @@ def _count_in_window(tables: FluxTables, shift: float, work: Workspace) -> int:
     first, last = single(tables.fit_phases[0] + shift), single(tables.fit_phases[1] + shift)
     count = 0
     for epoch in range(work.first_epoch[-1]):
-        count += (first < work.phase[epoch]) & (work.phase[epoch] < last)
+        if (first < work.phase[epoch]) & (work.phase[epoch] < last):
+            count += 1
     return count
 
 
@@ -259,16 +279,16 @@ def _report_phases(tables: FluxTables, window_shift: float, shift: float, work: 
 def _report(best: Supernova, epochs: int, work: Workspace) -> None:
     result, matrix, mag = work.result, work.matrix, -1 / LOG_FLUX_PER_MAG
     result[layout.MB], result[layout.X1], result[layout.C] = best.mB, best.x1, best.c
-    result[layout.VAR_MB] = mag * mag * matrix[0, 0]
-    result[layout.VAR_X1] = matrix[1, 1]
-    result[layout.VAR_C] = matrix[2, 2]
-    result[layout.COV_MB_X1] = mag * matrix[0, 1]
-    result[layout.COV_MB_C] = mag * matrix[0, 2]
-    result[layout.COV_X1_C] = matrix[1, 2]
+    result[layout.VAR_MB] = mag * mag * matrix[_AMPLITUDE, _AMPLITUDE]
+    result[layout.VAR_X1] = matrix[_X1, _X1]
+    result[layout.VAR_C] = matrix[_C, _C]
+    result[layout.COV_MB_X1] = mag * matrix[_AMPLITUDE, _X1]
+    result[layout.COV_MB_C] = mag * matrix[_AMPLITUDE, _C]
+    result[layout.COV_X1_C] = matrix[_X1, _C]
     result[layout.T0] = best.t0
-    result[layout.VAR_T0] = matrix[3, 3] * (1 + best.z) ** 2
-    result[layout.CHI2] = max(matrix[4, 4], 0.0)
-    result[layout.NDOF] = epochs - 4
+    result[layout.VAR_T0] = matrix[_SHIFT, _SHIFT] * (1 + best.z) ** 2
+    result[layout.CHI2] = max(matrix[_RESIDUAL, _RESIDUAL], 0.0)
+    result[layout.NDOF] = epochs - FITTED_PARAMETERS
     result[layout.MWEBV] = best.mwebv
 
 
@@ -291,17 +311,17 @@ def fit(tables: FluxTables, cell: Cell, start: Supernova, work: Workspace) -> bo
         sums, epochs = _linearise(tables, cell, point, window_shift, work)
         # Far from the best fit the curvature misleads, and it may leave no minimum at all.
         curved = last_gain < _NEAR_CHI2 and _newton_step(sums, True, work)
-        if epochs < 4 or not (curved or _newton_step(sums, False, work)):
+        if epochs < FITTED_PARAMETERS or not (curved or _newton_step(sums, False, work)):
             return False
-        gain = sums[4][4] - matrix[4, 4]
-        # Steps that stop shrinking are overshooting.
-        damping = max(damping / 2, 0.125) if gain > 0.7 * last_gain and step > 1 else damping
+        gain = sums[_RESIDUAL][_RESIDUAL] - matrix[_RESIDUAL, _RESIDUAL]
+        if step > 1 and gain > _STALLED_GAIN * last_gain:
+            damping = max(damping / 2, _LEAST_DAMPING)
         last_gain = gain
         fraction = damping * _safe_fraction(matrix)
-        mB -= fraction * matrix[0, 4] / LOG_FLUX_PER_MAG
-        x1 += fraction * matrix[1, 4]
-        c += fraction * matrix[2, 4]
-        shift += fraction * matrix[3, 4]
+        mB -= fraction * matrix[_AMPLITUDE, _RESIDUAL] / LOG_FLUX_PER_MAG
+        x1 += fraction * matrix[_X1, _RESIDUAL]
+        c += fraction * matrix[_C, _RESIDUAL]
+        shift += fraction * matrix[_SHIFT, _RESIDUAL]
         window_moves = step < _STEPS_WITH_MOVING_WINDOW
         if window_moves or abs(shift - window_shift) > _MAX_WINDOW_LAG:
             window_shift = shift

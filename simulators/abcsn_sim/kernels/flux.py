@@ -35,11 +35,16 @@ def amplitude_of(mB: float) -> Single:
 
 
 @inlined
-def redshift_cell(tables: FluxTables, z: float) -> Cell:
-    """The table row below `z`, and the fraction of the way to the next."""
-    position = (math.log1p(z) - tables.first_log_z) / LOG_Z_STEP
+def lattice_cell(first_log_z: float, step: float, z: float) -> Cell:
+    """The row below `z` of a table that is even in ln(1 + z), and the fraction to the next."""
+    position = (math.log1p(z) - first_log_z) / step
     row = int(position)
     return row, single(position - row)
+
+
+@inlined
+def redshift_cell(tables: FluxTables, z: float) -> Cell:
+    return lattice_cell(tables.first_log_z, LOG_Z_STEP, z)
 
 
 @inlined
@@ -60,9 +65,8 @@ def _colour_law(tables: FluxTables, cell: Cell, band: int, node: int) -> Single:
 
 
 @inlined
-def _tabulated(tables: FluxTables, cell: Cell, band: int, node: int, index: int) -> Single:
+def tabulated(curves: Floats, cell: Cell, band: int, node: int, index: int) -> Single:
     row, fraction = cell
-    curves = tables.curves
     return between(curves[row, band, node, index], curves[row + 1, band, node, index], fraction)
 
 
@@ -80,6 +84,10 @@ def draw_scatter(tables: FluxTables, key: Key, work: Workspace) -> None:
     factor = tables.scatter_factor
     for knot in range(len(factor)):
         work.scatter[knot] = normal(key, knot)
+    if factor.shape[1] == 1:
+        for knot in range(len(factor)):
+            work.scatter[knot] *= factor[knot, 0]
+        return
     # The factor is lower triangular, so it can be applied in place from the end.
     for knot in range(len(factor) - 1, -1, -1):
         depth = single(0)
@@ -127,18 +135,18 @@ def peak_magnitude(
     _transmit(tables, cell, band, truth, work)
     flux = single(0)
     for node in range(WAVELENGTH_NODES):
-        m0 = _tabulated(tables, cell, band, node, _PEAK)
-        m1 = _tabulated(tables, cell, band, node, _PEAK + 1)
+        m0 = tabulated(tables.curves, cell, band, node, _PEAK)
+        m1 = tabulated(tables.curves, cell, band, node, _PEAK + 1)
         flux += work.node_weights[band, node] * (m0 + single(truth.x1) * m1)
     return truth.mB - math.log(flux) / LOG_FLUX_PER_MAG
 
 
 @inlined
-def _sum_nodes(tables: FluxTables, cell: Cell, band: int, weights: Floats, out: Floats) -> None:
+def sum_nodes(curves: Floats, cell: Cell, band: int, weights: Floats, out: Floats) -> None:
     for index in range(CURVE_LENGTH):
         total = single(0)
         for node in range(WAVELENGTH_NODES):
-            total += weights[band, node] * _tabulated(tables, cell, band, node, index)
+            total += weights[band, node] * tabulated(curves, cell, band, node, index)
         out[band, index] = total
 
 
@@ -149,15 +157,16 @@ def load_curves(
     """Reduce one band's table to M0 and M1 against phase, as the fit sees them."""
     for node in range(WAVELENGTH_NODES):
         work.node_weights[band, node] = math.exp(-_smooth_depth(tables, cell, band, node, c, mwebv))
-    _sum_nodes(tables, cell, band, work.node_weights, work.curves)
+    sum_nodes(tables.curves, cell, band, work.node_weights, work.curves)
 
 
 @inlined
-def load_true_curves(
+def load_dimmed_curves(
     tables: FluxTables, cell: Cell, band: int, truth: Truth, work: Workspace
 ) -> None:
+    """The same as nature makes them, with all that the fit does not know of."""
     _transmit(tables, cell, band, truth, work)
-    _sum_nodes(tables, cell, band, work.node_weights, work.curves)
+    sum_nodes(tables.curves, cell, band, work.node_weights, work.curves)
 
 
 @inlined
@@ -166,16 +175,16 @@ def load_colour_slopes(tables: FluxTables, cell: Cell, band: int, work: Workspac
     reddened = first = second = single(0)
     for node in range(WAVELENGTH_NODES):
         law = _colour_law(tables, cell, band, node)
-        peak = work.node_weights[band, node] * _tabulated(tables, cell, band, node, _PEAK)
+        peak = work.node_weights[band, node] * tabulated(tables.curves, cell, band, node, _PEAK)
         reddened += peak
         first += peak * law
         second += peak * law * law
     mean = first / reddened
-    work.reddening[band, 0] = mean
-    work.reddening[band, 1] = second / reddened - mean * mean
+    work.law_mean[band] = mean
+    work.law_variance[band] = second / reddened - mean * mean
     for node in range(WAVELENGTH_NODES):
         work.node_weights[band, node] *= mean - _colour_law(tables, cell, band, node)
-    _sum_nodes(tables, cell, band, work.node_weights, work.colour_slopes)
+    sum_nodes(tables.curves, cell, band, work.node_weights, work.colour_slopes)
 
 
 @inlined

@@ -8,17 +8,20 @@ import math
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.blind_fit import Epochs, load_epochs
+from abcsn_sim.kernels.blind_fit import load_epochs
 from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG
 from abcsn_sim.kernels.jit import inlined, kernel
-from abcsn_sim.kernels.layout import FluxTables, Workspace
+from abcsn_sim.kernels.layout import Epochs, FluxTables, Workspace
 
 _HALF_WIDTH = 13.0  # rest-frame days
 _BEFORE, _AFTER = -14.0, 35.0  # about the centre; well inside the phases that are simulated
 _B_WAVE, _B_MINUS_V = 4400.0, 0.2  # Å, and the fall in B's wavelength over that at V
 _X1_PER_WIDTH = 10.0
 _FLUX_FLOOR, _MAGNITUDE_FLOOR = 0.1, 0.03  # no epoch or band is trusted further
-_COLOUR_PRIOR, _WIDTH_PRIOR = 0.5, 0.3
+_COLOUR_PRIOR, _WIDTH_PRIOR = 0.5, 0.3  # widths that keep both finite where the data say little
+_SURE_SIGMAS = 3.0  # a flux less this many errors was surely reached
+_MOST_HEIGHT = 1.3  # of that flux, so that one high epoch does not set the centre
+_HALF_WEIGHT_SNR = 5  # an epoch on which the peak would have this S/N counts half for the centre
 
 
 @inlined
@@ -26,11 +29,11 @@ def _peak_and_centre(work: Workspace) -> tuple[float, float]:
     """A flux that was surely reached, and the mean phase of the epochs near it."""
     peak = 0.0
     for epoch in range(work.first_epoch[-1]):
-        peak = max(peak, work.flux[epoch] - 3 * math.sqrt(work.flux_variance[epoch]))
+        peak = max(peak, work.flux[epoch] - _SURE_SIGMAS * math.sqrt(work.flux_variance[epoch]))
     total = moment = 0.0
     for epoch in range(work.first_epoch[-1]):
-        height = min(max(work.flux[epoch] / peak, 0.0), 1.3)
-        weight = height**4 / (1 + 25 * work.flux_variance[epoch] / peak**2)
+        height = min(max(work.flux[epoch] / peak, 0.0), _MOST_HEIGHT)
+        weight = height**4 / (1 + _HALF_WEIGHT_SNR**2 * work.flux_variance[epoch] / peak**2)
         total += weight
         moment += weight * work.phase[epoch]
     return peak, moment / total

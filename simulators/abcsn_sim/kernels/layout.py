@@ -9,8 +9,8 @@ from abcsn_sim.arrays import Bools, Floats, Ints
 # Columns of a catalogue[simulation, column, supernova]. The catalogue level has the first nine.
 MB, X1, C, VAR_MB, VAR_X1, VAR_C, COV_MB_X1, COV_MB_C, COV_X1_C = range(9)
 T0, VAR_T0, CHI2, NDOF, MWEBV, SNR1, SNR2, SNR3, EARLIEST, LATEST = range(9, 19)
-TRUE_MB, TRUE_X1, TRUE_C, TRUE_Z, TRUE_T0, TRUE_EBV, TRUE_RV, NON_IA = range(19, 27)
-SALT_COLUMNS, FIT_COLUMNS, ALL_COLUMNS = 9, 19, 27
+TRUE_MB, TRUE_X1, TRUE_C, TRUE_Z, TRUE_T0, TRUE_EBV, TRUE_RV, NON_IA, TEMPLATE = range(19, 28)
+SALT_COLUMNS, FIT_COLUMNS, ALL_COLUMNS = 9, 19, 28
 
 # A symmetric matrix in (mB, x1, c) is packed as its errors are: by PAIRS, or back again by PACKED.
 PAIRS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
@@ -37,11 +37,20 @@ FIRST_PHASE, LAST_PHASE = -20, 50
 KNOTS = LAST_PHASE - FIRST_PHASE + 3
 CURVE_LENGTH = 160  # M0 and M1 interleaved, padded to whole vector registers
 VARIANCE_KNOTS_PER_DAY = 4
+# The last axis of `FluxTables.variance`: a quadratic in x1, and the two components' fluxes.
+VARIANCE_CONSTANT, VARIANCE_LINEAR, VARIANCE_SQUARE, FLUX_M0, FLUX_M1 = range(5)
 WAVELENGTH_NODES = 10
 MOST_SCATTER_KNOTS = 32
 LOG_Z_STEP = 0.001
 ZERO_POINT = 27.5  # of all fluxes, in the AB system
 MB_AT_UNIT_X0 = 10.635  # SNANA's convention
+
+# A template's curve has even knots over all its phases, a spare at each end, and then its peak.
+TEMPLATE_INTERVALS = CURVE_LENGTH - 4
+TEMPLATE_PEAK = CURVE_LENGTH - 1
+# Templates may be many, and are not used for distances, so they have fewer rows in redshift.
+ROWS_PER_TEMPLATE_ROW = 4
+SALT_MODEL = 0  # the template number of a supernova that follows nature's SALT model
 
 
 class FluxTables(NamedTuple):
@@ -61,9 +70,45 @@ class FluxTables(NamedTuple):
     z_fitted: Floats  # [band, (low, high)], where the fit uses the band
     fit_phases: tuple[float, float]
     # The next three are empty unless the scatter model needs them.
-    scatter_factor: Floats  # [knot, knot], from deviates to optical depths at rest wavelengths
+    # From deviates to optical depths at rest wavelengths; [knot, 1] if those are independent.
+    scatter_factor: Floats  # [knot, knot]
     scatter_place: Floats  # [z, band, node], the knot below plus the weight of the knot above
     host_dust: Floats  # [z, band, node, power of R_V from -1 to 2], optical depth per unit E(B-V)
+
+
+class Sources(NamedTuple):
+    """The tables that make light curves and those that fit them, for the same bands and lattice."""
+
+    nature: FluxTables
+    fitter: FluxTables
+    identical: bool
+
+
+class Templates(NamedTuple):
+    """The contaminants' spectral time series, at the wavelength nodes of the flux tables.
+
+    Kernels take None in its place if there are none, and are then compiled without their code.
+    Templates are numbered from 1, so template n has the index n - 1. Phase zero is its B peak.
+    """
+
+    first_log_z: float
+    curves: Floats  # [template, z, band, node, CURVE_LENGTH], for mB = ZERO_POINT
+    dust_law: Floats  # [band, node], optical depth per unit Milky Way E(B-V)
+    z_covered: Floats  # [template, band, (low, high)]
+    first_phase: Floats  # [template]; there is no flux before it
+    last_phase: Floats  # [template]; nothing is known after it
+    magnitude: Floats  # [template], the mean of mB less the distance modulus
+    sigma: Floats  # [template], its scatter
+    cumulative_share: Floats  # [template], rising to 1
+
+
+class Epochs(NamedTuple):
+    """Measured light curves. Rows are ordered by object, then band, then time."""
+
+    first_row: Ints  # [object, band + 1]
+    time: Floats
+    flux: Floats
+    flux_variance: Floats
 
 
 class Visits(NamedTuple):
@@ -88,8 +133,9 @@ class Workspace(NamedTuple):
 
     curves: Floats  # [band, CURVE_LENGTH], at one redshift, colour and Milky Way dust
     colour_slopes: Floats  # their derivative in c, less the band's mean
-    reddening: Floats  # [band, (mean of the colour law, its variance)]
-    node_weights: Floats
+    law_mean: Floats  # [band], the colour law's mean over the band
+    law_variance: Floats  # [band]
+    node_weights: Floats  # [band, node]
     scatter: Floats  # [knot], this supernova's optical depths
     offsets: Floats  # [band], the zero-point errors as optical depths
     fractions: Floats  # [MOST_AXES], of the way through a cell of an efficiency map
@@ -102,6 +148,7 @@ class Workspace(NamedTuple):
     matrix: Floats  # [5, 5], the normal equations or their solution
     curvature: Floats  # [5, 5]
     result: Floats  # [ALL_COLUMNS]
+    contaminant: Epochs  # its whole light curve, while the fit looks for its peak
 
 
 class Supernova(NamedTuple):
@@ -126,6 +173,7 @@ class Truth(NamedTuple):
     mwebv: float
     ebv: float
     rv: float
+    template: int  # SALT_MODEL, or the number of a contaminant's template
 
 
 class Settings(NamedTuple):
@@ -137,16 +185,32 @@ class Settings(NamedTuple):
     zero_points: Floats  # [simulation, band], in magnitudes
     mwebv_scale: Floats
     mwebv_scatter: float  # relative, for each supernova
+    template_offset: Floats = np.empty(0)  # magnitudes added to every template's
+
+
+class MapAxes(NamedTuple):
+    """The axes of all efficiency maps. Each array is [axis]."""
+
+    quantity: Ints  # BY_PEAK and the like
+    band: Ints  # of a peak, or the first of a colour
+    second_band: Ints  # of a colour
+    column: Ints  # in `Sites.known`, of a host's value
+    first_point: Ints  # [axis + 1], in `Maps.grids`
+    stride: Ints  # in `Maps.values`
 
 
 class Maps(NamedTuple):
     """Efficiency maps, end to end."""
 
-    headers: Ints  # [map, (stage, required, holds its ends, first axis, stop axis, first value)]
-    axes: Ints  # [axis, (what it measures, band or column, second band, first, stop, stride)]
+    stage: Ints  # [map], HOSTED or SELECTED
+    required: Bools  # [map]; otherwise any one of its stage's maps may select
+    holds_ends: Bools  # [map]; otherwise it is zero beyond its grid
+    first_axis: Ints  # [map + 1]
+    first_value: Ints  # [map + 1]
+    applies: Bools  # [map, cadence entry]
+    axes: MapAxes
     grids: Floats
     values: Floats
-    applies: Bools  # [map, cadence entry]
 
 
 class Trigger(NamedTuple):

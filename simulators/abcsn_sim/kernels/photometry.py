@@ -6,35 +6,23 @@ import numpy as np
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.flux import (
-    Cell,
-    Single,
-    amplitude_of,
-    holds,
-    knot_position,
-    knots_of,
-    load_curves,
-    load_true_curves,
-    plus_multiple,
-    single,
-    spline,
-)
+from abcsn_sim.kernels.flux import Cell, Single, amplitude_of, holds, load_curves, single
 from abcsn_sim.kernels.jit import inlined
 from abcsn_sim.kernels.layout import (
-    FIRST_PHASE,
-    LAST_PHASE,
     Filters,
     FluxTables,
     Supernova,
+    Templates,
     Truth,
     Visits,
     Workspace,
 )
+from abcsn_sim.kernels.nature import Phases, load_true_curves, true_shape
 from abcsn_sim.kernels.population import on_grid, reddened
 from abcsn_sim.kernels.random import Key, normal, split
 
 LOST = 1000.0  # the phase given to a saturated epoch, which puts it outside every fit
-_LAST_TABULATED_PHASE = LAST_PHASE - 1e-4
+_LEAST_FLUX = 1e-10  # keeps the logarithm of the S/N finite
 
 
 @inlined
@@ -50,27 +38,37 @@ def first_not_below(values: Floats, start: int, stop: int, target: float) -> int
 
 
 @inlined
-def rows_in_phase(visits: Visits, entry: int, band: int, z: float, t0: float) -> tuple[int, int]:
-    """The (first, stop) cadence rows at phases that the model covers."""
+def rows_in_phase(
+    visits: Visits, entry: int, band: int, phases: Phases, z: float, t0: float
+) -> tuple[int, int]:
+    """The (first, stop) cadence rows within these rest-frame `phases`."""
+    earliest, latest = phases
     start, stop = visits.first_row[entry, band], visits.first_row[entry, band + 1]
-    first = last = first_not_below(visits.time, start, stop, t0 + FIRST_PHASE * (1 + z))
-    while last < stop and visits.time[np.uint64(last)] <= t0 + _LAST_TABULATED_PHASE * (1 + z):
+    first = last = first_not_below(visits.time, start, stop, t0 + earliest * (1 + z))
+    while last < stop and visits.time[np.uint64(last)] <= t0 + latest * (1 + z):
         last += 1
     return first, last
 
 
 @inlined
 def schedule(
-    visits: Visits, entry: int, band_ranges: Floats, z: float, t0: float, work: Workspace
+    visits: Visits,
+    entry: int,
+    band_ranges: Floats,
+    phases: Phases,
+    z: float,
+    t0: float,
+    work: Workspace,
 ) -> None:
-    """List the phases of the visits that the model covers, in bands whose range holds z."""
+    """List the phases of the visits within `phases`, in the bands whose range holds z."""
+    earliest, _ = phases
     epoch = 0
     for band in range(band_ranges.shape[0]):
         if holds(band_ranges, band, z):
-            first, stop = rows_in_phase(visits, entry, band, z, t0)
+            first, stop = rows_in_phase(visits, entry, band, phases, z, t0)
             work.first_row[band] = first
             for row in range(np.uint64(first), np.uint64(stop)):
-                work.phase[np.uint64(epoch)] = max((visits.time[row] - t0) / (1 + z), FIRST_PHASE)
+                work.phase[np.uint64(epoch)] = max((visits.time[row] - t0) / (1 + z), earliest)
                 epoch += 1
         work.first_epoch[band + 1] = epoch
 
@@ -85,10 +83,14 @@ def spans_peak(tables: FluxTables, filters: Filters, work: Workspace) -> bool:
     """Whether the fit would have an early epoch and a late one."""
     first, last = tables.fit_phases
     early = late = False
-    for epoch in range(work.first_epoch[-1]):
-        early |= first < work.phase[epoch] <= filters.early
-        late |= filters.late < work.phase[epoch] < last
-    return early and late
+    for epoch in range(np.uint64(work.first_epoch[-1])):
+        if first < work.phase[epoch] <= filters.early:
+            early = True
+        if filters.late < work.phase[epoch] < last:
+            late = True
+        if early and late:
+            return True
+    return False
 
 
 @inlined
@@ -112,20 +114,10 @@ def rank_signals(work: Workspace) -> None:
 
 
 @inlined
-def true_shape(work: Workspace, band: int, phase: Single, x1: Single) -> Single:
-    """The flux at unit amplitude, from the curves that are loaded."""
-    phase = min(max(phase, single(FIRST_PHASE)), single(_LAST_TABULATED_PHASE))
-    interval, t = knot_position(phase, 1)
-    m0 = knots_of(work.curves, band, interval, 0)
-    m1 = knots_of(work.curves, band, interval, 1)
-    return spline(plus_multiple(m0, x1, m1), interval, t)
-
-
-@inlined
 def _error_scale(visits: Visits, band: int, row: np.uint64, flux: Single) -> Single:
     if not len(visits.error_scale):
         return single(1)
-    flux = max(flux, single(1e-10))
+    flux = max(flux, single(_LEAST_FLUX))
     variance = visits.sky_variance[row] + visits.flux_per_electron[row] * flux
     log_snr = math.log(flux * flux / (variance + visits.template_error[row] ** 2)) / math.log(100)
     position = (log_snr - layout.FIRST_LOG_SNR) / layout.LOG_SNR_STEP
@@ -151,7 +143,8 @@ def measure(
 
 @inlined
 def observe(
-    tables: FluxTables,
+    nature: FluxTables,
+    templates: Templates | None,
     cell: Cell,
     visits: Visits,
     truth: Truth,
@@ -160,20 +153,20 @@ def observe(
     work: Workspace,
 ) -> bool:
     """Fill in the scheduled fluxes. Returns whether any was lost to saturation."""
-    amplitude, x1 = amplitude_of(truth.mB), single(truth.x1)
+    amplitude = amplitude_of(truth.mB)
     stretch = single((1 + scheduled_z) / (1 + truth.z))
     saturated = False
     for band in range(work.curves.shape[0]):
         if not has_epochs(work, band):
             continue
-        load_true_curves(tables, cell, band, truth, work)
+        load_true_curves(nature, templates, cell, band, truth, work)
         row = np.uint64(work.first_row[band])
         for epoch in range(
             np.uint64(work.first_epoch[band]), np.uint64(work.first_epoch[band + 1])
         ):
-            flux = amplitude * true_shape(work, band, stretch * work.phase[epoch], x1)
+            flux = amplitude * true_shape(templates, truth, band, stretch * work.phase[epoch], work)
             work.flux[epoch], work.flux_variance[epoch] = measure(
-                visits, band, row, flux, key, True
+                visits, band, row, flux, key, noisy=True
             )
             if flux > visits.saturation[row]:
                 work.phase[epoch], work.flux[epoch], saturated = LOST, 0, True
@@ -183,14 +176,21 @@ def observe(
 
 @inlined
 def first_guess(
-    tables: FluxTables, cell: Cell, truth: Truth, z: float, mwebv: float, work: Workspace
+    fitter: FluxTables,
+    fitter_made_it: bool,
+    cell: Cell,
+    truth: Truth,
+    z: float,
+    mwebv: float,
+    work: Workspace,
 ) -> Supernova:
-    """Where the fit of an observed supernova starts. Loads the curves that go with it."""
+    """Where the fit of an observed Type Ia starts. Loads the fitter's curves for that start."""
     mB, c = reddened(truth)
-    plain = (
-        z == truth.z and mwebv == truth.mwebv and c == truth.c and not len(tables.scatter_factor)
-    )
+    # The curves that made the light curve are still loaded, and serve if nothing differs.
+    same_place = z == truth.z and mwebv == truth.mwebv
+    same_spectrum = fitter_made_it and c == truth.c and not len(fitter.scatter_factor)
     for band in range(work.curves.shape[0]):
-        if has_epochs(work, band) and not (plain and work.offsets[band] == 0):
-            load_curves(tables, cell, band, c, mwebv, work)
+        loaded = same_place and same_spectrum and work.offsets[band] == 0
+        if has_epochs(work, band) and not loaded:
+            load_curves(fitter, cell, band, c, mwebv, work)
     return Supernova(z, truth.t0, mB, truth.x1, c, mwebv)

@@ -6,14 +6,16 @@ from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels.fit import fit
 from abcsn_sim.kernels.flux import draw_scatter, peak_magnitude, redshift_cell
 from abcsn_sim.kernels.jit import inlined, kernel
-from abcsn_sim.kernels.layout import FluxTables, Truth, Visits, Workspace
+from abcsn_sim.kernels.layout import SALT_MODEL, FluxTables, Truth, Visits, Workspace
+from abcsn_sim.kernels.nature import SALT_PHASES
 from abcsn_sim.kernels.photometry import LOST, first_guess, observe, rank_signals, schedule
 from abcsn_sim.kernels.random import split
 
 
 @inlined
 def _from_row(row: Floats) -> Truth:
-    return Truth(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])
+    z, t0, mB, x1, c, mwebv, ebv, rv = row
+    return Truth(z, t0, mB, x1, c, mwebv, ebv, rv, SALT_MODEL)
 
 
 @inlined
@@ -46,14 +48,13 @@ def observe_each(
         truth = _from_row(supernovae[i])
         cell = redshift_cell(tables, truth.z)
         draw_scatter(tables, split(keys[i], 0), work)
-        schedule(visits, entries[i], bands, truth.z, truth.t0, work)
-        observe(tables, cell, visits, truth, truth.z, split(keys[i], 1), work)
+        schedule(visits, entries[i], bands, SALT_PHASES, truth.z, truth.t0, work)
+        observe(tables, None, cell, visits, truth, truth.z, split(keys[i], 1), work)
         _copy_light_curve(work, visits.first_row[entries[i], 0], flux[i], error[i])
         if fitting:
             rank_signals(work)
-            if fit(
-                tables, cell, first_guess(tables, cell, truth, truth.z, truth.mwebv, work), work
-            ):
+            start = first_guess(tables, True, cell, truth, truth.z, truth.mwebv, work)
+            if fit(tables, cell, start, work):
                 for column in range(fits.shape[1]):
                     fits[i, column] = work.result[column]
 

@@ -10,6 +10,12 @@ from abcsn_sim.kernels.layout import Filters, Patience, Settings
 
 
 @inlined
+def heliocentric(true_z: float, observed_z: float, observed_z_helio: float) -> float:
+    """The true heliocentric redshift of a supernova whose cosmological one is `true_z`."""
+    return observed_z_helio + (true_z - observed_z) * (1 + observed_z_helio) / (1 + observed_z)
+
+
+@inlined
 def probit(settings: Settings, s: int, magnitude: float) -> float:
     if math.isnan(magnitude):
         return 0.0

@@ -1,6 +1,7 @@
 """The catalogue level: populations, each supernova's error matrix, selection and cuts."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.catalogue import simulate_catalogues
-from abcsn_sim.kernels.layout import Patience, Settings
+from abcsn_sim.kernels.layout import Patience, Settings, Sites
 from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.levels.survey import Simulated, Survey
 from abcsn_sim.model.model import Model
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.survey.selection import Selection, make_filters
+from abcsn_sim.survey.sites import sites_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class CatalogueSurvey(Survey):
     def borrowing(self, rows: Ints, z: Floats) -> Self:
         return replace(self, sample=self.sample.borrowing(rows, z), errors=self.errors[:, rows])
 
+    @cached_property
+    def sites(self) -> Sites | None:
+        """Only a selection function reads them."""
+        return sites_of(self.sample, self.selection) if self.selection.follow_up else None
+
     def _fill(
         self,
         populations: Populations,
@@ -38,9 +45,14 @@ class CatalogueSurvey(Survey):
         out: Simulated,
     ) -> None:
         out.rows[:, layout.VAR_MB :] = self.errors
-        survey = np.ascontiguousarray(self.errors, dtype=float), self.filters
-        scratch = np.zeros(layout.ALL_COLUMNS)
-        simulate_catalogues(populations, settings, *survey, patience, keys, scratch, *out[:2])
+        if self.sites is not None:
+            populations = populations._replace(gaussian=False)  # selection needs each one's truth
+        errors = np.ascontiguousarray(self.errors, dtype=float)
+        survey = errors, self.sites, self.filters
+        scratch = np.zeros(layout.MOST_AXES), np.zeros(layout.ALL_COLUMNS)
+        simulate_catalogues(
+            populations, settings, *survey, patience, keys, *scratch, out.rows, out.tally
+        )
 
 
 def perfect_survey(sample: Sample, model: Model) -> CatalogueSurvey:

@@ -22,6 +22,7 @@ WAVE_LIMITS = (100.0, 100_000.0)
 _LOG_WAVE_STEP = 1e-3  # 5 Å at 5000 Å
 _PROBE = 0.05  # the share of a parameter's value by which it is moved, to find its scale
 _WORTH_SAYING = 0.01  # of the peak flux
+_NO_EFFECT = 1e-6  # of what a unit of x1 does; a change this small is rounding
 
 
 @dataclass(frozen=True)
@@ -63,20 +64,21 @@ def to_salt_form(
     name: str, source: Any, shape: str | None, parameters: Mapping[str, float]
 ) -> tuple[SaltForm, tuple[str, ...]]:
     """The SALT source, and notes on what its x1 means."""
-    own = list(source.param_names[1:])  # sncosmo puts the amplitude first
-    shape = shape or next((key for key in own if key not in _DUST_PARAMETERS), _STRETCH)
-    for key in [*parameters, *[shape] * (shape != _STRETCH)]:
-        if key not in own:
+    variable = list(source.param_names[1:])  # sncosmo puts the amplitude first
+    shape = shape or next((key for key in variable if key not in _DUST_PARAMETERS), _STRETCH)
+    named = [*parameters] if shape == _STRETCH else [*parameters, shape]
+    for key in named:
+        if key not in variable:
             raise ModelError(
                 f"'{name}' has no parameter '{key}' to vary. Besides its amplitude, which the "
-                f"distance sets, it has {', '.join(own) or 'none'}"
+                f"distance sets, it has {', '.join(variable) or 'none'}"
             )
     source = copy(source)
     source.update(parameters)
-    sampler = _Sampler(name, source, _waves(name, source))
+    sampler = _Sampler(name, source, rest_waves(name, source))
     m0 = sampler.surface({})
     at_x1: Callable[[float], Floats]
-    if shape in own:
+    if shape in variable:
         value, step = source[shape], _step(sampler, shape, m0)
         meaning = f"{shape} = {value:g} + {step:g}·x1"
         at_x1 = lambda x1: sampler.surface({shape: value + step * x1})  # noqa: E731
@@ -89,7 +91,8 @@ def to_salt_form(
     return SaltForm(name, sampler.waves, m0, m1), notes + _departure(sampler, at_x1, m0, m1)
 
 
-def _waves(name: str, source: Any) -> Floats:
+def rest_waves(name: str, source: Any) -> Floats:
+    """An even grid in ln λ over the source, which must cover the B band."""
     low, high = np.clip([source.minwave(), source.maxwave()], *WAVE_LIMITS)
     b = sncosmo.get_bandpass("bessellb")
     if not (low <= b.minwave() and b.maxwave() <= high):
@@ -110,7 +113,7 @@ def _step(sampler: _Sampler, shape: str, m0: Floats) -> float:
     change = sampler.surface({shape: value + probe}) - sampler.surface({shape: value - probe})
     moved = np.linalg.norm(sampler.share_of_peak(change / 2, m0))
     wanted = np.linalg.norm(sampler.share_of_peak(stretch_derivative(m0), m0))
-    if moved <= 1e-6 * wanted or not wanted:
+    if moved <= _NO_EFFECT * wanted or not wanted:
         raise ModelError(
             f"'{sampler.name}': {shape} does not change the shape or colour of the light curves, "
             f'so x1 could not be fitted. Name another parameter as the shape, or "{_STRETCH}"'

@@ -56,7 +56,8 @@ def _g10(source: Any) -> tuple[Floats, Floats]:
     knots = np.r_[np.arange(source.minwave(), source.maxwave(), _G10_SPACING), source.maxwave()]
     knots = knots[: layout.MOST_SCATTER_KNOTS]
     dispersion = np.minimum(source._colordisp(knots), _MOST_DISPERSION)
-    return knots, np.diag(dispersion * (1 + _G10_SLOPE * np.maximum(knots - _G10_PIVOT, 0)))
+    sigmas = dispersion * (1 + _G10_SLOPE * np.maximum(knots - _G10_PIVOT, 0))
+    return knots, sigmas[:, None]
 
 
 def _c11() -> tuple[Floats, Floats]:

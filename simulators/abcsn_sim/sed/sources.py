@@ -65,12 +65,19 @@ class SaltModel:
 def named_model(
     name: str, shape: str | None = None, parameters: Mapping[str, float] | None = None
 ) -> SaltModel:
-    """Load "builtin", or an sncosmo source given as name or name@version.
+    """Load "builtin", or an sncosmo source given as name or name@version."""
+    return model_of(name, named_source(name), shape, parameters)
+
+
+def model_of(
+    name: str, source: Any, shape: str | None = None, parameters: Mapping[str, float] | None = None
+) -> SaltModel:
+    """Any sncosmo `source` as a SALT model.
 
     A source that is not SALT is taken at `parameters`, and x1 stands for its parameter `shape`.
     """
-    source = builtin_source() if name == "builtin" else _registered_source(name)
-    if not isinstance(source, sncosmo.SALT2Source):
+    # A subclass that makes its own fluxes is not described by its SALT surfaces.
+    if type(source)._flux is not sncosmo.SALT2Source._flux:
         salt, notes = to_salt_form(name, source, shape, parameters or {})
         return replace(_with_usual_range(salt), notes=notes)
     if shape is not None or parameters:
@@ -78,14 +85,16 @@ def named_model(
     return _with_usual_range(source)
 
 
-def _registered_source(name: str) -> Any:
+def named_source(name: str) -> Any:
+    if name == "builtin":
+        return builtin_source()
     source_name, _, version = name.partition("@")
     try:
         return sncosmo.get_source(source_name, version=version or None)
     except Exception as error:  # sncosmo raises bare Exception for unknown names
         cause = str(error).partition(" Registered names")[0]
         raise ModelError(
-            f"'{name}' is not a folder, and sncosmo could not load it ({cause}). sncosmo "
+            f"'{name}' is not a folder or a file, and sncosmo could not load it ({cause}). sncosmo "
             "downloads a model on first use; offline, set SNCOSMO_DATA_DIR to a copy of its data"
         ) from error
 

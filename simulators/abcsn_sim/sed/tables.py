@@ -8,7 +8,8 @@ sncosmo has no public access to a model's variance surfaces, so this module read
 `_colordisp`. The tests compare the outcome with its public functions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from numpy.polynomial.legendre import legvander
 from scipy.interpolate import BarycentricInterpolator, CubicHermiteSpline
 from sncosmo.constants import HC_ERG_AA
 
-from abcsn_sim.arrays import Floats, aligned_singles
+from abcsn_sim.arrays import Floats, Ints, aligned_singles
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG
 from abcsn_sim.kernels.layout import FluxTables
@@ -44,11 +45,28 @@ class _BandTables(NamedTuple):
     waves: Floats
 
 
+class BandCurves(NamedTuple):
+    """Some spectra through one band."""
+
+    curves: Floats  # [z, node, CURVE_LENGTH], one slot for each spectrum
+    nodes: Floats  # Å in the observer's frame
+    flat_flux: float  # of a spectrum of ones, at z = 0
+
+
+def redshift_rows(z_min: float, z_max: float, stride: int = 1) -> Ints:
+    """Multiples of LOG_Z_STEP in ln(1 + z), `stride` apart, that span these redshifts."""
+    first, last = (int(np.log1p(z) / (layout.LOG_Z_STEP * stride)) for z in (z_min, z_max))
+    return np.arange(first - 1, last + 3) * stride
+
+
+def x0_at_zero_point(mag_offset: float | None) -> float:
+    """sncosmo's amplitude of a SALT source whose mB is the fluxes' zero point."""
+    return float(10 ** (-0.4 * (layout.ZERO_POINT - layout.MB_AT_UNIT_X0 + (mag_offset or 0.0))))
+
+
 def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: float) -> FluxTables:
     """Tabulate `model` in sncosmo `bands` for heliocentric redshifts from `z_min` to `z_max`."""
-    first, last = (int(np.log1p(z) / layout.LOG_Z_STEP) for z in (z_min, z_max))
-    rows = np.arange(first - 1, last + 3)
-    x0 = 10 ** (-0.4 * (layout.ZERO_POINT - layout.MB_AT_UNIT_X0 + (model.mag_offset or 0.0)))
+    rows, x0 = redshift_rows(z_min, z_max), x0_at_zero_point(model.mag_offset)
     parts = [_tabulate_band(model.source, band, rows, x0) for band in bands]
 
     def by_band(name: str, axis: int = 1) -> Floats:
@@ -57,7 +75,7 @@ def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: fl
         table[...] = stacked
         return table
 
-    covered = np.array([_z_covered(model.source, band) for band in bands])
+    covered = np.array([z_covered(model.source, band) for band in bands])
     in_range = np.array([band.wave_eff / np.array(model.wave_range[::-1]) - 1 for band in bands])
     fitted = np.column_stack(
         [np.maximum(covered[:, 0], in_range[:, 0]), np.minimum(covered[:, 1], in_range[:, 1])]
@@ -79,20 +97,26 @@ def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: fl
     )
 
 
-def _z_covered(source: Any, band: Any) -> tuple[float, float]:
+def z_covered(source: Any, band: Any) -> tuple[float, float]:
+    """The redshifts between which the source spans the whole band."""
     return band.maxwave() / source.maxwave() - 1, band.minwave() / source.minwave() - 1
 
 
-def _tabulate_band(source: Any, band: Any, rows: Any, x0: float) -> _BandTables:
+def through_band(
+    spectra_at: Callable[[Floats], Floats], band: Any, rows: Ints, amplitude: float
+) -> BandCurves:
+    """Integrate spectra_at(rest wavelengths)[slot, wavelength] at each of the `redshift_rows`."""
     # On a lattice in log wavelength, each redshift row sees the same spectrum, shifted.
     first, last = (int(np.log(wave) / _LOG_WAVE_STEP) for wave in (band.minwave(), band.maxwave()))
     wave = np.exp(np.arange(first, last + 2) * _LOG_WAVE_STEP)
     cells = np.arange(first - rows[-1] * _CELLS_PER_ROW, last + 2 - rows[0] * _CELLS_PER_ROW)
-    spectra = _spectra(source, np.exp(cells * _LOG_WAVE_STEP))
-    windows = sliding_window_view(spectra, len(wave), axis=1)[:, ::-_CELLS_PER_ROW]
+    spectra = spectra_at(np.exp(cells * _LOG_WAVE_STEP))
+    cells_apart = _CELLS_PER_ROW * (rows[1] - rows[0])
+    windows = sliding_window_view(spectra, len(wave), axis=1)[:, ::-cells_apart]
 
     photons = band(wave) * wave**2 * _LOG_WAVE_STEP / HC_ERG_AA
-    photons *= x0 * 10 ** (0.4 * layout.ZERO_POINT) / sncosmo.get_magsystem("ab").zpbandflux(band)
+    ab_photons = sncosmo.get_magsystem("ab").zpbandflux(band)
+    photons *= amplitude * 10 ** (0.4 * layout.ZERO_POINT) / ab_photons
     photons *= 10 ** (-0.4 * offset_from_ab(band))
     nodes = _gauss_nodes(wave, photons)
     lagrange = BarycentricInterpolator(nodes, np.eye(len(nodes)), wi=_barycentric_weights(nodes))
@@ -101,7 +125,12 @@ def _tabulate_band(source: Any, band: Any, rows: Any, x0: float) -> _BandTables:
     curves = np.zeros((len(rows), len(nodes), layout.CURVE_LENGTH))
     for row in range(len(rows)):
         curves[row, :, : len(spectra)] = (windows[:, row] @ response).T / scale[row]
+    return BandCurves(curves, nodes, photons.sum())
 
+
+def _tabulate_band(source: Any, band: Any, rows: Ints, x0: float) -> _BandTables:
+    curves, nodes, flat_flux = through_band(partial(_spectra, source), band, rows, x0)
+    scale = np.exp(rows * layout.LOG_Z_STEP)
     rest_nodes = nodes / scale[:, None]
     rest_mean = band.wave_eff / scale
     fluxes = curves.sum(axis=1)[:, 2 : 2 * layout.KNOTS - 2].reshape(len(rows), -1, 2)
@@ -110,7 +139,7 @@ def _tabulate_band(source: Any, band: Any, rows: Any, x0: float) -> _BandTables:
     return _BandTables(
         curves=curves,
         colour_law=LOG_FLUX_PER_MAG * source.colorlaw(rest_nodes.ravel()).reshape(rest_nodes.shape),
-        variance=_variance(source, rest_mean, fluxes, photons.sum() / scale),
+        variance=_variance(source, rest_mean, fluxes, flat_flux / scale),
         dispersion=source._colordisp(rest_mean) ** 2,
         dust_law=-np.log(dust.propagate(nodes, np.ones_like(nodes))),
         waves=nodes,

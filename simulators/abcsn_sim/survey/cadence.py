@@ -9,7 +9,8 @@ import numpy as np
 from abcsn_sim.arrays import Floats, Ints, aligned_singles
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import Visits, Workspace
+from abcsn_sim.kernels.layout import Epochs, Templates, Visits, Workspace
+from abcsn_sim.kernels.nature import EARLIEST_CONTAMINANT_PHASE
 
 _MATCHED_ENTRIES = 10  # entries nearest in redshift that a supernova may take
 _EARLIEST_PEAK = 20.0  # days before an entry's first visit
@@ -89,7 +90,8 @@ class Cadence:
             rows = kept[entry.band]
             columns = {n: v[rows] for n, v in vars(entry).items() if isinstance(v, np.ndarray)}
             columns["band"] = (np.cumsum(kept) - 1)[columns["band"]]
-            entries += [replace(entry, **columns)] * bool(rows.any())
+            if rows.any():
+                entries.append(replace(entry, **columns))
         labels = tuple(band for band in self.bands if band not in bands)
         return replace(self, bands=labels, entries=tuple(entries))
 
@@ -112,6 +114,11 @@ class Cadence:
         starts, ends = np.array(sorted(map(_peak_range, self.entries))).T
         covered = np.maximum.accumulate(np.r_[starts[0], ends[:-1]])
         return float(np.maximum(ends - np.maximum(starts, covered), 0).sum() / _DAYS_PER_YEAR)
+
+    def peak_dates(self) -> tuple[float, float]:
+        """The earliest and the latest that a supernova may have, in MJD."""
+        ranges = np.array([_peak_range(entry) for entry in self.entries])
+        return float(ranges.min()), float(ranges.max())
 
     def entry_ranges(self, z: Floats) -> Ints:
         """The (first, stop) entries open to each redshift: its neighbours, or else all."""
@@ -159,7 +166,8 @@ class Cadence:
 
     def _error_scale_table(self) -> Floats:
         log_snr = layout.FIRST_LOG_SNR + layout.LOG_SNR_STEP * np.arange(layout.LOG_SNR_KNOTS)
-        table = np.ones((len(self.bands) * bool(self.error_scales), len(log_snr)), np.float32)
+        rows = len(self.bands) if self.error_scales else 0
+        table = np.ones((rows, len(log_snr)), np.float32)
         for index, band in enumerate(self.bands):
             if band in self.error_scales:
                 table[index] = np.interp(log_snr, *self.error_scales[band].T)
@@ -180,9 +188,13 @@ def longest_entry(visits: Visits) -> int:
     return int((visits.first_row[:, -1] - visits.first_row[:, 0]).max())
 
 
-def most_epochs(visits: Visits, z: float) -> int:
+def most_epochs(visits: Visits, z: float, templates: Templates | None = None) -> int:
     """A bound on the visits that one light curve can have, up to this redshift."""
-    days, most = (layout.LAST_PHASE - layout.FIRST_PHASE) * (1 + z) + 1, 1
+    span: float = layout.LAST_PHASE - layout.FIRST_PHASE
+    if templates is not None:
+        first_phases = np.minimum(templates.first_phase, EARLIEST_CONTAMINANT_PHASE)
+        span = max(span, (templates.last_phase - first_phases).max())
+    days, most = span * (1 + z) + 1, 1
     for start, stop in visits.first_row[:, [0, -1]]:
         time = np.sort(visits.time[start:stop])
         most = np.max(np.searchsorted(time, time + days) - np.arange(len(time)), initial=most)
@@ -198,7 +210,8 @@ def workspace_for(n_bands: int, n_epochs: int) -> Workspace:
     return Workspace(
         curves=aligned_singles(n_bands, layout.CURVE_LENGTH),
         colour_slopes=aligned_singles(n_bands, layout.CURVE_LENGTH),
-        reddening=aligned_singles(n_bands, 2),
+        law_mean=np.zeros(n_bands, np.float32),
+        law_variance=np.zeros(n_bands, np.float32),
         node_weights=aligned_singles(n_bands, layout.WAVELENGTH_NODES),
         scatter=aligned_singles(layout.MOST_SCATTER_KNOTS),
         offsets=aligned_singles(n_bands),
@@ -212,4 +225,10 @@ def workspace_for(n_bands: int, n_epochs: int) -> Workspace:
         matrix=np.zeros((5, 5)),
         curvature=aligned_singles(5, 5),
         result=np.zeros(layout.ALL_COLUMNS),
+        contaminant=Epochs(
+            first_row=np.zeros((1, n_bands + 1), np.int64),
+            time=np.zeros(n_epochs),
+            flux=np.zeros(n_epochs, np.float32),
+            flux_variance=np.zeros(n_epochs, np.float32),
+        ),
     )

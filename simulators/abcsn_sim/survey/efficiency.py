@@ -28,6 +28,7 @@ class EfficiencyMap:
     holds_ends: bool = False
     required: bool = False  # otherwise any one of a file's maps may select
     fields: tuple[str, ...] = ()  # where it applies; everywhere if empty
+    is_function: bool = False  # tabulated from a selection function, and not read from a file
 
 
 @dataclass(frozen=True)

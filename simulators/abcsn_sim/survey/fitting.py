@@ -6,14 +6,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abcsn_sim.arrays import Floats, Ints
+from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import blind_fit, layout
-from abcsn_sim.kernels.blind_fit import Epochs
 from abcsn_sim.kernels.flux_features import describe_each
-from abcsn_sim.kernels.layout import FluxTables, Workspace
+from abcsn_sim.kernels.layout import Epochs, FluxTables, Workspace
 from abcsn_sim.sed.sources import SaltModel
 from abcsn_sim.sed.tables import build_tables
 from abcsn_sim.survey.cadence import workspace_for
+
+# The names by which code outside this package knows them.
+__all__ = [
+    "BlindFits",
+    "Epochs",
+    "FluxTables",
+    "fit_blindly",
+    "fit_on_tables",
+    "flux_features",
+    "sorted_epochs",
+]
 
 _REASONS = {
     blind_fit.SUCCESS: "",
@@ -25,7 +36,7 @@ _REASONS = {
 
 
 class BlindFits(NamedTuple):
-    catalogue: Floats  # [layout.FIT_COLUMNS, object]; NaN where the fit failed
+    catalogue: Catalogue  # of one data set; NaN where the fit failed
     failures: list[str]  # the reason, or "" for a success
     tables: FluxTables
 
@@ -65,7 +76,8 @@ def fit_on_tables(tables: FluxTables, epochs: Epochs, z: Floats, mwebv: Floats) 
     outcomes = np.zeros(len(z), np.int64)
     order = np.argsort(z)  # keeps the tables in cache
     blind_fit.fit_each(tables, epochs, z, mwebv, order, _workspace(epochs), catalogue, outcomes)
-    return BlindFits(catalogue, [_REASONS[outcome] for outcome in outcomes.tolist()], tables)
+    failures = [_REASONS[outcome] for outcome in outcomes.tolist()]
+    return BlindFits(Catalogue(catalogue[None]), failures, tables)
 
 
 def flux_features(tables: FluxTables, epochs: Epochs, z: Floats, t0: Floats) -> Floats:

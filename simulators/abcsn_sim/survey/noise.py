@@ -13,7 +13,7 @@ def noise_equivalent_area(core: Floats, wing: Floats, ratio: Floats) -> Floats:
     spread = np.where(two_part, wing, core) / core
     core_share = 1 / (1 + ratio * spread**2)
     mixing = core_share * spread + (1 - core_share) / spread
-    return np.asarray(4 * np.pi * (core**2 + wing**2) / (1 + two_part * mixing**2))
+    return np.asarray(4 * np.pi * (core**2 + wing**2) / np.where(two_part, 1 + mixing**2, 1.0))
 
 
 def flux_per_electron(gain: Floats, zero_point: Floats) -> Floats:

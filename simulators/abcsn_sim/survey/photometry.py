@@ -7,9 +7,11 @@ import numpy as np
 from abcsn_sim.arrays import Floats, Ints, new_keys
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import FluxTables, Truth, Visits
+from abcsn_sim.kernels.layout import FluxTables, Visits
 from abcsn_sim.kernels.photometry_batch import observe_each, peak_magnitudes
 from abcsn_sim.survey.cadence import longest_entry, new_workspace, workspace_for
+
+_COLUMNS = ("z", "t0", "mB", "x1", "c", "mwebv", "ebv", "rv")  # as the kernels read them
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def peak_in_band(tables: FluxTables, band: int, supernovae: dict[str, Floats]) -
 
 def _rows(tables: FluxTables, supernovae: dict[str, Floats]) -> Floats:
     given = {"ebv": np.zeros(1), "rv": np.ones(1)} | supernovae
-    rows = np.column_stack(np.broadcast_arrays(*(given[name] for name in Truth._fields)))
+    rows = np.column_stack(np.broadcast_arrays(*(given[name] for name in _COLUMNS)))
     position = (np.log1p(rows[:, 0]) - tables.first_log_z) / layout.LOG_Z_STEP
     inside = 0 <= position.min() <= position.max() < len(tables.curves) - 1
     if not (inside and np.isfinite(rows).all()):

@@ -11,7 +11,7 @@ from scipy.special import chdtri
 from abcsn_sim.arrays import Bools, Ints
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import Filters, Maps, Trigger, Visits
+from abcsn_sim.kernels.layout import Filters, MapAxes, Maps, Trigger, Visits
 from abcsn_sim.survey.cadence import Cadence, longest_entry, matching
 from abcsn_sim.survey.efficiency import Axis, DetectionCurve, EfficiencyMap, TriggerRule
 
@@ -114,10 +114,11 @@ class Selection:
 
     def stages(self) -> dict[int, str]:
         """The stages of a tally at which this selection can lose a supernova."""
-        on_peak = bool(self.follow_up or self.probit_band)
+        has_function = any(table.is_function for table in self.follow_up)
+        follow_up = "selected on true values" if has_function else "selected on peak"
         optional = [
             (layout.HOSTED, "with a host redshift", bool(self.host_redshift)),
-            (layout.SELECTED, "selected on peak", on_peak),
+            (layout.SELECTED, follow_up, bool(self.follow_up or self.probit_band)),
             (layout.TRIGGERED, "triggered", self.pipeline is not None),
             (layout.MEASURED, "selected on mB", self.probit and not self.probit_band),
         ]
@@ -138,11 +139,14 @@ def make_filters(
     if selection.probit:
         band = selection.probit_band
         probit = cadence.index(band) if band else layout.PROBIT_ON_MB
+    early, late, least_snr = selection.requirements
     return Filters(
-        probit,
-        _pack_maps(selection, cadence),
-        _pack_trigger(selection.pipeline, cadence, visits),
-        *selection.requirements,
+        probit=probit,
+        maps=_pack_maps(selection, cadence),
+        trigger=_pack_trigger(selection.pipeline, cadence, visits),
+        early=early,
+        late=late,
+        least_snr=least_snr,
         fits=True,
         cut_columns=np.array([CUT_COLUMNS[name] for name in selection.cuts], np.int64),
         bounds=bounds,
@@ -151,52 +155,63 @@ def make_filters(
 
 
 def _pack_maps(selection: Selection, cadence: Cadence) -> Maps:
-    headers, applies, known = [], [], 0
-    axes: list[list[int]] = []
-    grids: list[float] = []
-    values: list[float] = []
-    groups = {layout.HOSTED: selection.host_redshift, layout.SELECTED: selection.follow_up}
-    for stage, maps in groups.items():
-        for table in maps:
-            if len(table.axes) > layout.MOST_AXES:
-                raise ModelError(f"selection: a map may have {layout.MOST_AXES} variables at most")
-            ends = len(axes), len(axes) + len(table.axes)
-            headers.append([stage, table.required, table.holds_ends, *ends, len(values)])
-            for index, axis in enumerate(table.axes):
-                if axis.quantity in _AXIS_KINDS:
-                    bands = [cadence.index(band) for band in axis.bands]
-                    source = [_AXIS_KINDS[axis.quantity], *bands, 0, 0][:3]
-                else:
-                    source, known = [layout.BY_KNOWN, known, 0], known + 1
-                stride = math.prod(table.values.shape[index + 1 :])
-                axes.append([*source, len(grids), len(grids) + len(axis.grid), stride])
-                grids.extend(axis.grid)
-            values.extend(table.values.ravel())
-        applies += _fields_covered(maps, cadence)
+    hosts, follow_up = selection.host_redshift, selection.follow_up
+    maps = (*hosts, *follow_up)
+    if any(len(table.axes) > layout.MOST_AXES for table in maps):
+        raise ModelError(f"selection: a map may have {layout.MOST_AXES} variables at most")
+    applies = _fields_covered(hosts, cadence) + _fields_covered(follow_up, cadence)
     return Maps(
-        _integers(headers, 6),
-        _integers(axes, 6),
-        np.array(grids, dtype=float),
-        np.array(values, dtype=float),
-        np.array(applies, dtype=bool).reshape(len(headers), len(cadence.entries)),
+        stage=np.repeat([layout.HOSTED, layout.SELECTED], [len(hosts), len(follow_up)]),
+        required=np.array([table.required for table in maps], bool),
+        holds_ends=np.array([table.holds_ends for table in maps], bool),
+        first_axis=_starts([len(table.axes) for table in maps]),
+        first_value=_starts([table.values.size for table in maps]),
+        applies=np.array(applies, bool).reshape(len(maps), max(len(cadence.entries), 1)),
+        axes=_pack_axes(maps, cadence),
+        grids=np.concatenate([np.empty(0), *(axis.grid for axis in selection.axes)]),
+        values=np.concatenate([np.empty(0), *(table.values.ravel() for table in maps)]),
     )
 
 
+def _pack_axes(maps: Sequence[EfficiencyMap], cadence: Cadence) -> MapAxes:
+    axes = [axis for table in maps for axis in table.axes]
+    quantity = np.array([_AXIS_KINDS.get(a.quantity, layout.BY_KNOWN) for a in axes], np.int64)
+    band, second_band, column = np.zeros((3, len(axes)), np.int64)
+    for number, axis in enumerate(axes):
+        if quantity[number] == layout.BY_KNOWN:
+            column[number] = np.count_nonzero(quantity[:number] == layout.BY_KNOWN)
+        elif axis.bands:
+            band[number] = cadence.index(axis.bands[0])
+            second_band[number] = cadence.index(axis.bands[-1])
+    strides = [math.prod(m.values.shape[n + 1 :]) for m in maps for n in range(len(m.axes))]
+    first_point = _starts([len(axis.grid) for axis in axes])
+    return MapAxes(quantity, band, second_band, column, first_point, np.array(strides, np.int64))
+
+
+def _starts(lengths: Sequence[int]) -> Ints:
+    """Where each piece starts when they are put end to end, and where the last one stops."""
+    return np.cumsum([0, *lengths], dtype=np.int64)
+
+
 def _fields_covered(maps: Sequence[EfficiencyMap], cadence: Cadence) -> list[Bools]:
-    """For each map, the entries that it applies to. Each entry needs one."""
+    """For each map, the entries that it applies to. Each entry needs one.
+
+    The catalogue level counts as one entry.
+    """
     fields = [
         {part for name in entry.field_names for part in name.split("+")}
         for entry in cadence.entries
+    ] or [set()]
+    covered = [
+        np.array([not table.fields or not names.isdisjoint(table.fields) for names in fields])
+        for table in maps
     ]
-    covered = [np.array([not m.fields or bool(own & {*m.fields}) for own in fields]) for m in maps]
-    if maps and not np.any(covered, axis=0).all():
-        missed = "+".join(sorted(fields[int(np.any(covered, axis=0).argmin())])) or "no name"
+    # A function applies everywhere, but does not make up for a field that a file leaves out.
+    of_files = [c for table, c in zip(maps, covered, strict=True) if not table.is_function]
+    if of_files and not (reached := np.any(of_files, axis=0)).all():
+        missed = "+".join(sorted(fields[int(reached.argmin())])) or "no name"
         raise ModelError(f"selection: no efficiency map applies to the cadence's field {missed}")
     return covered
-
-
-def _integers(rows: Sequence[Sequence[int]], width: int) -> Ints:
-    return np.array(rows, np.int64).reshape(-1, width)
 
 
 def _pack_trigger(pipeline: Pipeline | None, cadence: Cadence, visits: Visits | None) -> Trigger:

@@ -1,0 +1,137 @@
+"""A supernova's true fluxes: from nature's SALT model or, for a contaminant, from its template.
+
+Where `templates` is None, numba drops each branch that tests it.
+"""
+
+import math
+
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.flux import (
+    LOG_FLUX_PER_MAG,
+    Cell,
+    Single,
+    cubic,
+    holds,
+    knot_position,
+    knots_of,
+    lattice_cell,
+    load_dimmed_curves,
+    peak_magnitude,
+    plus_multiple,
+    single,
+    spline,
+    sum_nodes,
+    tabulated,
+)
+from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.layout import SALT_MODEL, FluxTables, Templates, Truth, Workspace
+
+Phases = tuple[float, float]  # the first and the last, in rest-frame days
+
+LAST_TABULATED_PHASE = layout.LAST_PHASE - 1e-4  # just inside the last interval
+SALT_PHASES = (float(layout.FIRST_PHASE), LAST_TABULATED_PHASE)
+# A contaminant is observed from this phase, even if it has not yet exploded. Its fit may place
+# the peak ten days early, and then reads the empty epochs before that.
+EARLIEST_CONTAMINANT_PHASE = layout.FIRST_PHASE - 10.0
+_TEMPLATE_LOG_Z_STEP = layout.LOG_Z_STEP * layout.ROWS_PER_TEMPLATE_ROW
+
+
+@inlined
+def observed_phases(templates: Templates | None, truth: Truth) -> Phases:
+    if templates is not None and truth.template != SALT_MODEL:
+        first = min(templates.first_phase[truth.template - 1], EARLIEST_CONTAMINANT_PHASE)
+        return first, templates.last_phase[truth.template - 1]
+    return SALT_PHASES
+
+
+@inlined
+def covers(nature: FluxTables, templates: Templates | None, band: int, truth: Truth) -> bool:
+    """Whether the supernova's model spans the band, at its redshift."""
+    if templates is not None and truth.template != SALT_MODEL:
+        return holds(templates.z_covered[truth.template - 1], band, truth.z)
+    return holds(nature.z_covered, band, truth.z)
+
+
+@inlined
+def true_peak(
+    nature: FluxTables,
+    templates: Templates | None,
+    cell: Cell,
+    band: int,
+    truth: Truth,
+    work: Workspace,
+) -> float:
+    """The observed magnitude at phase zero; NaN where the flux is negative."""
+    if templates is not None and truth.template != SALT_MODEL:
+        return _template_peak(templates, band, truth, work)
+    return peak_magnitude(nature, cell, band, truth, work)
+
+
+@inlined
+def load_true_curves(
+    nature: FluxTables,
+    templates: Templates | None,
+    cell: Cell,
+    band: int,
+    truth: Truth,
+    work: Workspace,
+) -> None:
+    """Fill one band of `work.curves`, for `true_shape`. `cell` is that of nature's tables."""
+    if templates is not None and truth.template != SALT_MODEL:
+        _transmit_template(templates, band, truth, work)
+        curves = templates.curves[truth.template - 1]
+        sum_nodes(curves, _template_cell(templates, truth), band, work.node_weights, work.curves)
+    else:
+        load_dimmed_curves(nature, cell, band, truth, work)
+
+
+@inlined
+def true_shape(
+    templates: Templates | None, truth: Truth, band: int, phase: Single, work: Workspace
+) -> Single:
+    """The flux at unit amplitude, from the curves that are loaded."""
+    if templates is not None and truth.template != SALT_MODEL:
+        return _template_shape(templates, truth, band, phase, work)
+    phase = min(max(phase, single(layout.FIRST_PHASE)), single(LAST_TABULATED_PHASE))
+    interval, t = knot_position(phase, 1)
+    m0 = knots_of(work.curves, band, interval, 0)
+    m1 = knots_of(work.curves, band, interval, 1)
+    return spline(plus_multiple(m0, single(truth.x1), m1), interval, t)
+
+
+@inlined
+def _template_cell(templates: Templates, truth: Truth) -> Cell:
+    return lattice_cell(templates.first_log_z, _TEMPLATE_LOG_Z_STEP, truth.z)
+
+
+@inlined
+def _transmit_template(templates: Templates, band: int, truth: Truth, work: Workspace) -> None:
+    """Only the Milky Way and the zero point dim it: a template holds its own colour and dust."""
+    for node in range(layout.WAVELENGTH_NODES):
+        depth = single(truth.mwebv) * templates.dust_law[band, node] + work.offsets[band]
+        work.node_weights[band, node] = math.exp(-depth)
+
+
+@inlined
+def _template_peak(templates: Templates, band: int, truth: Truth, work: Workspace) -> float:
+    _transmit_template(templates, band, truth, work)
+    curves, cell = templates.curves[truth.template - 1], _template_cell(templates, truth)
+    flux = single(0)
+    for node in range(layout.WAVELENGTH_NODES):
+        at_peak = tabulated(curves, cell, band, node, layout.TEMPLATE_PEAK)
+        flux += work.node_weights[band, node] * at_peak
+    return truth.mB - math.log(flux) / LOG_FLUX_PER_MAG if flux > 0 else math.nan
+
+
+@inlined
+def _template_shape(
+    templates: Templates, truth: Truth, band: int, phase: Single, work: Workspace
+) -> Single:
+    first = single(templates.first_phase[truth.template - 1])
+    last = single(templates.last_phase[truth.template - 1])
+    if phase < first:
+        return single(0)
+    position = single(layout.TEMPLATE_INTERVALS) * (min(phase, last) - first) / (last - first)
+    interval, curve = min(int(position), layout.TEMPLATE_INTERVALS - 1), work.curves[band]
+    knots = curve[interval], curve[interval + 1], curve[interval + 2], curve[interval + 3]
+    return cubic(knots, position - single(interval))[0]

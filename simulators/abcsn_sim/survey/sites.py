@@ -1,0 +1,37 @@
+"""What the kernels know about the place of each supernova."""
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats
+from abcsn_sim.errors import ModelError
+from abcsn_sim.kernels.layout import Sites
+from abcsn_sim.model.sample import Sample
+from abcsn_sim.survey.cadence import Cadence
+from abcsn_sim.survey.efficiency import Axis
+from abcsn_sim.survey.selection import Selection
+
+
+def sites_of(sample: Sample, selection: Selection, cadence: Cadence | None = None) -> Sites:
+    """The catalogue level has no cadence."""
+    z = np.array(sample.z_helio, dtype=float)
+    known = np.empty((len(z), len(selection.host_axes)))
+    for column, axis in enumerate(selection.host_axes):
+        known[:, column] = host_values(sample, axis)
+    return Sites(
+        z=z,
+        mwebv=np.full(len(z), np.nan if sample.mwebv is None else sample.mwebv),
+        known=known,
+        entries=(cadence or Cadence((), ())).entry_ranges(z),
+        order=np.argsort(-z, kind="stable"),
+    )
+
+
+def host_values(sample: Sample, axis: Axis) -> Floats:
+    """[supernova]. A host whose value is missing takes the sample's median."""
+    if axis.quantity == "host_mass":
+        values, column = sample.host_log_mass, "HOST_LOGMASS"
+    else:
+        values, column = sample.host_magnitudes.get(axis.bands[0]), f"HOST_MAG_{axis.bands[0]}"
+    if values is None or np.isnan(values).all():
+        raise ModelError(f"selection: an efficiency map needs data with the column {column}")
+    return np.where(np.isnan(values), np.nanmedian(values), values)
