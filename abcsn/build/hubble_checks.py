@@ -8,8 +8,8 @@ from abcsn.io.light_curves import LightCurveSet
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.model.cosmology import Distances, magnitude_per_velocity
-from abcsn_sim.model.model import peak_mB
 from abcsn_sim.model.parameters import PARAMETERS
+from abcsn_sim.model.tripp import tripp_corrected
 
 _SCATTER, _VELOCITY_SCATTER = 0.12, 250.0  # mag and km/s that a right VPEC leaves
 _TAIL_FREEDOM = 4  # of Student's t, so that a few outliers decide nothing
@@ -95,7 +95,8 @@ def _residuals(curves: LightCurveSet, fits: Catalogue) -> Floats:
     Om, M, alpha, beta = (PARAMETERS[name].usual for name in ("Om", "M", "alpha", "beta"))
     z = curves.z_hd
     modulus = Distances.at(np.maximum(z, _LOWEST_REDSHIFT), curves.z_helio).modulus(Om)
-    residuals = fits["mB"][0] - peak_mB(modulus + M, alpha, fits["x1"][0], beta, fits["c"][0])
+    mB, x1, c = fits.fits[0]
+    residuals = tripp_corrected(mB, alpha, x1, beta, c) - M - modulus
     return np.where(z > _LOWEST_REDSHIFT, residuals, np.nan)
 
 

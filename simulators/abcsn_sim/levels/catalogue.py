@@ -23,7 +23,7 @@ class CatalogueSurvey(Survey):
     errors: Floats  # [variance or covariance in layout order, supernova]
 
     all_columns = layout.SALT_COLUMNS
-    own_stages: ClassVar[dict[int, str]] = {}
+    level_stages: ClassVar[dict[int, str]] = {}
 
     def at(self, sample: Sample) -> Self:
         return replace(self, sample=sample, errors=typical_errors(sample.z))

@@ -48,7 +48,7 @@ class LightCurveSurvey(Survey):
     templates: Templates | None = None  # makes those of contaminants
 
     all_columns = layout.ALL_COLUMNS
-    own_stages: ClassVar[dict[int, str]] = {
+    level_stages: ClassVar[dict[int, str]] = {
         layout.OBSERVED: "in season",
         layout.FITTED: "detected and fitted",
         layout.CONVERGED: "converged",

@@ -13,9 +13,11 @@ from abcsn_sim.model.model import Model
 from abcsn_sim.model.rates import Explosions
 from abcsn_sim.model.sample import STEP_LOG_MASS, Parameters, Sample
 
-MOST_EXPLOSIONS = 100_000_000
-_BLOCK = 20_000
-_LEAST_EFFICIENCY = 1e-4
+MOST_EXPLOSIONS = 100_000_000  # in a forecast
+_BLOCK = 20_000  # supernovae that are tried together
+_LEAST_EFFICIENCY = 1e-4  # a mock survey that keeps fewer is refused
+_SPARE_KEPT = 10  # added to the number kept, so that bad luck alone does not refuse it
+_ENDLESS = 100 * MOST_EXPLOSIONS  # more than any survey needs at the least efficiency
 _HOST_MASS_SPREAD = 0.8  # dex about the step, as in the Pantheon+ samples
 
 
@@ -42,12 +44,13 @@ class Search:
     def first(self, count: int, rng: np.random.Generator) -> tuple[Sample, Ints]:
         """The first `count` supernovae that are kept, and a tally that may run past them."""
         blocks, tally = [], new_tally()
-        for found, counts in self._blocks(MOST_EXPLOSIONS * 100, rng):
+        for found, counts in self._blocks(_ENDLESS, rng):
             blocks.append(found)
             tally += counts
             if tally[layout.KEPT] >= count:
                 break
-            if self.survey and tally[layout.KEPT] + 10 < _LEAST_EFFICIENCY * tally[layout.TRIED]:
+            too_few = tally[layout.KEPT] + _SPARE_KEPT < _LEAST_EFFICIENCY * tally[layout.TRIED]
+            if self.survey and too_few:
                 stages = list_counts(self.survey.describe(tally))
                 raise ModelError(f"fewer than 1 in 10,000 supernovae is kept: {stages}")
         return self._joined(blocks, count), tally

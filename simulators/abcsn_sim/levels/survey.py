@@ -21,10 +21,15 @@ from abcsn_sim.survey.selection import Selection
 _NEVER = np.iinfo(np.int64).max
 ONE_TRY_EACH = Patience(_NEVER, _NEVER, repeat=False)
 
-PILOTS, _PILOTS_TO_FINISH = 8, 3
-_HEADROOM = 30
-_MOST_GROWTH = np.array([1000, 30])  # of the tries and of the far dearer light curves
-_POOLED_STAGES = [layout.TRIED, layout.OBSERVED]
+# A hopeless simulation must be given up, so each has a cap on its tries and on its light curves.
+# The caps are set by what a few pilot simulations of the same batch need.
+PILOTS = 8
+_PILOTS_TO_FINISH = 3  # the caps follow the last of these to finish
+_HEADROOM = 30  # the caps are this many times that effort, so that they act as no prior
+_LEAST_EFFORT = 10_000  # of either kind, beside _HEADROOM for each supernova
+_PILOT_GROWTHS = (1, 30, 1000)  # multiples of the least caps that the pilots get in turn
+_MOST_GROWTH = np.array([1000, 30])  # of the tries, and of the far dearer light curves
+_CAPPED_STAGES = [layout.TRIED, layout.OBSERVED]
 
 
 class Simulated(NamedTuple):
@@ -38,6 +43,7 @@ class Simulated(NamedTuple):
 
     @property
     def complete(self) -> Bools:
+        """[simulation]: whether it kept every supernova."""
         return np.asarray(self.tally[:, layout.KEPT] == self.rows.shape[2])
 
 
@@ -51,7 +57,7 @@ class Survey(ABC):
     model: Model = field(default_factory=Model, kw_only=True)
 
     all_columns: ClassVar[int]
-    own_stages: ClassVar[dict[int, str]]  # of its tallies, beside those of the selection
+    level_stages: ClassVar[dict[int, str]]  # of its tallies, beside those of the selection
 
     @abstractmethod
     def at(self, sample: Sample) -> Self:
@@ -82,10 +88,13 @@ class Survey(ABC):
         def column(name: str, absent: float) -> Floats:
             return np.full(count, parameters.get(name, absent), dtype=float)
 
-        m50 = column("m50", np.inf) if self.selection.probit else np.full(count, np.inf)
-        no_bands = np.empty((len(m50), 0))
         return Settings(
-            m50, column("width", 1), column("shift", 0), no_bands, column("mwebv_scale", 1), 0.0
+            m50=column("m50", np.inf) if self.selection.probit else np.full(count, np.inf),
+            width=column("width", 1),
+            shift=column("shift", 0),
+            zero_points=np.empty((count, 0)),
+            mwebv_scale=column("mwebv_scale", 1),
+            mwebv_scatter=0.0,
         )
 
     def populations(self, parameters: Parameters, keys: Keys) -> Populations:
@@ -112,9 +121,9 @@ class Survey(ABC):
     ) -> Simulated:
         columns = self.all_columns if in_full else layout.SALT_COLUMNS
         result = Simulated(
-            np.full((len(keys), columns, len(self.sample)), np.nan, np.float32),
-            np.zeros((len(keys), layout.KEPT + 1), np.int64),
-            np.zeros((len(keys), len(self.sample)), np.int64),
+            rows=np.full((len(keys), columns, len(self.sample)), np.nan, np.float32),
+            tally=np.zeros((len(keys), layout.KEPT + 1), np.int64),
+            attempts=np.zeros((len(keys), len(self.sample)), np.int64),
         )
         # A simulation that cannot be made starts with its tries used up.
         impossible = is_impossible(populations)
@@ -124,37 +133,41 @@ class Survey(ABC):
         return result
 
     def least_patience(self, factor: float) -> Patience:
-        return _patience(np.full(2, (10_000 + _HEADROOM * len(self.sample)) * factor))
+        """The lowest caps that a simulation is given; `factor` is the study's `patience`."""
+        return _patience(np.full(2, (_LEAST_EFFORT + _HEADROOM * len(self.sample)) * factor))
 
     def patience_for(self, parameters: Parameters, keys: Keys, factor: float = 1.0) -> Patience:
-        """Many times the effort that the easier simulations of this batch need.
+        """The caps at which a simulation of this batch is given up as hopeless.
 
-        A fixed cap would be a hidden prior where efficiency is low, and a waste where parameters
-        are hopeless. Batches close in on the posterior, and so does this measure.
+        Each is _HEADROOM × `factor` × the effort of the third easiest pilot, within limits. A fixed
+        cap would act as a prior where efficiency is low, and waste time where parameters are
+        hopeless. As batches close in on the posterior, so does this measure.
         """
         pilots = {name: values[:PILOTS] for name, values in parameters.items()}
         keys = keys[:PILOTS]
         rank = _PILOTS_TO_FINISH - 1
-        least = np.array(self.least_patience(factor)[:2])
+        lowest = self.least_patience(factor)
+        least = np.array([lowest.tries, lowest.light_curves])
         if len(keys) < PILOTS:  # too few to judge by
             return _patience(least * np.minimum(_HEADROOM, _MOST_GROWTH))
-        for growth in (1, 30, 1000):
-            pool = least * np.minimum(growth, _MOST_GROWTH)
-            result = self.simulate(pilots, keys, _patience(pool))
+        for growth in _PILOT_GROWTHS:
+            caps = least * np.minimum(growth, _MOST_GROWTH)
+            result = self.simulate(pilots, keys, _patience(caps))
             if result.complete.sum() > rank:
-                effort = np.sort(result.tally[result.complete][:, _POOLED_STAGES], axis=0)[rank]
+                effort = np.sort(result.tally[result.complete][:, _CAPPED_STAGES], axis=0)[rank]
                 return _patience(np.clip(_HEADROOM * factor * effort, least, least * _MOST_GROWTH))
         return _patience(least)
 
     def describe(self, tally: Ints) -> dict[str, int]:
         """The number of tries that reached each stage."""
-        stages = {layout.TRIED: "tried", layout.KEPT: "kept"} | self.own_stages
+        stages = {layout.TRIED: "tried", layout.KEPT: "kept"} | self.level_stages
         labels = sorted((stages | self.selection.stages()).items())
         return {label: int(tally[..., stage].sum()) for stage, label in labels}
 
 
-def _patience(pool: Floats) -> Patience:
-    return Patience(int(pool[0]), int(pool[1]))
+def _patience(caps: Floats) -> Patience:
+    tries, light_curves = caps
+    return Patience(int(tries), int(light_curves))
 
 
 def new_tally() -> Ints:
