@@ -38,20 +38,13 @@ class SupernovaSimulator:
     device: Device = CPU
     user_summary: SummaryRequest | None = None
     diagnosed: bool = False  # summarise for the misfit test
+    compared: Sequence[Problem] = ()  # in model choice, all the problems that share the summary
 
     @cached_property
     def summary(self) -> ChosenSummary:
-        problem = self.problem
-        simulators = {survey.name: survey.simulator for survey in problem.fitted_surveys}
-        surveys = [
-            SurveyInputs(survey.name, survey.sample, simulators.get(survey.name), survey.table)
-            for survey in problem.surveys
-        ]
-        parameters = problem.parameters
-        inputs = SummaryInputs(
-            surveys, problem.data, parameters, problem.diagram, parameters.gaussian
-        )
-        return summary_for(inputs, problem.features, self.user_summary, self.diagnosed)
+        compared = [_summary_inputs(problem) for problem in self.compared]
+        inputs = replace(_summary_inputs(self.problem), compared=compared)
+        return summary_for(inputs, self.problem.features, self.user_summary, self.diagnosed)
 
     @cached_property
     def observed(self) -> Floats:
@@ -222,6 +215,15 @@ class StudySimulator:
     @cached_property
     def _spread(self) -> Spread:
         return self.pool.share(self.supernovae.work, _TASKS_TOGETHER)
+
+
+def _summary_inputs(problem: Problem) -> SummaryInputs:
+    simulators = {survey.name: survey.simulator for survey in problem.fitted_surveys}
+    surveys = [
+        SurveyInputs(survey.name, survey.sample, simulators.get(survey.name), survey.table)
+        for survey in problem.surveys
+    ]
+    return SummaryInputs(surveys, problem.data, problem.parameters, problem.diagram)
 
 
 def _rows(values: Parameters, keys: Keys, start: int, size: int) -> tuple[Parameters, Keys]:

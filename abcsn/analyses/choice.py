@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from abcsn.inference.prior import Prior, PriorLike, as_prior
 from abcsn.inference.verdict import with_limits
 from abcsn.methods.running import abc_options, seed_and_budget
 from abcsn.posterior import Floats, Posterior, gravest
+from abcsn.problem import Problem
 from abcsn.runs.code import code_digest
 from abcsn.runs.folder import Folder, claimed
 from abcsn.runs.journal import Generations, kept
@@ -207,7 +208,8 @@ def _prepare(
     data = None if observed is None else np.ravel(np.array(observed, dtype=float))
     summary_names = None
     # Evidences can be compared only on one set of summaries.
-    wanted = {model.problem.features for model in models.values() if isinstance(model, Study)}
+    problems = [model.problem for model in models.values() if isinstance(model, Study)]
+    wanted = {problem.features for problem in problems}
     if len(wanted) > 1 and wanted != {"moments", "extended"}:
         raise InputError("to be compared, studies must have the same abc.features")
     features = "extended" if "extended" in wanted else None
@@ -222,6 +224,7 @@ def _prepare(
         if model.problem.probes and not all(isinstance(m, Study) for m in models.values()):
             raise InputError(f"{name}: a study with probes can be compared only with other studies")
         simulator = stack.enter_context(model.simulator(workers, summary, features))
+        simulator = _following_every_model(simulator, problems)
         prepared.append(Model(simulator, Prior(model.priors)))
         data = simulator.observed if data is None else data
         summary_names = simulator.without_probes().names
@@ -232,6 +235,13 @@ def _prepare(
     if data is None:
         raise InputError("observed: is required unless the models are studies")
     return prepared, data, summary_names
+
+
+def _following_every_model(simulator: StudySimulator, problems: list[Problem]) -> StudySimulator:
+    """With summaries for the new parameters of them all. One with other data is refused later."""
+    size = simulator.problem.data.supernovae
+    compared = [other for other in problems if other.surveys and other.data.supernovae == size]
+    return replace(simulator, supernovae=replace(simulator.supernovae, compared=compared))
 
 
 def _compare(

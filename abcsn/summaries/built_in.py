@@ -5,6 +5,7 @@ A summary is any object with `names` that turns a `Catalogue` into an array [dat
 
 from collections.abc import Callable
 
+from abcsn.summaries.changes import model_changes
 from abcsn.summaries.extended import ExtendedSummary
 from abcsn.summaries.inputs import SummaryInputs
 from abcsn.summaries.joined import Summary
@@ -13,11 +14,13 @@ from abcsn.summaries.tripp import TrippSummary
 
 
 def moments(inputs: SummaryInputs) -> MomentSummary:
-    return MomentSummary.of(list(inputs.samples.values()), inputs.observed)
+    return MomentSummary.of(list(inputs.samples.values()), inputs.observed, model_changes(inputs))
 
 
 def extended(inputs: SummaryInputs) -> ExtendedSummary:
-    return ExtendedSummary.of(moments(inputs), inputs.samples)
+    samples, changes = inputs.samples, model_changes(inputs)
+    plain = MomentSummary.of(list(samples.values()), inputs.observed, changes)
+    return ExtendedSummary.of(plain, samples, changes)
 
 
 def tripp(inputs: SummaryInputs) -> TrippSummary:
@@ -26,7 +29,7 @@ def tripp(inputs: SummaryInputs) -> TrippSummary:
 
 def fluxes(inputs: SummaryInputs) -> Summary:
     """The catalogues hold a brightness, width and colour in place of the fitted mB, x1 and c."""
-    return moments(inputs) if inputs.gaussian else extended(inputs)
+    return moments(inputs) if inputs.parameters.gaussian else extended(inputs)
 
 
 BUILT_IN: dict[str, Callable[[SummaryInputs], Summary]] = {

@@ -1,11 +1,14 @@
 """Choose the summary that a run uses: one of ours, a user's, or both."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from abcsn.errors import InputError
 from abcsn.inference.options import function_name
-from abcsn.summaries.built_in import BUILT_IN, extended
+from abcsn.summaries import built_in
+from abcsn.summaries.changes import model_changes
 from abcsn.summaries.custom import CustomSummary, UserSummary
 from abcsn.summaries.diagnosed import Diagnosed, DiagnosedCatalogue, DiagnosedDiagram
 from abcsn.summaries.hubble import ShapeSummary
@@ -13,12 +16,13 @@ from abcsn.summaries.inputs import SummaryInputs
 from abcsn.summaries.joined import Joined, Summary
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 
-SummaryRequest = UserSummary  # what a user may pass as `summary=`
+DEFAULT = "default"  # among a user's summaries, it stands for the study's own
+SummaryRequest = UserSummary | str | Sequence[UserSummary | str]  # what `summary=` takes
 
 
 @dataclass(frozen=True)
 class ChosenSummary(Joined):
-    is_final: bool = True  # known to be good as it is, so that the engine need not learn more
+    is_final: bool = True  # a good compression already, so that the engine seeks no features in it
     needs_all_columns: bool = False  # simulations must be made `in_full`
 
     @property
@@ -34,34 +38,58 @@ def summary_for(
     request: SummaryRequest | None = None,
     diagnosed: bool = False,
 ) -> ChosenSummary:
-    """The summary named by `features`, unless the user has a `request`.
+    """The built-in summary named by `features`, unless the user has a `request`. Ours comes first.
 
     With `diagnosed`, it is the misfit test's: the fullest of ours, diagnostics, and the user's.
     """
+    requested = _listed(request)
     if not inputs.surveys:
         return ChosenSummary([ShapeSummary(np.zeros(1), np.zeros((1, 0)), [])])
-    parts: list[Summary] = []
-    if request is not None:
-        z = np.concatenate([survey.sample.z for survey in inputs.surveys])
-        parts.append(CustomSummary(request, z, inputs.observed))
+    ours: list[Summary] = []
     if diagnosed:
-        return ChosenSummary([_diagnosed(inputs), *parts], not parts)
-    return ChosenSummary(parts or [_built_in(inputs, features)], not parts)
+        ours.append(_diagnosed(inputs))
+    elif DEFAULT in requested and inputs.diagram:
+        ours.append(ShapeSummary.of(inputs.diagram, model_changes(inputs)))
+    elif DEFAULT in requested:
+        ours.append(built_in.BUILT_IN[features](inputs))
+    theirs = [CustomSummary.of(item, inputs) for item in requested if callable(item)]
+    return ChosenSummary(
+        [*ours, *theirs],
+        # A few features added to ours are taken as they are. More may well be raw draws.
+        is_final=len(Joined(theirs).names) <= len(Joined(ours).names),
+        needs_all_columns=any(summary.reads_fit_details for summary in theirs),
+    )
 
 
 def request_identity(request: SummaryRequest | None) -> object:
-    """What stands for a user's `summary=` in a run's identity. It can be written as JSON."""
-    return function_name(request)
+    """What stands for a user's `summary=` in a run's identity. It can be written as JSON.
+
+    A function counts by its name. Resuming finds out whether its results have changed.
+    """
+    requested = _listed(request)
+    if requested == [DEFAULT]:
+        return None
+    names = [function_name(item) for item in requested]
+    return names[0] if len(names) == 1 else names
 
 
-def _built_in(inputs: SummaryInputs, features: str) -> Summary:
-    return ShapeSummary.of(inputs.diagram) if inputs.diagram else BUILT_IN[features](inputs)
+def _listed(request: SummaryRequest | None) -> list[UserSummary | str]:
+    if request is None:
+        return [DEFAULT]
+    items: list[object] = list(request) if isinstance(request, list | tuple) else [request]
+    functions = [item for item in items if callable(item)]
+    defaults = [item for item in items if isinstance(item, str) and item == DEFAULT]
+    if not items or len(defaults) > 1 or len(defaults) + len(functions) < len(items):
+        raise InputError(
+            f'summary: must be a function, or a list of functions with "{DEFAULT}" at most once, '
+            f"not {request!r}"
+        )
+    return [*defaults, *functions]
 
 
 def _diagnosed(inputs: SummaryInputs) -> Diagnosed:
-    samples = inputs.samples
-    sizes = {name: len(sample) for name, sample in samples.items()}
+    sizes = {name: len(sample) for name, sample in inputs.samples.items()}
     if inputs.diagram:
-        return DiagnosedDiagram.of(inputs.diagram, sizes)
+        return DiagnosedDiagram.of(inputs.diagram, sizes, model_changes(inputs))
     simulated_errors = isinstance(inputs.surveys[0].simulator, LightCurveSurvey)
-    return DiagnosedCatalogue.of(extended(inputs), sizes, simulated_errors)
+    return DiagnosedCatalogue.of(built_in.extended(inputs), sizes, simulated_errors)

@@ -12,6 +12,7 @@ from abcsn.summaries.diagnostics import Diagnostic, Residuals, of_distances, of_
 from abcsn.summaries.extended import ExtendedSummary
 from abcsn.summaries.hubble import ShapeSummary
 from abcsn.summaries.moments import Detrended
+from abcsn.summaries.patterns import Change
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.catalogue import PACKED, Catalogue
 from abcsn_sim.levels.distance import HubbleDiagram
@@ -34,7 +35,9 @@ class DiagnosedDiagram:
     noisiness: Floats  # of those: the rank of each one's error, with a mean of 0 and an rms of 1
 
     @classmethod
-    def of(cls, diagram: HubbleDiagram, sizes: Mapping[str, int]) -> Self:
+    def of(
+        cls, diagram: HubbleDiagram, sizes: Mapping[str, int], changes: Sequence[Change] = ()
+    ) -> Self:
         z = diagram.sample.z
         terms = int(np.clip(len(z) // _SUPERNOVAE_PER_TERM, _FEWEST_TERMS, _MOST_TERMS))
         curves = basis = redshift_basis(z, terms)
@@ -48,7 +51,7 @@ class DiagnosedDiagram:
             diagnostics = of_distances(sizes, _trend(basis)[kept])
         # By rank, so that a few large errors do not decide the trend. Its rms is 1.
         noisiness = (rankdata(diagram.variance[kept]) / (kept.sum() + 1) - 0.5) * np.sqrt(12)
-        return cls(ShapeSummary.of(diagram), diagnostics, diagram, curves, kept, noisiness)
+        return cls(ShapeSummary.of(diagram, changes), diagnostics, diagram, curves, kept, noisiness)
 
     @property
     def names(self) -> list[str]:

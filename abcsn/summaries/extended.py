@@ -6,11 +6,13 @@ supernova cannot dominate it and its noise is close to Gaussian.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from abcsn.summaries.moments import Detrended, MomentSummary
+from abcsn.summaries.moments import Detrended, Feature, MomentSummary, picked
+from abcsn.summaries.patterns import COARSE, Change, Patterns
+from abcsn.summaries.responses import response_to
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.model.sample import Sample
@@ -29,21 +31,17 @@ _MODE = "Hubble residual mode"
 _SHAPES = [term for term in SHAPE_TERMS if term not in (*_MEANS, *_SPREADS, _MODE)]
 
 
-class _Feature(NamedTuple):
-    name: str
-    term: str  # one of SHAPE_TERMS
-    column: int  # of the basis that it is summed against
-
-
 @dataclass(frozen=True)
 class ExtendedSummary:
     moments: MomentSummary
-    basis: Floats  # [supernova, column]: each group's contrast, then 1 and polynomials in z
-    of_all: Sequence[_Feature]  # the whole sample
-    of_groups: Sequence[_Feature]
+    basis: Floats  # [supernova, column]: each group's contrast, polynomials in z, then patterns
+    of_all: Sequence[Feature]  # the whole sample
+    of_groups: Sequence[Feature]  # and of the patterns that follow the model
 
     @classmethod
-    def of(cls, moments: MomentSummary, samples: Mapping[str, Sample]) -> Self:
+    def of(
+        cls, moments: MomentSummary, samples: Mapping[str, Sample], changes: Sequence[Change] = ()
+    ) -> Self:
         survey_of = np.repeat(list(samples), [len(sample) for sample in samples.values()])
         large = [name for name, sample in samples.items() if len(sample) >= _FEWEST_IN_A_GROUP]
         groups: list[tuple[str, np.ndarray, Sequence[str]]] = []
@@ -58,15 +56,17 @@ class ExtendedSummary:
         polynomials = moments.polynomials[:, :_MODE_ORDERS]
         basis = np.hstack([contrasts - contrasts.mean(axis=0), polynomials])
 
-        of_all = [_Feature(term, term, len(groups)) for term in _SHAPES]
+        of_all = [Feature(term, SHAPE_TERMS.index(term), len(groups)) for term in _SHAPES]
         for order in range(polynomials.shape[1]):
-            of_all.append(_Feature(f"{_MODE}, order {order} in z", _MODE, len(groups) + order))
+            name = f"{_MODE}, order {order} in z"
+            of_all.append(Feature(name, SHAPE_TERMS.index(_MODE), len(groups) + order))
         of_groups = [
-            _Feature(f"{term}, {group}", term, column)
+            Feature(f"{term}, {group}", SHAPE_TERMS.index(term), column)
             for column, (group, _, terms) in enumerate(groups)
             for term in terms
         ]
-        return cls(moments, basis / np.float32(len(survey_of)), of_all, of_groups)
+        basis, of_patterns = _following(basis, of_all + of_groups, changes)
+        return cls(moments, basis / np.float32(len(survey_of)), of_all, of_groups + of_patterns)
 
     @property
     def names(self) -> list[str]:
@@ -87,13 +87,26 @@ class ExtendedSummary:
         means = shapes.sums(self.basis)
         parts = (
             self.moments.features(detrended),
-            _picked(means, self.of_all),
+            picked(means, self.of_all),
             trends[:, 1:, self.moments.host_term].reshape(len(trends), -1),
-            _picked(means, self.of_groups),
+            picked(means, self.of_groups),
         )
         return np.hstack(parts)
 
 
-def _picked(means: Floats, features: Sequence[_Feature]) -> Floats:
-    terms = [SHAPE_TERMS.index(feature.term) for feature in features]
-    return means[:, terms, [feature.column for feature in features]]
+def _following(
+    basis: Floats, features: Sequence[Feature], changes: Sequence[Change]
+) -> tuple[Floats, list[Feature]]:
+    """The basis with the patterns that each term's `features` lack, and the features of those."""
+    added = []
+    for term, name in enumerate(SHAPE_TERMS):
+        held = basis[:, [feature.column for feature in features if feature.term == term]]
+        held = np.column_stack([np.ones(len(basis)), held])
+        patterns = Patterns(held, len(basis) // _FEWEST_IN_A_GROUP)
+        patterns.follow((c for c in changes if name in response_to(c.quantity).shapes), COARSE)
+        # The moments have plain means and covariances of the same names.
+        title = f"{name} without tails" if name in _MEANS + _SPREADS else name
+        for column, label in enumerate(patterns.labels, basis.shape[1]):
+            added.append(Feature(f"{title}, {label}", term, column))
+        basis = np.hstack([basis, patterns.columns.astype(np.float32)])
+    return basis, added

@@ -1,5 +1,6 @@
 """What every summary is, and several of them side by side."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -24,7 +25,13 @@ class Joined:
 
     @property
     def names(self) -> list[str]:
-        return [name for part in self.parts for name in part.names]
+        """A name that comes again gets a number, as in "mean x1 (2)"."""
+        names, seen = [], Counter[str]()
+        for part in self.parts:
+            for name in part.names:
+                seen[name] += 1
+                names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        return names
 
     def __call__(self, catalogue: Catalogue) -> Floats:
         return np.hstack([part(catalogue) for part in self.parts])

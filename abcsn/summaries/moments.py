@@ -20,6 +20,8 @@ from abcsn.summaries.known import (
     USUAL_SCATTER,
     known_about,
 )
+from abcsn.summaries.patterns import COARSE, FINE, Change, Patterns
+from abcsn.summaries.responses import response_to
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import PACKED, Catalogue
 from abcsn_sim.model.sample import Sample, split_by_host
@@ -28,15 +30,26 @@ from abcsn_sim.sums import Known, Scores, ScoreSums, Weights
 # Polynomials in redshift. A covariance takes more supernovae to measure than a mean does.
 _FEWEST_MEAN_TERMS, _MOST_MEAN_TERMS, _SUPERNOVAE_PER_MEAN_TERM = 2, 7, 15
 _MOST_SPREAD_TERMS, _SUPERNOVAE_PER_SPREAD_TERM = 3, 60
+# Patterns that follow the model must leave most of the scatter, and be sums of many terms.
+_SUPERNOVAE_PER_REGRESSOR, _SUPERNOVAE_PER_CONTRAST = 5, 10
 _RIDGE = 1e-6  # keeps the least squares solvable in single precision
 _SCORING_STEPS = 4  # the weights need only be roughly right
 _LEAST_VARIANCE = 0.1  # of the usual one, so that no supernova with tiny errors takes all weight
 
 
+class Feature(NamedTuple):
+    """One element of an array of sums [data set, term, column]."""
+
+    name: str
+    term: int
+    column: int
+
+
 class Detrended(NamedTuple):
     trends: Floats  # [data set, quantity, regressor]
-    mean_weights: Floats  # [data set, pair, order in z]
-    mean_scores: ScoreSums  # by order in z
+    regressor_weights: Floats  # [data set, pair, regressor], summed against each one's square
+    mean_weights: Floats  # [data set, pair, column of the spread basis]
+    mean_scores: ScoreSums  # against the spread basis
     weights: Weights
     scores: Scores
 
@@ -44,15 +57,21 @@ class Detrended(NamedTuple):
 @dataclass(frozen=True)
 class MomentSummary:
     known: Known
-    regressors: Floats  # [supernova, term]: polynomials in z, then the host step if any
-    products: Floats  # [supernova, term * term], of the regressors; the first regressor is 1
-    spread_basis: Floats  # [supernova, order in z], over the number of supernovae
-    mean_terms: int  # the number of polynomials
+    regressors: Floats  # [supernova, term]: polynomials in z, any host step, then patterns
+    products: Floats  # [supernova, column]: each pair of regressors, then the spreads' patterns
+    spread_basis: Floats  # polynomials in z, then patterns, over the number of supernovae
+    mean_terms: int  # the number of polynomials among the regressors; the first is 1
+    spread_terms: int  # and in the spread basis
     by_host: bool
+    # The features that follow the model, by quantity and regressor, and by pair and column.
+    mean_patterns: Sequence[Feature]
+    spread_patterns: Sequence[Feature]
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], observed: Catalogue) -> Self:
-        """The summary for these surveys, whose joint catalogue is `observed`."""
+    def of(
+        cls, samples: Sequence[Sample], observed: Catalogue, changes: Sequence[Change] = ()
+    ) -> Self:
+        """For these surveys, whose joint catalogue is `observed`, and a model with `changes`."""
         z = np.concatenate([sample.z for sample in samples])
         wanted = np.clip(len(z) // _SUPERNOVAE_PER_MEAN_TERM, _FEWEST_MEAN_TERMS, _MOST_MEAN_TERMS)
         regressors = redshift_basis(z, int(wanted))
@@ -60,15 +79,21 @@ class MomentSummary:
         if by_host:
             host_step = np.concatenate([sample.host_step for sample in samples])
             regressors = np.column_stack([regressors, host_step])
-        regressors = regressors.astype(np.float32)
-        wanted = np.clip(len(z) // _SUPERNOVAE_PER_SPREAD_TERM, 1, _MOST_SPREAD_TERMS)
+        regressors, mean_patterns = _following_means(regressors, changes)
+        spread_terms = int(np.clip(len(z) // _SUPERNOVAE_PER_SPREAD_TERM, 1, _MOST_SPREAD_TERMS))
+        spread_terms = min(spread_terms, mean_terms)
+        spread_basis, spread_patterns = _following_spreads(regressors[:, :spread_terms], changes)
+        products = (regressors[:, :, None] * regressors[:, None, :]).reshape(len(z), -1)
         summary = cls(
             known=known_about(samples, regressors),
             regressors=regressors,
-            products=(regressors[:, :, None] * regressors[:, None, :]).reshape(len(z), -1),
-            spread_basis=regressors[:, : min(int(wanted), mean_terms)] / np.float32(len(z)),
+            products=np.hstack([products, spread_basis[:, spread_terms:]]),
+            spread_basis=spread_basis / np.float32(len(z)),
             mean_terms=mean_terms,
+            spread_terms=spread_terms,
             by_host=by_host,
+            mean_patterns=mean_patterns,
+            spread_patterns=spread_patterns,
         )
         return summary._with_scatter_of(observed)
 
@@ -87,8 +112,9 @@ class MomentSummary:
         names = [_label(f"mean {q}", order) for q in QUANTITIES for order in range(self.mean_terms)]
         if self.by_host:
             names.append("host-mass step")
-        orders = range(self.spread_basis.shape[1])
-        return names + [_label(moment, order) for moment in SECOND_MOMENTS for order in orders]
+        orders = range(self.spread_terms)
+        names += [_label(moment, order) for moment in SECOND_MOMENTS for order in orders]
+        return names + [feature.name for feature in (*self.mean_patterns, *self.spread_patterns)]
 
     def __call__(self, catalogue: Catalogue) -> Floats:
         """Features [data set, feature]."""
@@ -96,11 +122,16 @@ class MomentSummary:
 
     def features(self, detrended: Detrended) -> Floats:
         trends = detrended.trends
-        parts = (
+        spreads = _spreads(detrended.mean_scores.products, detrended.mean_weights)
+        has_patterns = self.mean_patterns or self.spread_patterns
+        sharpened = _at_fixed_x1_and_c(detrended) if has_patterns else trends
+        parts = [
             trends[:, :, : self.mean_terms],
-            trends[:, 0, self.host_term],
-            _spreads(detrended.mean_scores.products, detrended.mean_weights),
-        )
+            sharpened[:, 0, self.host_term],
+            spreads[:, :, : self.spread_terms],
+        ]
+        if has_patterns:
+            parts += [picked(sharpened, self.mean_patterns), picked(spreads, self.spread_patterns)]
         return np.hstack([part.reshape(len(trends), -1) for part in parts])
 
     def detrend(self, catalogue: Catalogue, with_pulls: bool = False) -> Detrended:
@@ -108,15 +139,20 @@ class MomentSummary:
         batch, (count, terms) = len(catalogue), self.regressors.shape
         weights = Weights.of(catalogue, self.known)
         sums = weights.sums(self.products)
-        blocks = sums.weights.reshape(batch, -1, terms, terms)
+        by_regressors, by_contrast = np.split(sums.weights, [terms * terms], axis=2)
+        blocks = by_regressors.reshape(batch, -1, terms, terms)
         gram = blocks[:, PACKED].swapaxes(2, 3).reshape(batch, 3 * terms, 3 * terms)
         # The first products are those of 1 with each regressor.
         projected = sums.weighted_values[:, :, :terms].reshape(batch, -1, 1)
         trends = np.linalg.solve(gram * (1 + _RIDGE * np.eye(3 * terms)), projected)
         trends = trends.reshape(batch, 3, terms)
         scores = weights.scores(trends, with_pulls)
-        mean_weights = blocks[:, :, 0, : self.spread_basis.shape[1]] / count
-        return Detrended(trends, mean_weights, scores.sums(self.spread_basis), weights, scores)
+        by_order = blocks[:, :, 0, : self.spread_terms]
+        mean_weights = np.concatenate([by_order, by_contrast], axis=2) / count
+        regressor_weights = blocks.diagonal(axis1=2, axis2=3)
+        return Detrended(
+            trends, regressor_weights, mean_weights, scores.sums(self.spread_basis), weights, scores
+        )
 
     def _with_scatter_of(self, observed: Catalogue) -> Self:
         """Move the scatter in the weights to the data's own, by Fisher scoring."""
@@ -134,6 +170,49 @@ class MomentSummary:
             known = summary.known.with_more_scatter(step[FIRST, SECOND, None])
             summary = replace(summary, known=known)
         return summary
+
+
+def picked(sums: Floats, features: Sequence[Feature]) -> Floats:
+    """[data set, feature], from [data set, term, column]."""
+    terms = [feature.term for feature in features]
+    return sums[:, terms, [feature.column for feature in features]]
+
+
+def _following_means(held: Floats, changes: Sequence[Change]) -> tuple[Floats, list[Feature]]:
+    """The regressors, with the patterns that `held` lacks, and the features of those."""
+    patterns = Patterns(held, len(held) // _SUPERNOVAE_PER_REGRESSOR)
+    features = []
+    # A pattern in x1 or c gets a feature for each quantity, so those must be found first.
+    for moves_x1_or_c, quantities in ((True, QUANTITIES), (False, QUANTITIES[:1])):
+        first = len(patterns)
+        for change in changes:
+            response = response_to(change.quantity)
+            if response.moves_x1_or_c == moves_x1_or_c:
+                patterns.follow([change], FINE if response.is_a_mean else COARSE)
+        for column, label in enumerate(patterns.labels[first:], held.shape[1] + first):
+            for term, quantity in enumerate(quantities):
+                features.append(Feature(f"mean {quantity}, {label}", term, column))
+    return np.hstack([held, patterns.columns]).astype(np.float32), features
+
+
+def _following_spreads(held: Floats, changes: Sequence[Change]) -> tuple[Floats, list[Feature]]:
+    """The same for the basis of the variances and covariances."""
+    basis, features = held, []
+    for term, moment in enumerate(SECOND_MOMENTS):
+        patterns = Patterns(held, len(held) // _SUPERNOVAE_PER_CONTRAST)
+        patterns.follow((c for c in changes if moment in response_to(c.quantity).spreads), COARSE)
+        for column, label in enumerate(patterns.labels, basis.shape[1]):
+            features.append(Feature(f"{moment}, {label}", term, column))
+        basis = np.hstack([basis, patterns.columns])
+    return basis.astype(np.float32), features
+
+
+def _at_fixed_x1_and_c(detrended: Detrended) -> Floats:
+    """The trends, less the noise that the Hubble residual's shares with those of x1 and c."""
+    weights = detrended.regressor_weights[:, PACKED[0]]
+    trends = detrended.trends.copy()
+    trends[:, 0] = (weights * trends).sum(axis=1) / weights[:, 0]
+    return trends
 
 
 def _spreads(products: Floats, weights: Floats) -> Floats:

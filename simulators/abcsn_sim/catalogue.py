@@ -1,6 +1,6 @@
 """A catalogue: data sets of the same supernovae, whose columns are reached by name."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -48,6 +48,18 @@ _COLUMNS = {
 }
 
 
+# What a light curve's fit adds. The Milky Way's dust is one of its inputs, and is not among them.
+LIGHT_CURVE_FIT = (
+    "t0",
+    "var_t0",
+    "chi2",
+    "ndof",
+    "snr1",
+    "snr2",
+    "snr3",
+    "first_phase",
+    "last_phase",
+)
 _DISTANCE_COLUMNS = {"mu": 0}
 
 
@@ -121,6 +133,14 @@ class Catalogue:
     def complete(self) -> Bools:
         """[data set]: whether every supernova has a distance, or a fit with its errors."""
         return np.asarray(np.isfinite(self.measurements).all(axis=(1, 2)))
+
+    def with_light_curve_fit(self, columns: Mapping[str, Floats]) -> Self:
+        """With these columns [supernova] of `LIGHT_CURVE_FIT`, and NaN in the rest of those."""
+        rows = np.full((len(self), layout.FIT_COLUMNS, self.supernovae), np.nan)
+        rows[:, : layout.SALT_COLUMNS] = self.measurements
+        for name, values in columns.items():
+            rows[:, _COLUMNS[name]] = values
+        return replace(self, rows=rows, device=CPU)
 
     def on_host(self) -> Self:
         """The same catalogue in the CPU's memory."""

@@ -1,0 +1,65 @@
+"""Patterns across supernovae that a parameter leaves, beyond those that a summary already has."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import orth
+
+from abcsn_sim.arrays import Floats
+
+# The share of a change's rms that may be left out. The square of it is about the share of
+# information lost, but a change in the means is nearly degenerate with the cosmology.
+FINE, COARSE = 0.03, 0.2
+_MOST_FOR_ONE_CHANGE = 6  # a step at a free redshift would take any number
+
+
+class Change(NamedTuple):
+    """How one parameter moves one quantity of the model, at several points in the prior."""
+
+    parameter: str
+    quantity: str
+    shapes: Floats  # [point, supernova], each with a mean of 0 and an rms of 1
+
+
+class Patterns:
+    """Gathers patterns that are orthogonal to `held`[supernova, term] and to each other."""
+
+    def __init__(self, held: Floats, most: int) -> None:
+        self._spanned = orth(np.asarray(held, float))
+        self._most = most
+        self._parameters: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self._parameters)
+
+    @property
+    def columns(self) -> Floats:
+        """[supernova, pattern], each with an rms of 1."""
+        count, spanned = self._spanned.shape
+        return np.asarray(self._spanned[:, spanned - len(self) :] * np.sqrt(count))
+
+    @property
+    def labels(self) -> list[str]:
+        return [
+            f"pattern {self._parameters[: index + 1].count(parameter)} of {parameter}"
+            for index, parameter in enumerate(self._parameters)
+        ]
+
+    def follow(self, changes: Iterable[Change], tolerance: float) -> None:
+        """Add the fewest patterns that leave out under `tolerance` of each change."""
+        for change in changes:
+            left_out = change.shapes - change.shapes @ self._spanned @ self._spanned.T
+            _, sizes, directions = np.linalg.svd(left_out, full_matrices=False)
+            # The share of the mean square that is left out, without each pattern and later ones.
+            shares = np.cumsum(sizes[::-1] ** 2)[::-1] / left_out.size
+            wanted = int((shares > tolerance**2).sum())
+            for direction in directions[
+                : min(wanted, _MOST_FOR_ONE_CHANGE, self._most - len(self))
+            ]:
+                # An SVD's signs differ between machines, and a stored run's must not. Overlaps
+                # are often equal and opposite, so they get weights that cannot cancel.
+                overlaps = change.shapes @ direction
+                sign = 1 if overlaps @ 0.5 ** np.arange(len(overlaps)) > 0 else -1
+                self._spanned = np.column_stack([self._spanned, sign * direction])
+                self._parameters.append(change.parameter)

@@ -1,0 +1,78 @@
+"""Summaries that follow the model. benchmarks/studies/test_summaries.py has many more cases."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import abcsn
+from abcsn.summaries.patterns import FINE, Change, Patterns
+from tests.summaries.information import relative_widths, study_with_ages
+
+HELD = {"Om": 0.3, "alpha": 0.14, "x1_mean": 0, "x1_sigma": 1, "c_mean": 0, "c_sigma": 0.08}
+HELD |= {"M": -19.36, "beta": 3.1, "sigma_int": 0.1, "gamma": 0}
+SLOPE = {"slope": {"uniform": [-1, 1]}}
+
+
+def study_of(parameters, truth=None):
+    return study_with_ages({"parameters": HELD | parameters}, truth or {}, 200)
+
+
+def names_of(study):
+    with study.simulator(1) as simulate:
+        return simulate.names
+
+
+@pytest.mark.parametrize(
+    ("quantity", "formula", "features"),
+    [
+        ("M", "-19.36 + 0.3 * slope * step(z, 0.3)", ["mean Hubble residual"]),
+        ("x1_mean", "slope * AGE", ["mean Hubble residual", "mean x1", "mean c"]),
+        (
+            "sigma_int",
+            "0.1 + 0.1 * slope * AGE",
+            ["mean Hubble residual", "Hubble residual scatter"],
+        ),
+    ],
+)
+def test_a_new_parameter_is_measured_as_well_as_by_the_likelihood(quantity, formula, features):
+    study = study_of({quantity: formula} | SLOPE, {"slope": 0.2})
+    added = [name for name in names_of(study) if "pattern" in name]
+    assert added == [f"{feature}, pattern 1 of slope" for feature in features]
+    widths, _ = relative_widths(study, {"slope": 0.2}, simulations=1000)
+    assert widths["slope"] == pytest.approx(1, abs=0.12)
+
+
+def test_a_smooth_drift_needs_no_more_summaries():
+    drifting = study_of({"M": "-19.36 + slope * z / (1 + z)"} | SLOPE)
+    assert names_of(drifting) == names_of(study_of({"M": "free"}))
+
+
+@pytest.mark.filterwarnings("ignore::abcsn.UnconvergedWarning")
+def test_models_that_are_compared_share_the_summaries_of_both():
+    aged = {"M": "-19.36 + 0.3 * slope * AGE"} | SLOPE
+    table = study_of(aged, {"slope": 0.5}).problem.surveys[0].observations.data.table
+    columns = {name: table.text(name) for name in table.names}
+    survey = {"data": columns, "selection": {"probit": {"m50": 23.8, "width": 0.3}}}
+    models = {
+        name: abcsn.Study({"level": "catalogue", "parameters": HELD | free, "survey": survey})
+        for name, free in {"plain": {"sigma_int": "free"}, "aged": aged}.items()
+    }
+    choice = abcsn.choose_model(models, simulations=2000, mocks=0, workers=1)
+    assert choice.probabilities["aged"] > 0.99
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(st.integers(0, 2**32), st.integers(1, 5))
+def test_patterns_are_orthonormal_and_hold_each_change(seed, rank):
+    rng = np.random.default_rng(seed)
+    held = np.c_[np.ones(50), rng.normal(size=(50, 3))]
+    shapes = rng.normal(size=(8, rank + 1)) @ np.r_[rng.normal(size=(rank, 50)), held.T[1:2]]
+    shapes = (shapes - shapes.mean(axis=1, keepdims=True)) / shapes.std(axis=1, keepdims=True)
+    patterns = Patterns(held, most=50)
+    patterns.follow([Change("a", "M", shapes), Change("b", "M", -shapes)], FINE)
+    found = patterns.columns
+    assert 1 <= len(patterns) <= rank and patterns.labels[-1] == f"pattern {len(patterns)} of a"
+    np.testing.assert_allclose(found.T @ found / 50, np.eye(len(patterns)), atol=1e-9)
+    np.testing.assert_allclose(found.T @ held, 0, atol=1e-9)
+    assert np.linalg.lstsq(np.c_[held, found], shapes.T)[1].sum() < FINE**2 * shapes.size
