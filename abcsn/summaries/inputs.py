@@ -2,14 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 
-from abcsn.parameters import ParameterSet
+from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.levels.distance import HubbleDiagram
 from abcsn_sim.levels.survey import Survey
-from abcsn_sim.model.sample import Sample
+from abcsn_sim.model.sample import Parameters, Sample
+
+
+class StudyParameters(Protocol):
+    """What summaries read of a `ParameterSet`, which lies in a layer above them."""
+
+    @property
+    def priors(self) -> Mapping[str, Any]: ...
+
+    @property
+    def gaussian(self) -> bool: ...
+
+    def expand(self, theta: Floats, /) -> Parameters: ...
+
+    def for_survey(self, name: str, values: Parameters, /) -> Parameters: ...
 
 
 @dataclass(frozen=True)
@@ -24,7 +39,7 @@ class SurveyInputs:
 class SummaryInputs:
     surveys: Sequence[SurveyInputs]  # none, in a study of probes alone
     observed: Catalogue  # one data set, of all the surveys
-    parameters: ParameterSet
+    parameters: StudyParameters
     diagram: HubbleDiagram | None = None  # at the distance level
     # In model choice, all the models of these data. One summary must then follow them all.
     compared: Sequence["SummaryInputs"] = ()
