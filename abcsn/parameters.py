@@ -142,8 +142,11 @@ class ParameterSet:
             found |= {self.source(survey, name) for name in reached}
         return {name for name in found if name in self}
 
-    def truth(self, values: Mapping[str, float]) -> dict[str, float]:
-        """For a mock: the value given, else fixed, else the stated prior's median, else usual."""
+    def truth(self, values: Mapping[str, float], H0: float | None = None) -> dict[str, float]:
+        """For a mock: the value given, else fixed, else the stated prior's median, else usual.
+
+        The usual M follows the true H0, or this `H0` if the distances are not the study's.
+        """
         for name, value in values.items():
             self._check_can_set(name, value)
         truth = {name: self[name].usual for name in self.names} | self.fixed
@@ -161,7 +164,7 @@ class ParameterSet:
         truth = {name: float(value[0]) for name, value in derived.items()}
         for name in self.defaulted - values.keys():
             if is_absolute_magnitude(name):
-                truth[name] += magnitude_shift(truth["H0"])
+                truth[name] += magnitude_shift(H0 or truth["H0"])
         return truth
 
     def _check_can_set(self, name: str, value: object) -> None:

@@ -20,6 +20,7 @@ from abcsn.systematics import Systematics
 from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.levels.distance import HubbleDiagram
+from abcsn_sim.model.cosmology import Cosmology
 from abcsn_sim.model.sample import Parameters
 
 
@@ -40,6 +41,7 @@ class Problem:
     origin: str  # the study's name in messages
     level: str  # for messages; code asks for `diagram` or `fitted_surveys`
     parameters: ParameterSet
+    cosmology: Cosmology  # the one that every survey's model and every probe has
     surveys: Sequence[LoadedSurvey]
     diagram: HubbleDiagram | None  # of all the surveys, if they give distances
     systematics: Systematics

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from abcsn.build.blinding import blinded_problem
+from abcsn.build.cosmology import cosmology_notes
 from abcsn.build.feasibility import check_surveys
 from abcsn.build.identity import file_hash, study_identity
 from abcsn.build.problem import build_problem
@@ -27,7 +29,7 @@ from abcsn.methods import DEFAULT_METHOD, running
 from abcsn.methods.custom import MethodLike, find_method
 from abcsn.methods.data_checks import check_data
 from abcsn.methods.hierarchical import HierarchicalModel, check_exact
-from abcsn.mocks.drawing import make_mock, mock_truth
+from abcsn.mocks.drawing import in_astropy_cosmology, make_mock, mock_truth
 from abcsn.mocks.mock import Mock
 from abcsn.posterior import Posterior
 from abcsn.results.finishing import finish_run
@@ -104,7 +106,11 @@ class Study:
             "level": problem.level,
             "priors": {name: text for name, text in priors.items() if name in inferred},
             "fixed": problem.parameters.fixed,
-            "notes": formulas + self.notes + self.data_warnings,
+            "notes": cosmology_notes(problem.cosmology)
+            + formulas
+            + self.notes
+            + self.data_warnings,
+            **problem.cosmology.describe(),
         }
 
     def run(
@@ -183,10 +189,30 @@ class Study:
         """Every parameter's value in a mock, given some of them."""
         return mock_truth(self.mock_problem, values or {})
 
-    def simulate(self, values: Mapping[str, float] | None = None, seed: int | None = None) -> Mock:
-        """One mock data set, at the redshifts of the data where there are some."""
-        problem = self.mock_problem
-        return make_mock(problem, self.truth(values), running.seed_and_budget(problem, seed)[0])
+    def simulate(
+        self,
+        values: Mapping[str, float] | None = None,
+        seed: int | None = None,
+        *,
+        cosmology: Any = None,
+    ) -> Mock:
+        """One mock data set, at the redshifts of the data where there are some.
+
+        Args:
+            values: True values of parameters, in place of those that `truth()` gives.
+            seed: Replaces the study's seed.
+            cosmology: An astropy cosmology, whose distances and H0 are then the true ones.
+        """
+        study = self.with_true_cosmology(cosmology)
+        problem = study.mock_problem
+        return make_mock(problem, study.truth(values), running.seed_and_budget(problem, seed)[0])
+
+    def with_true_cosmology(self, cosmology: Any) -> Self:
+        """A copy whose mocks have this astropy cosmology, if it is not None. Runs are unchanged."""
+        study = copy(self)
+        if cosmology is not None:
+            study.mock_problem = in_astropy_cosmology(self.mock_problem, cosmology)
+        return study
 
     @contextmanager
     def simulator(

@@ -15,7 +15,7 @@ from abcsn.posterior import Posterior
 from abcsn.results.corner import draw_density, draw_regions, label_axes, plot_range
 from abcsn.results.densities import Densities
 from abcsn.study import Study
-from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
+from abcsn_sim.model.cosmology import Distances
 
 _MOST_PARAMETERS, _DRAWS = 4, 500
 
@@ -107,9 +107,11 @@ def _hubble_diagram(axes: Axes, study: Study, posteriors: Mapping[str, Posterior
     grid = np.linspace(z.min(), z.max(), 200)
     curves, held = {}, study.truth()
     for method, posterior in posteriors.items():
-        values = held | dict(zip(posterior.names, posterior.samples[:_DRAWS].T, strict=True))
-        cosmology = {name: values[name] for name in COSMOLOGY_PARAMETERS}
-        curves[method] = np.atleast_2d(Distances.at(grid).modulus(**cosmology))
+        draws = posterior.samples[:_DRAWS]
+        values = {name: np.full(len(draws), value) for name, value in held.items()}
+        values |= zip(posterior.names, draws.T, strict=True)
+        values = study.problem.parameters.with_derived(values)
+        curves[method] = study.problem.cosmology.modulus(Distances.at(grid), values)
     first = next(iter(curves.values())).mean(axis=0)
     axes.errorbar(*hubble.binned(), fmt="o", color="0.25", markersize=3, linewidth=0.8)
     styles = _styles(posteriors)

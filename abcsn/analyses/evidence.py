@@ -15,9 +15,12 @@ from abcsn.inference.options import one_of
 from abcsn.methods import METHODS
 from abcsn.methods.custom import find_method
 from abcsn.methods.data_checks import check_data
+from abcsn.parameters import reached_from
 from abcsn.posterior import Posterior, gravest
 from abcsn.runs.folder import STORE, claimed
 from abcsn.study import Study
+from abcsn_sim.model.cosmology import USUAL_COSMOLOGY
+from abcsn_sim.model.parameters import PARAMETERS, base_name
 
 _COSMOLOGIES = {"LCDM": (), "wCDM": ("w",), "w0wa": ("w", "wa")}
 
@@ -38,13 +41,30 @@ class Evidences:
 
 
 def cosmologies(study: Study) -> dict[str, Study]:
-    """The study as ΛCDM, wCDM and w0-wa. Priors that it states for w and wa are kept."""
-    stated, models = study.content.get("parameters", {}), {}
+    """The study as ΛCDM, wCDM and w0-wa. Priors that it states for w and wa are kept.
+
+    If it has a `[cosmology]` of its own, the study itself is a fourth model, named "stated".
+    """
+    content = {key: value for key, value in study.content.items() if key != "cosmology"}
+    stated, models = _usual_statements(study), {}
     for model, free in _COSMOLOGIES.items():
         priors = {n: stated.get(n, "free") if n in study.priors else "free" for n in free}
-        content = study.content | {"parameters": stated | {"w": -1.0, "wa": 0.0} | priors}
-        models[model] = Study(content, study.folder, f"{study.problem.origin} as {model}")
+        parameters = stated | {"w": -1.0, "wa": 0.0} | priors
+        origin = f"{study.problem.origin} as {model}"
+        models[model] = Study(content | {"parameters": parameters}, study.folder, origin)
+    if study.problem.cosmology != USUAL_COSMOLOGY:
+        models["stated"] = study
     return models
+
+
+def _usual_statements(study: Study) -> dict[str, Any]:
+    """The study's `[parameters]`, without the new ones that only its dark energy needs."""
+    parameters = study.problem.parameters
+    defined = {name for name in parameters.formulas if base_name(name) in PARAMETERS}
+    needed = {*PARAMETERS, *reached_from(defined - {"w", "wa"}, parameters.formulas)}
+    unused = parameters.cosmological - needed
+    stated = study.content.get("parameters", {})
+    return {name: given for name, given in stated.items() if name not in unused}
 
 
 def weigh_models(
@@ -57,7 +77,7 @@ def weigh_models(
     workers: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Evidences:
-    """Compare studies of the same data by name, or one study's three `cosmologies`."""
+    """Compare studies of the same data by name, or one study's `cosmologies`."""
     evidences = {name: find_method(name).evidence for name in METHODS}
     if not isinstance(method, str) or evidences.get(method) != "integrated":
         able = ", ".join(name for name, kind in evidences.items() if kind == "integrated")

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
 
+from abcsn.analyses.selection_shifts import cosmology_shifts
 from abcsn.analyses.sweep import check_sweep, swept
 from abcsn.blame import blamed_on
 from abcsn.engines.threads import Map, thread_map
@@ -34,7 +34,7 @@ from abcsn.study import Study
 from abcsn.surveys import FittedSurvey
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
-from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
+from abcsn_sim.model.cosmology import USUAL_COSMOLOGY, Cosmology
 from abcsn_sim.model.sample import Parameters
 
 OUTPUTS = (
@@ -47,7 +47,6 @@ OUTPUTS = (
 )
 
 _STREAM = 2**31 + 1  # beside that of mocks
-_BOUNDS = {"Om": (0.0, 2.0), "w": (-10.0, 1.0)}
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,14 @@ class Effects:
 
     surveys: dict[str, SurveyBias]
     supernovae: dict[str, float]  # that each survey has, or is expected to have
-    shifts: dict[str, float]  # Om at the true w, w at the true Om, and their Monte Carlo errors
+    # Of each parameter with the others known, usually Om and w. Beside NAME are NAME_error, its
+    # Monte Carlo error, and NAME_sigma, the survey's statistical error.
+    shifts: dict[str, float]
+
+    @property
+    def shifted(self) -> list[str]:
+        """The parameters that have `shifts`."""
+        return [name for name in self.shifts if f"{name}_sigma" in self.shifts]
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ class SelectionStudy:
     hubble: Columns  # of the data, or of a mock if a survey has none; empty if blinded
     setting: str | None  # that is swept
     sweep: list[tuple[Any, Effects]]
+    cosmology: Cosmology = USUAL_COSMOLOGY  # that `truth` belongs to
 
     def table(self) -> Columns:
         """One row for each survey and redshift bin, and then the same for each swept value."""
@@ -81,6 +88,7 @@ def selection_study(
     study: Study,
     values: Mapping[str, float] | None = None,
     *,
+    cosmology: Any = None,
     sweep: tuple[str, Sequence[Any]] | None = None,
     out: PathText | None = None,
     bins: int = BINS,
@@ -93,6 +101,7 @@ def selection_study(
 
     Args:
         values: True values of parameters, as for `Study.simulate`.
+        cosmology: An astropy cosmology, likewise.
         sweep: A survey's key, such as "deep.selection.probit.m50", and values to try for it.
         out: A folder for the tables and plots. Each setting is kept there once it is measured.
         bins: The number of redshift bins in each survey.
@@ -104,12 +113,16 @@ def selection_study(
         raise InputError(f"{origin}: the distance level has no selection to study")
     seed, values = seed_and_budget(study.problem, seed)[0], dict(values or {})
     sizes = whole_number("bins", bins, 2, 100), whole_number("draws", draws, 100, 1_000_000)
+    study = study.with_true_cosmology(cosmology)
     truth, (setting, tried) = study.truth(values), sweep or (None, ())
     if setting is not None:
         check_sweep(study, setting, tried, values)
     variants = [swept(study, setting, value) for value in tried] if setting else []
+    variants = [variant.with_true_cosmology(cosmology) for variant in variants]
     identity = study.identity | {"job": "selection", "seed": seed, "truth": truth, "sizes": sizes}
     identity["sweep"] = [setting, [variant.identity for variant in variants]]
+    if cosmology is not None:
+        identity["true cosmology"] = repr(cosmology)
     with claimed(out, identity, OUTPUTS) as folder, thread_map(workers) as parallel_map:
         effects = []
         for done, variant in enumerate([study, *variants]):
@@ -120,9 +133,9 @@ def selection_study(
         # Beside the assumed cosmology, real distances would show what blinding hides.
         is_blind = study.blinded and any(s.observations for s in study.problem.surveys)
         hubble = {} if is_blind else _hubble_diagram(study, values, effects[0], seed)
-        result = SelectionStudy(
-            truth, effects[0], hubble, setting, list(zip(tried, effects[1:], strict=True))
-        )
+        by_value = list(zip(tried, effects[1:], strict=True))
+        true_cosmology = study.mock_problem.cosmology
+        result = SelectionStudy(truth, effects[0], hubble, setting, by_value, true_cosmology)
         if folder:
             from abcsn.analyses.selection_outputs import write_selection
 
@@ -159,7 +172,9 @@ def _effects(
         with blamed_on(f"{study.problem.origin}: {survey.label}"):
             bias = measure_bias(survey, parameters, *sizes, [seed, _STREAM, index], parallel_map)
             biases[survey.name], numbers[survey.name] = bias, _numbers(survey, parameters, bias)
-    shifts = _shifts(list(biases.values()), list(numbers.values()), study.truth(values))
+    shifts = cosmology_shifts(
+        study.mock_problem, study.truth(values), list(biases.values()), list(numbers.values())
+    )
     return Effects(biases, {name: float(n.sum()) for name, n in numbers.items()}, shifts)
 
 
@@ -172,37 +187,6 @@ def _numbers(survey: FittedSurvey, parameters: Parameters, bias: SurveyBias) -> 
         return np.asarray(survey.mock.supernovae * bias.share)
     going_off = exposure(survey) * search_for(survey, parameters).explosions().cumulative[-1]
     return np.asarray(going_off * bias.efficiency * bias.share)
-
-
-def _shifts(
-    biases: Sequence[SurveyBias], numbers: Sequence[Floats], truth: Mapping[str, float]
-) -> dict[str, float]:
-    """Fit the biased distances by least squares, with a free magnitude offset."""
-    columns = [
-        [b.z, b.columns["mu_bias"], b.columns["mu_bias_error"], b.weight * n]
-        for b, n in zip(biases, numbers, strict=True)
-    ]
-    table = np.hstack(columns)
-    z, bias, error, weight = table[:, table[3] > 0]
-    distances, cosmology = Distances.at(z), {name: truth[name] for name in COSMOLOGY_PARAMETERS}
-    measured = distances.modulus(**cosmology) + bias
-    shifts: dict[str, float] = {}
-    for name, bounds in _BOUNDS.items():
-        if len(z) < 2:  # the offset takes up one distance
-            shifts |= dict.fromkeys([name, f"{name}_error", f"{name}_sigma"], np.nan)
-            continue
-
-        def misfit(value: Floats, name: str = name) -> Floats:
-            residual = measured - distances.modulus(**cosmology | {name: value[0]})
-            return np.asarray(np.sqrt(weight) * (residual - np.average(residual, weights=weight)))
-
-        best = least_squares(misfit, [np.clip(truth[name], *bounds)], bounds=bounds)
-        slope = best.jac[:, 0]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            noise = np.linalg.norm(slope * np.sqrt(weight) * error) / (slope @ slope)
-            shifts[name], shifts[f"{name}_error"] = float(best.x[0] - truth[name]), float(noise)
-            shifts[f"{name}_sigma"] = float(1 / np.linalg.norm(slope))
-    return shifts
 
 
 def _hubble_diagram(

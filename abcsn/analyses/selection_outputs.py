@@ -13,9 +13,9 @@ from abcsn.hubble import Hubble
 from abcsn.mocks.bias import SurveyBias
 from abcsn.results.columns import write_csv
 from abcsn.results.hubble_plot import hubble_figure
-from abcsn.results.style import literal, save_figure, series
+from abcsn.results.style import literal, parameter_label, save_figure, series
 from abcsn.runs.folder import Folder
-from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, Distances
+from abcsn_sim.model.cosmology import Distances
 
 _PANELS = {
     "efficiency": "efficiency",
@@ -23,7 +23,6 @@ _PANELS = {
     "x1_bias": "bias in $x_1$",
     "c_bias": "bias in $c$",
 }
-_SHIFTS = {"Om": r"shift in $\Omega_\mathrm{m}$", "w": "shift in $w$"}
 
 
 def write_selection(folder: Folder, result: SelectionStudy) -> None:
@@ -69,14 +68,19 @@ def _bias_figure(effects: Effects) -> Figure:
     figure.axes[0].legend(frameon=False)
     figure.suptitle(
         "If selection is ignored: "
-        + ", ".join(f"{label} = {effects.shifts[name]:+.3f}" for name, label in _SHIFTS.items())
+        + ", ".join(
+            f"shift in {parameter_label(name)} = {effects.shifts[name]:+.3f}"
+            for name in effects.shifted
+        )
     )
     return figure
 
 
 def _sweep_figure(result: SelectionStudy) -> Figure:
     figure = Figure(figsize=(9, 6.5), layout="constrained")
-    by_redshift, by_value = figure.subplots(2, 2)
+    names, (upper, lower) = result.effects.shifted, figure.add_gridspec(2, 1)
+    by_redshift = [figure.add_subplot(cell) for cell in upper.subgridspec(1, 2)]
+    by_value = [figure.add_subplot(cell) for cell in lower.subgridspec(1, len(names))]
     values, effects = zip(*result.sweep, strict=True)
     colours = colormaps["viridis"](np.linspace(0, 0.9, len(values)))
     for axes, column in zip(by_redshift, _PANELS, strict=False):
@@ -86,7 +90,8 @@ def _sweep_figure(result: SelectionStudy) -> Figure:
                 _plot(axes, bias, column, **style)
     by_redshift[0].legend(frameon=False, title=literal(result.setting))
     places = values if all(isinstance(v, Real) for v in values) else [*map(literal, values)]
-    for axes, (name, label) in zip(by_value, _SHIFTS.items(), strict=True):
+    for axes, name in zip(by_value, names, strict=True):
+        label = f"shift in {parameter_label(name)}"
         shifts, errors = ([e.shifts[key] for e in effects] for key in (name, f"{name}_error"))
         axes.errorbar(places, shifts, errors, fmt="o")
         axes.axhline(0, color="0.7", linewidth=0.8, zorder=0)
@@ -95,8 +100,8 @@ def _sweep_figure(result: SelectionStudy) -> Figure:
 
 
 def _hubble_figure(result: SelectionStudy) -> Figure:
-    columns, cosmology = result.hubble, {name: result.truth[name] for name in COSMOLOGY_PARAMETERS}
-    model = Distances.at(columns["z"], columns["z_helio"]).modulus(**cosmology)
+    columns = result.hubble
+    model = result.cosmology.modulus(Distances.at(columns["z"], columns["z_helio"]), result.truth)
     survey = np.strings.add(columns["survey"], np.where(columns["simulated"], " (mock)", ""))
     diagrams = {
         label: Hubble(columns["z"], model, columns[name] - model, columns["mu_err"], survey)

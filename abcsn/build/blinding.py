@@ -15,21 +15,17 @@ from typing import Any
 
 import numpy as np
 
+from abcsn.build.blinding_offsets import fiducial_values, magnitude_offsets, parameter_offsets
 from abcsn.config.schema import StudySpec
+from abcsn.errors import InputError
 from abcsn.io.fitres import is_mock
 from abcsn.likelihood.probes import Predict, Probe
 from abcsn.likelihood.term import Values
 from abcsn.problem import Problem
 from abcsn.surveys import LoadedSurvey, joint_diagram
 from abcsn_sim.arrays import Floats
-from abcsn_sim.model.cosmology import COSMOLOGY_PARAMETERS, HiddenCosmology
-from abcsn_sim.model.parameters import base_name
-
-# Each offset is uniform within this reach, several times the error of today's surveys.
-REACH = {"Om": 0.1, "w": 0.3, "wa": 1.0, "Ok": 0.1, "H0": 5.0, "rd_h": 5.0, "M": 0.15}
-# BAO and the CMB measure far better. Larger offsets would spoil their fit, and w + wa above zero
-# would leave the hidden universe no era of matter.
-REACH_WITH_RULERS = REACH | {"Om": 0.03, "w": 0.15, "wa": 0.5, "Ok": 0.01, "H0": 3.0, "rd_h": 3.0}
+from abcsn_sim.model.cosmology import HiddenCosmology
+from abcsn_sim.model.sample import Parameters
 
 # Simulated light curves, ours or SNANA's, text or FITS, name their truth in the header.
 _TRUE_MAGNITUDE, _HEADER_BYTES = re.compile(rb"SIM_(SALT2)?mB"), 100_000
@@ -40,21 +36,28 @@ def blinded_problem(problem: Problem, spec: StudySpec, identity: Mapping[str, An
 
     `identity` is the study's, which holds the hashes of its data.
     """
-    if not (offsets := hidden_offsets(problem, spec, identity)):
+    magnitude, offsets = hidden_offsets(problem, spec, identity)
+    if not offsets:
         return problem
     parameters = problem.parameters
-    fiducial = {name: parameters[name].usual for name in parameters.names} | parameters.fixed
-    hidden = {name: value + offsets.get(name, 0.0) for name, value in fiducial.items()}
+    fiducial, hidden = fiducial_values(parameters), fiducial_values(parameters, offsets)
     cosmology = HiddenCosmology(
-        fiducial={name: fiducial[name] for name in COSMOLOGY_PARAMETERS},
-        hidden={name: hidden[name] for name in COSMOLOGY_PARAMETERS},
-        magnitude=next((v for name, v in offsets.items() if base_name(name) == "M"), 0.0),
+        fiducial={name: float(fiducial[name][0]) for name in problem.cosmology.names},
+        hidden={name: float(hidden[name][0]) for name in problem.cosmology.names},
+        magnitude=magnitude,
+        cosmology=problem.cosmology,
     )
     probes = []
     for probe, stated in zip(problem.probes, spec.probe, strict=True):
         is_distance = np.array([name not in fiducial for name in stated.quantities] or [True])
         probes.append(_blinded_probe(probe, is_distance, fiducial, hidden))
     surveys = [survey.blinded_by(cosmology) for survey in problem.surveys]
+    if not all(np.isfinite(survey.sample.distances.zero_point).all() for survey in surveys):
+        raise InputError(
+            f"{problem.origin}: blind: the fiducial or the hidden universe does not reach the "
+            "supernovae's redshifts. Move the middle of each new parameter's prior, or any fixed "
+            "value, further inside the region where H(z) is defined"
+        )
     return replace(
         problem,
         surveys=surveys,
@@ -67,23 +70,21 @@ def blinded_problem(problem: Problem, spec: StudySpec, identity: Mapping[str, An
 
 def hidden_offsets(
     problem: Problem, spec: StudySpec, identity: Mapping[str, Any]
-) -> dict[str, float]:
-    """By inferred parameter. They follow from the study's secret phrase, or else from its data."""
+) -> tuple[float, dict[str, float]]:
+    """The offset of the absolute magnitude, and those of the inferred parameters by name.
+
+    They follow from the study's secret phrase, or else from its data.
+    """
     if not spec.blind:
-        return {}
+        return 0.0, {}
     sources = (*identity["survey"], *identity["probe"])
     data_hashes = {source["data"] for source in sources if "data" in source}
     secret = spec.blind if isinstance(spec.blind, str) else "".join(sorted(data_hashes))
     secret += _known_answers(problem)
     has_rulers = any(probe.kind != "gaussian" for probe in spec.probe)
-    usual, names = REACH_WITH_RULERS if has_rulers else REACH, _hidden_names(problem)
-    offsets, priors = {}, problem.priors
-    for name in names:
-        # An offset wider than the prior would carry the answer out of it.
-        base = base_name(name)
-        widths = [float(priors[other].std()) for other in names if base_name(other) == base]
-        offsets[name] = _offset(secret, base, min(usual[base], *widths))
-    return offsets
+    magnitude, of_magnitude = magnitude_offsets(problem, secret)
+    offsets = parameter_offsets(problem, secret, has_rulers) | of_magnitude
+    return magnitude, {name: offsets[name] for name in problem.priors if name in offsets}
 
 
 def _fingerprint(offsets: Mapping[str, float]) -> str:
@@ -92,20 +93,13 @@ def _fingerprint(offsets: Mapping[str, float]) -> str:
     return hashlib.sha256(repr(listed).encode()).hexdigest()[:16]
 
 
-def _hidden_names(problem: Problem) -> list[str]:
-    parameters = problem.parameters
-    # Where H0 is measured, M would give it away. One offset in μ moves every survey's M alike.
-    hides_M = "H0" in parameters.inferred and "M" not in map(base_name, parameters.fixed)
-    bases = REACH.keys() if hides_M else REACH.keys() - {"M"}
-    return [name for name in parameters.inferred if base_name(name) in bases]
-
-
 def _known_answers(problem: Problem) -> str:
     """Probes and mocks have known answers, which reveal the offset; so they get other offsets."""
     known: list[object] = []
     if problem.probes:
         known += sorted(probe.observed.tolist() for probe in problem.probes)
-        known += [bool(problem.surveys), sorted(set(problem.parameters.inferred) & REACH.keys())]
+        hideable = problem.parameters.cosmological - {"Obh2"} | {"M"}
+        known += [bool(problem.surveys), sorted(hideable.intersection(problem.priors))]
     if any(map(_has_mock_data, problem.surveys)):
         known.append("mock")
     return repr(known)
@@ -123,17 +117,11 @@ def _has_mock_data(survey: LoadedSurvey) -> bool:
     return False
 
 
-def _offset(secret: str, name: str, reach: float) -> float:
-    """From a hash alone, so that no release of any library changes it."""
-    digest = hashlib.sha256(f"{name}:{reach:.6g}:{secret}".encode()).digest()
-    return reach * (int.from_bytes(digest[:8]) / 2**63 - 1)
-
-
 def _blinded_probe(
-    probe: Probe, is_distance: np.ndarray, fiducial: dict[str, float], hidden: dict[str, float]
+    probe: Probe, is_distance: np.ndarray, fiducial: Parameters, hidden: Parameters
 ) -> Probe:
     """A distance is scaled, as Δμ scales a supernova's. A parameter itself is shifted."""
-    both = {name: np.array([fiducial[name], hidden[name]]) for name in fiducial}
+    both = {name: np.append(fiducial[name], hidden[name]) for name in fiducial}
     at_fiducial, at_hidden = probe.predict(both, np)
     scale = np.divide(at_fiducial, at_hidden, out=np.ones(len(at_hidden)), where=is_distance)
     shift = at_fiducial - scale * at_hidden

@@ -10,7 +10,7 @@ from abcsn.surveys import LoadedSurvey
 from abcsn_sim.errors import ModelError
 from abcsn_sim.model.cosmology import USUAL_COSMOLOGY, Cosmology
 from abcsn_sim.model.model import Model
-from abcsn_sim.model.sample import STEP_LOG_MASS
+from abcsn_sim.model.sample import STEP_LOG_MASS, Sample
 
 _TRIAL_REDSHIFTS = 50  # at which the formulas of a survey without data are checked
 
@@ -40,14 +40,21 @@ def with_model(
     return survey.with_model(model)
 
 
+def trial_sample(survey: LoadedSurvey) -> Sample:
+    """The survey's supernovae; or if it has no data, some that span its redshifts and hosts."""
+    sample = survey.sample
+    if survey.observations:
+        return sample
+    z = np.linspace(sample.z.min(), sample.z.max(), _TRIAL_REDSHIFTS)
+    return sample.moved_to(z, STEP_LOG_MASS + np.resize([-1.0, 1.0], len(z)))
+
+
 def _check_formulas(model: Model, survey: LoadedSurvey, parameters: ParameterSet) -> None:
     """In the middle of the priors, each formula must be finite and physical for every supernova."""
     if not model.formulas:
         return
-    sample, data = survey.sample, survey.observations.data if survey.observations else None
-    if data is None:
-        z = np.linspace(sample.z.min(), sample.z.max(), _TRIAL_REDSHIFTS)
-        sample = sample.moved_to(z, STEP_LOG_MASS + np.resize([-1.0, 1.0], len(z)))
+    sample = trial_sample(survey)
+    data = survey.observations.data if survey.observations else None
     # Two simulations show a function that cannot take arrays of parameters.
     middle = {name: np.full(2, value) for name, value in parameters.truth({}).items()}
     values = parameters.for_survey(survey.name, middle)

@@ -10,6 +10,7 @@ from abcsn.build.stated import Stated, Use
 from abcsn.config.parameters import ParameterSpec
 from abcsn.errors import InputError, suggestion
 from abcsn.parameters import PROBES, prerequisite_of, reached_from, readers_of, source_among
+from abcsn_sim.model.cosmology import USUAL_COSMOLOGY
 from abcsn_sim.model.model import HOST_STEP, REDSHIFT
 from abcsn_sim.model.parameters import LeftOut, Parameter, Role, base_name
 from abcsn_sim.model.sample import Sample, split_by_host
@@ -39,6 +40,7 @@ class ParameterChecks:
         for name, (place, spec) in self.stated.statements.items():
             if cause := self._objection(name, spec):
                 self._refuse(f"{place}: {cause}")
+        self._check_probed_are_used()
 
     def check_in_force(self, specs: Mapping[str, ParameterSpec]) -> None:
         """`specs` are the study's statements with the defaults for the rest."""
@@ -65,6 +67,17 @@ class ParameterChecks:
 
     def _refuse(self, message: str) -> NoReturn:
         raise InputError(f"{self.origin}: {message}")
+
+    def _check_probed_are_used(self) -> None:
+        """A probe of Om says nothing about a cosmology that has no Om."""
+        formulas = self.stated.formulas_for(PROBES)
+        used = set(reached_from(self.stated.cosmology.names, formulas))
+        for number, probe in enumerate(self.stated.study.probe, 1):
+            for name in probe.quantities:
+                if name in USUAL_COSMOLOGY.names and used.isdisjoint(
+                    reached_from([name], formulas)
+                ):
+                    self._refuse(f"probe[{number}]: quantities: [cosmology] does not use {name}")
 
     def _check_no_circle(self, survey: str) -> None:
         formulas = self.stated.formulas_for(survey)
@@ -127,6 +140,9 @@ class ParameterChecks:
         is_loose = spec.fixed is None and name not in self.stated.measured_by_probes
         if name == "M" or (name == "H0" and is_loose):
             return "a magnitude offset is always marginalised at the distance level, so remove it"
+        is_inferred = spec.fixed is None and not spec.formula
+        if base_name(name) == "offset" and is_inferred and len(self.stated.surveys) == 1:
+            return "needs a second survey, since an offset common to all is always marginalised"
         record = self.stated.built_in.get(base_name(name))
         if record and record.role is not Role.COSMOLOGY and record.name != "offset":
             return "is not used at the distance level, where the errors are taken as given"

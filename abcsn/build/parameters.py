@@ -31,7 +31,7 @@ def build_parameters(
     study: StudySpec, samples: Sequence[Sample], origin: str, cosmology: Cosmology = USUAL_COSMOLOGY
 ) -> ParameterSet:
     """`samples` are those of the study's surveys."""
-    stated = Stated(study)
+    stated = Stated(study, cosmology)
     shared = _shared_names(stated, cosmology)
     records = _records(stated, shared)
     names_read = _names_read(stated, shared, records, cosmology)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from abcsn.blame import blamed_on
+from abcsn.build.cosmology import build_cosmology, check_cosmology
 from abcsn.build.models import with_model
 from abcsn.build.parameters import build_parameters
 from abcsn.build.probes import load_probes, probe_warnings
@@ -27,15 +28,20 @@ from abcsn_sim.catalogue import FITTED
 def build_problem(spec: StudySpec, folder: Path, origin: str) -> tuple[Problem, list[str]]:
     """The problem before any blinding, and warnings about its data."""
     surveys, warnings = load_surveys(spec, folder, origin)
-    parameters = build_parameters(spec, [survey.sample for survey in surveys], origin)
-    surveys = [with_model(survey, spec, parameters, origin) for survey in surveys]
-    probes = load_probes(spec, parameters.names, folder, origin)
+    with blamed_on(origin):
+        cosmology = build_cosmology(spec, surveys)
+    parameters = build_parameters(spec, [survey.sample for survey in surveys], origin, cosmology)
+    with blamed_on(origin):
+        check_cosmology(cosmology, parameters)
+    surveys = [with_model(survey, spec, parameters, origin, cosmology) for survey in surveys]
+    probes = load_probes(spec, parameters.names, folder, origin, cosmology)
     with blamed_on(origin):
         systematics = load_systematics(spec, surveys, folder)
     problem = Problem(
         origin=origin,
         level=spec.level,
         parameters=parameters,
+        cosmology=cosmology,
         surveys=surveys,
         diagram=joint_diagram(surveys, parameters),
         systematics=systematics,

@@ -10,6 +10,7 @@ from abcsn.config.rules import survey_label
 from abcsn.config.schema import StudySpec
 from abcsn.config.survey import SurveySpec
 from abcsn.parameters import reached_from, source_among
+from abcsn_sim.model.cosmology import USUAL_COSMOLOGY, Cosmology
 from abcsn_sim.model.formulas import Formula
 from abcsn_sim.model.model import HOST_STEP, REDSHIFT
 from abcsn_sim.model.parameters import MASSIVE, PARAMETERS, Parameter, Role, parameters_with
@@ -36,6 +37,7 @@ class Use(NamedTuple):
 @dataclass(frozen=True)
 class Stated:
     study: StudySpec
+    cosmology: Cosmology = USUAL_COSMOLOGY
 
     @cached_property
     def statements(self) -> dict[str, Statement]:
@@ -58,9 +60,9 @@ class Stated:
 
     @cached_property
     def built_in(self) -> dict[str, Parameter]:
-        """The records, as this study's options change them."""
+        """The records, as this study's cosmology and options change them."""
         options = [self.study.scatter, "templates"] if self.has_templates else [self.study.scatter]
-        return parameters_with(*options)
+        return self.cosmology.records | parameters_with(*options)
 
     @property
     def has_templates(self) -> bool:

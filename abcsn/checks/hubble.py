@@ -29,7 +29,7 @@ def hubble_diagram(problem: Problem, posterior: Posterior) -> Hubble:
     )
     curve = fitted
     if posterior.blinded:
-        curve = problem.surveys[0].model.cosmology.modulus(Distances.at(z, z_helio), batch)[0]
+        curve = problem.cosmology.modulus(Distances.at(z, z_helio), batch)[0]
     if problem.diagram:
         moduli, variance = problem.data["mu"][0], problem.diagram.variance
         fitted, kept = problem.diagram.expected(batch)[0], ~problem.diagram.is_calibrator

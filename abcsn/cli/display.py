@@ -180,7 +180,7 @@ def select_and_show(study: Study, values: Mapping[str, float], out: Path, **opti
         s, total = effects.shifts, sum(effects.supernovae.values())
         shifts = (
             f"{n} shifts by {s[n]:+.4f} ± {s[n + '_error']:.4f} ({s[n] / s[n + '_sigma']:+.1f}σ)"
-            for n in ("Om", "w")
+            for n in effects.shifted
         )
         console.print(f"  {label}: {total:,.0f} supernovae; {', '.join(shifts)}")
     _show_written(selection.OUTPUTS, out)

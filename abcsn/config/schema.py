@@ -10,6 +10,7 @@ from pydantic import (
     FiniteFloat,
 )
 
+from abcsn.config.cosmology import CosmologySpec
 from abcsn.config.fields import (
     Count,
     Positive,
@@ -102,6 +103,7 @@ class StudySpec(Section):
     seed: Count = Field(0, ge=0)
     blind: bool | Annotated[str, AfterValidator(_phrase)] = False
     parameters: dict[str, StatedParameter] = {}
+    cosmology: CosmologySpec | None = None
     population: PopulationSpec = PopulationSpec()
     scatter: Literal["grey", "G10", "C11", "dust"] = "grey"
     rate: Annotated[RateSpec, BeforeValidator(_rate)] | None = None

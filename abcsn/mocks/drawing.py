@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey, Photometry
 from abcsn_sim.levels.search import Search
 from abcsn_sim.levels.survey import PILOTS, Simulated, Survey, list_counts
+from abcsn_sim.model.astropy_cosmology import AstropyCosmology
 from abcsn_sim.model.parameters import base_name
 from abcsn_sim.model.sample import HOST_MASS, Parameters, Sample, repeated
 
@@ -44,9 +45,35 @@ _CARRIED_CUTS = (
 )
 
 
+def in_astropy_cosmology(problem: Problem, universe: Any) -> Problem:
+    """The problem, for mocks alone, with the distances of this astropy cosmology."""
+    with blamed_on("cosmology"):
+        cosmology = AstropyCosmology(universe)
+    surveys = [s.with_model(replace(s.model, cosmology=cosmology)) for s in problem.surveys]
+    diagram = joint_diagram(surveys, problem.parameters)
+    return replace(problem, cosmology=cosmology, surveys=surveys, diagram=diagram)
+
+
+def _astropy_truth(
+    problem: Problem, cosmology: AstropyCosmology, values: Mapping[str, float]
+) -> dict[str, float]:
+    """The study's cosmological parameters give way to astropy's, unless a population reads them."""
+    parameters, astropys = problem.parameters, cosmology.parameters
+    still_read = {name for survey in problem.surveys for name in survey.model.names_read}
+    replaced = (parameters.cosmological - still_read) | astropys.keys()
+    for name in values:
+        if name in replaced:
+            raise InputError(f"cannot set {name}: the astropy cosmology sets the distances")
+    truth = parameters.truth(values, H0=astropys["H0"])
+    return astropys | {name: value for name, value in truth.items() if name not in replaced}
+
+
 def mock_truth(problem: Problem, values: Mapping[str, float]) -> dict[str, float]:
     """Every parameter's value in a mock, given some of them."""
-    truth = problem.parameters.truth(values)
+    if isinstance(problem.cosmology, AstropyCosmology):
+        truth = _astropy_truth(problem, problem.cosmology, values)
+    else:
+        truth = problem.parameters.truth(values)
     by_host = [name for name in values if problem.parameters[name].needs_hosts(truth[name])]
     if by_host and not any(_has_host_kinds(s, by_host[0], truth) for s in problem.surveys):
         raise InputError(f"{problem.origin}: cannot set {by_host[0]}: the data have no host masses")

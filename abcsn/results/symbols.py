@@ -1,10 +1,13 @@
 """How parameters are named in LaTeX and on axes."""
 
+from abcsn_sim.model.distance_nodes import NODE_PREFIX
 from abcsn_sim.model.parameters import PARAMETERS
 
 
 def symbol_of(name: str) -> tuple[str, str]:
     """A parameter's symbol in LaTeX, and the text that follows it. Either may be empty."""
+    if name.startswith(NODE_PREFIX) and (number := name.removeprefix(NODE_PREFIX)).isdigit():
+        return rf"\Delta\mu_{{{number}}}", ""
     survey, _, base = name.rpartition(".")
     if base not in PARAMETERS or not PARAMETERS[base].symbol:
         return "", name

@@ -27,7 +27,9 @@ def offsets(content, **more):
 
 
 def offsets_of(study):
-    return hidden_offsets(study.mock_problem, parse_study(study.content, "study"), study.identity)
+    return hidden_offsets(study.mock_problem, parse_study(study.content, "study"), study.identity)[
+        1
+    ]
 
 
 def best(content, **more):
@@ -212,3 +214,49 @@ def test_a_probe_in_conflict_does_not_say_where_the_supernovae_lie(simulations, 
     shown = abcsn.Study(BLIND | {"probe": KNOWN_OM | {"mean": [0.45]}}).run(simulations=simulations)
     assert shown.verdict == verdict
     assert "measured Om" not in " ".join([*shown.warnings, *shown.pulls, *shown.summary_names])
+
+
+POWER = {"expansion": "sqrt(Om * (1 + z)**3 + (1 - Om) * (1 + z)**n)"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "truth"),
+    [
+        ({"cosmology": POWER, "parameters": {"n": {"uniform": [-9, 9]}}}, {"n": 0, "Om": 0.3}),
+        (
+            {"parameters": {"Om": "f**2", "f": {"uniform": [0.3**0.5 - 0.3, 0.3**0.5 + 0.3]}}},
+            {"f": 0.3**0.5},
+        ),
+        ({"cosmology": {"nodes": 4}}, {"dmu_2": 0, "dmu_3": 0, "dmu_4": 0}),
+    ],
+    ids=["expansion", "formula", "nodes"],
+)
+def test_new_parameters_of_the_cosmology_are_hidden(keys, truth):
+    hidden = offsets(BLIND | keys)
+    assert hidden.keys() == truth.keys() and min(map(abs, hidden.values())) > 1e-3
+    assert best(OPEN | keys).best_fit == pytest.approx(truth, abs=1e-3)
+    blind = best(BLIND | keys)
+    assert blind.blinded == tuple(truth)
+    assert blind.best_fit == pytest.approx({n: truth[n] + hidden[n] for n in truth}, abs=1e-3)
+    hidden_cosmology = abcsn.Study(BLIND | keys).problem.diagram.sample.distances.zero_point - 25
+    assert np.abs(hidden_cosmology).max() < 0.4  # however wide the prior
+
+
+@pytest.mark.parametrize(
+    ("magnitude", "hidden"),
+    [
+        ({"M": "M0 + delta * z", "M0": {"uniform": [-20, -18.7]}}, {"M0"}),
+        ({"M": "-19.36 - 2 * a + delta * z", "a": {"uniform": [-0.3, 0.3]}}, {"a"}),
+        ({"M": "-19.36 + delta * z"}, set()),
+        ({"M_massive": "free", "massive_share": "0.5 + delta * z"}, {"M", "M_massive"}),
+    ],
+)
+def test_what_sets_the_magnitude_is_hidden_with_h0(catalogue, magnitude, hidden):
+    parameters = POPULATION | magnitude | {"H0": "free", "delta": {"uniform": [-0.1, 0.3]}}
+    (plain, fiducial), (blind, shifted) = twins(catalogue | {"parameters": parameters})
+    assert set(blind.blinded) == {"Om", "H0", *hidden}
+    assert blind.log_likelihood(shifted) == pytest.approx(plain.log_likelihood(fiducial), abs=1e-6)
+    moved = {
+        name for name, change in zip(blind.priors, (shifted - fiducial)[0], strict=True) if change
+    }
+    assert moved == set(blind.blinded)

@@ -141,3 +141,80 @@ def test_a_shared_offset_as_large_as_the_errors_is_a_systematic(save):
     offset = np.full((COUNT, COUNT), 0.1**2)
     study = study_of(save(offset), TABLE | {"mu_err": np.full(COUNT, 0.1)})
     assert_covariance(study, offset + 0.1**2 * np.eye(COUNT))
+
+
+FLOWS = RNG.normal(0, 0.02, (COUNT, 3))
+VELOCITIES = FLOWS @ FLOWS.T + np.diag((0.002 / Z) ** 2)
+
+
+@pytest.mark.parametrize("table", [TABLE, {"z": Z, "mu": MU}], ids=["errors", "no errors"])
+@pytest.mark.parametrize("holds", MATRICES)
+def test_several_matrices_are_summed_and_a_mock_keeps_the_sum(save, holds, table):
+    files = [save(VELOCITIES, "velocities.npz"), save(MATRICES[holds])]
+    if holds == "systematics" and table is not TABLE:
+        with pytest.raises(abcsn.InputError, match="no errors to add systematics to"):
+            study_of(files, table, covariance_holds="systematics")
+        return
+    expected = (TOTAL + VELOCITIES)[np.ix_(Z > 0.2, Z > 0.2)]
+    study = study_of(files, table, cuts={"z": {"min": 0.2}})
+    assert_covariance(study, expected)
+    assert_covariance(study_of(files, study.simulate().columns), expected)
+    stated = study_of(files, table, covariance_holds=["systematics", holds])
+    assert_covariance(stated, TOTAL + VELOCITIES)
+    errors = "the squared errors" if holds == "systematics" else "matrix.txt"
+    note = f"velocities.npz holds systematics, which are added to {errors}"
+    assert note in " ".join(study.describe()["notes"])
+
+
+def test_surveys_keep_the_terms_between_them_of_the_files_that_they_share(save, tmp_path):
+    is_far = Z > 0.5
+    np.savetxt(tmp_path / "d.txt", np.c_[Z, MU, ERROR, is_far], header="z mu mu_err FIELD")
+    shared, only_near = save(SYSTEMATICS), save(VELOCITIES, "velocities.txt")
+    surveys = [
+        {"data": "d.txt", "where": {"FIELD": 0}, "covariance": [only_near, shared]},
+        {"data": "d.txt", "where": {"FIELD": 1}, "covariance": shared},
+    ]
+    study = abcsn.Study({"level": "distance", "survey": surveys}, tmp_path)
+    assert_covariance(study, TOTAL + VELOCITIES * np.outer(~is_far, ~is_far))
+
+
+def test_several_matrices_of_raw_fits(save):
+    fits = {"z": Z, "mB": MU - 19.3, "mB_err": ERROR, "x1": ROOT[:, 0], "c": ROOT[:, 1]}
+    fits |= {"x1_err": ERROR, "c_err": ERROR}
+    keys = {"data": fits, "level": "catalogue", "selection": "none"}
+    files = [save(SYSTEMATICS), save(VELOCITIES, "velocities.npz")]
+    root = study_of(files, **keys).ensemble.surveys[0].sample.systematics
+    np.testing.assert_allclose(root @ root.T, SYSTEMATICS + VELOCITIES, atol=1e-7)
+    with pytest.raises(abcsn.InputError, match=r"total.txt: .*hold the errors in mB_err"):
+        study_of([*files, save(TOTAL, "total.txt")], **keys)
+    with pytest.raises(abcsn.InputError, match='must be "systematics" at this level'):
+        study_of(files, covariance_holds=["systematics", "total"], **keys)
+
+
+@pytest.mark.parametrize(
+    ("second", "keys", "message"),
+    [
+        (np.diag(ERROR**2), {}, "each hold the whole error"),
+        (np.diag(ERROR**2), {"data": {"z": Z, "mu": MU}}, "each hold the whole error"),
+        (MATRICES["inverse"], {"data": {"z": Z, "mu": MU}}, "each hold the whole error"),
+        (SYSTEMATICS, {}, "hold the same terms"),
+        (-0.1 * VELOCITIES, {}, "second.txt: not a covariance"),
+        (VELOCITIES, {"covariance_holds": "total"}, "only one file can hold the whole error"),
+        (VELOCITIES, {"covariance_holds": 3 * ["systematics"]}, "has 3 words"),
+        (VELOCITIES, {"covariance_holds": ["total", "syst"]}, "covariance_holds: .*not 'syst'"),
+    ],
+)
+def test_matrices_that_cannot_be_summed(save, second, keys, message):
+    with pytest.raises(abcsn.InputError, match=message):
+        study_of([save(TOTAL), save(second, "second.txt")], **keys).run("chi2")
+
+
+def test_a_list_of_files_counts_by_content_and_names_each_once(save):
+    first, second = save(SYSTEMATICS), save(VELOCITIES, "velocities.txt")
+    assert study_of([first]).identity == study_of(first).identity
+    before = study_of([first, second]).identity
+    assert study_of([first, save(VELOCITIES, "moved.txt")]).identity == before
+    assert study_of([first, save(VELOCITIES / 2, "velocities.txt")]).identity != before
+    for files, message in [([first, first], "named twice"), ([], "one or more"), ([1], "quotes")]:
+        with pytest.raises(abcsn.InputError, match=f"covariance: .*{message}"):
+            study_of(files)

@@ -14,11 +14,12 @@ from numpy.polynomial import chebyshev
 
 from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.errors import ModelError
+from abcsn_sim.model.parameters import PARAMETERS, Parameter
 from abcsn_sim.model.redshift_cells import RedshiftCells
 
 SPEED_OF_LIGHT = 299_792.458  # km/s
-COSMOLOGY_PARAMETERS = ("Om", "w", "wa", "Ok", "H0")
-FIDUCIAL = {"Om": 0.3, "w": -1.0, "wa": 0.0, "Ok": 0.0, "H0": 70.0}  # for reference curves
+# The usual cosmology's parameters, at their usual values. Reference curves take these.
+FIDUCIAL = {name: PARAMETERS[name].usual for name in ("Om", "w", "wa", "Ok", "H0")}
 _NODES = 96  # enough for closed universes that loiter
 _GRID = 4096  # interpolating on it is good to 1e-7 mag
 _INTERPOLATION_NODES = 32  # these fix the difference between two usual cosmologies' moduli
@@ -111,6 +112,15 @@ class Cosmology(ABC):
     def names(self) -> tuple[str, ...]:
         """The parameters that it reads."""
 
+    @property
+    def records(self) -> dict[str, Parameter]:
+        """Of the parameters that it brings to a study, beside the built-in ones."""
+        return {}
+
+    def describe(self) -> dict[str, Any]:
+        """What a run's results must say of it, for its parameters to have a meaning."""
+        return {}
+
     @abstractmethod
     def modulus(self, distances: Distances, values: Values, xp: Any = np) -> Any:
         """μ in magnitudes; not finite for a universe that never reached one of the redshifts."""
@@ -156,7 +166,7 @@ class UsualCosmology(Cosmology):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return COSMOLOGY_PARAMETERS
+        return tuple(FIDUCIAL)
 
     def modulus(self, distances: Distances, values: Values, xp: Any = np) -> Any:
         read = {name: values.get(name, FIDUCIAL[name]) for name in self.names}

@@ -11,10 +11,12 @@ from scipy.interpolate import CubicSpline
 from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
 from abcsn_sim.model.cosmology import FIDUCIAL, USUAL_COSMOLOGY, Cosmology, Distances, Values
+from abcsn_sim.model.parameters import LeftOut, Parameter, Role
 
 # The default prior on each offset, in magnitudes. At z = 2 it spans flat ΛCDM from
 # Om = 0.03 to Om = 1.
-OFFSET_PRIOR = (-1.0, 1.0)
+_OFFSET_PRIOR = (-1.0, 1.0)
+NODE_PREFIX = "dmu_"  # of each offset's name, which ends in its number from 1
 _DIGITS = 3  # significant ones in a default redshift, so that printed redshifts are exact
 
 
@@ -49,11 +51,24 @@ class NodeCosmology(Cosmology):
     @cached_property
     def nodes(self) -> dict[str, float]:
         """Each node's parameter, and its redshift."""
-        return {f"dmu_{number}": z for number, z in enumerate(self.redshifts, 1)}
+        return {f"{NODE_PREFIX}{number}": z for number, z in enumerate(self.redshifts, 1)}
 
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.nodes, "H0")
+
+    @property
+    def records(self) -> dict[str, Parameter]:
+        records = {}
+        for name in self.nodes:
+            left_out = LeftOut.INFERRED if records else LeftOut.HELD
+            records[name] = Parameter(
+                name, 0.0, _OFFSET_PRIOR, role=Role.COSMOLOGY, left_out=left_out, in_moments=True
+            )
+        return records
+
+    def describe(self) -> dict[str, Any]:
+        return {"nodes": dict(self.nodes)}
 
     def modulus(self, distances: Distances, values: Values, xp: Any = np) -> Any:
         offsets = xp.stack(xp.broadcast_arrays(*(xp.asarray(values[n]) for n in self.nodes)), -1)

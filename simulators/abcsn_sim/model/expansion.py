@@ -24,6 +24,9 @@ class FormulaCosmology(Cosmology):
     def names(self) -> tuple[str, ...]:
         return (*(name for name in self.formula.names if name not in ("z", "H0")), "H0")
 
+    def describe(self) -> dict[str, Any]:
+        return {"expansion": self.formula.text}
+
     def expansion(self, z: Floats, values: Values, xp: Any = np) -> Any:
         found = self._evaluate(z, values, xp)
         return xp.where(found > 0, found, np.nan)
