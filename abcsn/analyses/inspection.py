@@ -13,7 +13,7 @@ import numpy as np
 from abcsn.blame import blamed_on
 from abcsn.build.covariances import independent_variances, looks_inverted
 from abcsn.build.data_notes import redshift_source
-from abcsn.build.usability import Reading, readings
+from abcsn.build.table_readings import Reading, readings
 from abcsn.errors import InputError, some_of
 from abcsn.files import user_path
 from abcsn.io.bao import read_bao

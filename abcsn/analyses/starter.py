@@ -13,7 +13,7 @@ import numpy as np
 
 from abcsn.build.covariances import covariance_of_distances
 from abcsn.build.observations import covariance_rows
-from abcsn.build.usability import Reading, readings
+from abcsn.build.table_readings import Reading, readings
 from abcsn.config.fields import OPEN_CHOICE
 from abcsn.config.schema import Level
 from abcsn.errors import InputError

@@ -85,9 +85,6 @@ def independent_variances(matrix: Floats) -> Floats:
         return np.zeros(len(matrix))
 
 
-own_variances = independent_variances
-
-
 def _typical(values: Floats) -> float:
     """The lower quartile, since the first rows carry all that is shared."""
     return float(np.quantile(values, 0.25, method="lower"))
