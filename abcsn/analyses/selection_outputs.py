@@ -78,9 +78,9 @@ def _bias_figure(effects: Effects) -> Figure:
 
 def _sweep_figure(result: SelectionStudy) -> Figure:
     figure = Figure(figsize=(9, 6.5), layout="constrained")
-    names, (upper, lower) = result.effects.shifted, figure.add_gridspec(2, 1)
-    by_redshift = [figure.add_subplot(cell) for cell in upper.subgridspec(1, 2)]
-    by_value = [figure.add_subplot(cell) for cell in lower.subgridspec(1, len(names))]
+    names, rows = result.effects.shifted, figure.add_gridspec(2, 1)
+    by_redshift = np.ravel(rows[0].subgridspec(1, 2).subplots(squeeze=False))
+    by_value = np.ravel(rows[1].subgridspec(1, len(names)).subplots(squeeze=False))
     values, effects = zip(*result.sweep, strict=True)
     colours = colormaps["viridis"](np.linspace(0, 0.9, len(values)))
     for axes, column in zip(by_redshift, _PANELS, strict=False):

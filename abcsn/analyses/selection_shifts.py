@@ -46,7 +46,7 @@ def cosmology_shifts(
         def modulus(name: str, value: float) -> Floats:
             return np.asarray(USUAL_COSMOLOGY.modulus(distances, {**truth, name: value}))
 
-    shifts = {}
+    shifts: dict[str, float] = {}
     for name, ends in bounds.items():
         found = _fit(modulus, name, truth[name], ends, bias, error, weight)
         shifts |= dict(zip((name, f"{name}_error", f"{name}_sigma"), found, strict=True))

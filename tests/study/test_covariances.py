@@ -183,7 +183,7 @@ def test_several_matrices_of_raw_fits(save):
     fits |= {"x1_err": ERROR, "c_err": ERROR}
     keys = {"data": fits, "level": "catalogue", "selection": "none"}
     files = [save(SYSTEMATICS), save(VELOCITIES, "velocities.npz")]
-    root = study_of(files, **keys).ensemble.surveys[0].sample.systematics
+    root = study_of(files, **keys).problem.surveys[0].sample.systematics
     np.testing.assert_allclose(root @ root.T, SYSTEMATICS + VELOCITIES, atol=1e-7)
     with pytest.raises(abcsn.InputError, match=r"total.txt: .*hold the errors in mB_err"):
         study_of([*files, save(TOTAL, "total.txt")], **keys)

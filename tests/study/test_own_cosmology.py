@@ -23,7 +23,8 @@ ERROR = RNG.uniform(0.02, 0.04, len(Z))
 ROOT = RNG.normal(0, 0.01, (len(Z), 3))
 COVARIANCE = np.diag(ERROR**2) + ROOT @ ROOT.T
 FIDUCIAL_MU = FlatLambdaCDM(70, 0.3).distmod(Z).value
-MU = RNG.multivariate_normal(FlatwCDM(70, 0.35, w0=-0.8).distmod(Z).value, COVARIANCE)
+TRUE_MU = FlatwCDM(70, 0.35, w0=-0.8).distmod(Z).value
+MU = RNG.multivariate_normal(TRUE_MU, COVARIANCE)
 DATA = {"z": Z, "mu": MU, "mu_err": ERROR, "FIELD": np.arange(len(Z)) % 2}
 NODES = [0.02, 0.1, 0.4, 0.8, 1.4]
 
@@ -109,8 +110,8 @@ def test_the_results_give_each_nodes_redshift(survey, tmp_path, no_plots):
 def test_a_surveys_offset_gives_the_exact_linear_posterior(survey, offset, shared, shape, method):
     surveys = [survey | {"where": {"FIELD": field}} for field in (0, 1)]
     surveys[1]["parameters"] = {"offset": offset}
-    posterior = run(distances(surveys, parameters={"Om": 0.3} | shared), method)
-    assert_matches(posterior, *least_squares(DATA["FIELD"] * shape, MU - FIDUCIAL_MU))
+    posterior = run(distances(surveys, parameters={"Om": 0.35, "w": -0.8} | shared), method)
+    assert_matches(posterior, *least_squares(DATA["FIELD"] * shape, MU - TRUE_MU))
 
 
 def test_a_fixed_offset_moves_only_its_surveys_mock():

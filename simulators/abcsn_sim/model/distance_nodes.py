@@ -59,7 +59,7 @@ class NodeCosmology(Cosmology):
 
     @property
     def records(self) -> dict[str, Parameter]:
-        records = {}
+        records: dict[str, Parameter] = {}
         for name in self.nodes:
             left_out = LeftOut.INFERRED if records else LeftOut.HELD
             records[name] = Parameter(
