@@ -53,29 +53,42 @@ def compare_devices():
     assert np.isnan(gpu[1][1:, 0]).all() and gpu[3] == cpu[3]
 
 
-def compare_devices_with_nature_apart():
-    """Also with contaminants and a selection function, for which the kernel is compiled apart."""
-    model = {"source": "builtin", "nature": {"source": "builtin", "mag_offset": 0.3}}
-    model["contaminant"] = [{"template": "hsiao-subsampled", "magnitude": -19.0, "sigma": 0.3}]
-    survey = DEEP | {"redshifts": [0.2, 0.3], "cuts": {}}
-    survey["selection"] = DEEP["selection"] | {"function": "1 - ramp(peak_r, 20, 23)"}
-    content = MODEL | {"model": model, "survey": survey, "parameters": {"contamination": 0.5}}
-    study = abcsn.Study(content)
+def on_both_devices(content, survey):
+    """The CPU's catalogue of ten supernovae, once the GPU's has been found to equal it."""
+    plain = {"cadence": "des", "selection": "none", "supernovae": 10, "redshifts": [0.2, 0.3]}
+    columns = abcsn.Study(MODEL | {"survey": plain}).simulate({"gamma": 0.05, "Ok": 0}).columns
+    survey = {"cadence": "des", "data": columns | {"AGE": np.linspace(1, 9, 10)}} | survey
+    study = abcsn.Study(MODEL | content | {"survey": survey})
     (loaded,), (values,) = study.problem.surveys, study.problem.inputs_at(study.truth())
-    z, keys = np.linspace(0.2, 0.3, 8), np.zeros(1, np.uint64)
-    on_cpu = loaded.simulator.at(loaded.sample.moved_to(z))
     cpu, gpu = (
-        simulator.simulate(values, keys, layout.Patience(400, 40), in_full=True)
-        for simulator in (on_cpu, device.Gpu().survey(on_cpu))
+        simulator.simulate(values, np.zeros(1, np.uint64), layout.Patience(400, 40), in_full=True)
+        for simulator in (loaded.simulator, device.Gpu().survey(loaded.simulator))
     )
-    assert 0 < cpu.catalogue["template"].sum() < 8 and (gpu.tally == cpu.tally).all()
     difference = gpu.rows.copy_to_host()[0, :3] - cpu.catalogue.fits[0]
     assert np.abs(difference / np.sqrt(cpu.catalogue.errors[0, :3])).max() < 0.01
+    assert (gpu.tally == cpu.tally).all()
+    return cpu.catalogue
+
+
+def compare_with_nature_apart():
+    """Also with contaminants, for which the kernel is compiled apart, and a selection function."""
+    model = {"source": "builtin", "nature": {"source": "builtin", "mag_offset": 0.3}}
+    model["contaminant"] = [{"template": "hsiao-subsampled", "magnitude": -19.0, "sigma": 0.3}]
+    selection = DEEP["selection"] | {"function": "1 - ramp(peak_r, 20, 23)"}
+    content = {"model": model, "parameters": {"contamination": 0.5}}
+    assert 0 < on_both_devices(content, {"selection": selection})["template"].sum() < 10
+
+
+def compare_with_formulas():
+    formulas = {"M": "-19.3 + 0.5 * z", "c_mean": "0.05 * AGE", "c_sigma": 0.001}
+    formulas |= {"alpha_massive": 0.3, "massive_share": "ramp(HOST_LOGMASS, 9, 11)"}
+    found = on_both_devices({"parameters": formulas}, {"selection": "none", "redshift_error": 0.01})
+    np.testing.assert_allclose(found["true_c"][0], np.linspace(0.05, 0.45, 10), atol=0.01)
 
 
 def test_the_simulated_gpu_keeps_the_supernovae_that_the_cpu_keeps():
     code = "import test_gpu; test_gpu.compare_devices(); "
-    code += "test_gpu.compare_devices_with_nature_apart()"
+    code += "test_gpu.compare_with_nature_apart(); test_gpu.compare_with_formulas()"
     done = subprocess.run(
         [sys.executable, "-W", "ignore", "-c", code],
         cwd=Path(__file__).parent,

@@ -143,6 +143,18 @@ def test_selection_acts_on_their_own_peaks(selection):
     assert 20.9 < max(peaks) < 21.002
 
 
+@pytest.mark.xfail(strict=True, reason="the check trusts SALT to give a contaminant's peak")
+def test_a_study_accepts_its_own_mock_under_a_sharp_selection(data):
+    files = sorted((data / "core_collapse").glob("*.SED.gz"))
+    model = {"source": "salt3", "contaminant": [{"template": f, "sigma": 0.8} for f in files]}
+    content = {"level": "light-curve", "model": model}
+    survey = {"cadence": "des", "selection": {"function": "peak_i < 23.5"}}
+    making = survey | {"supernovae": 3000, "redshifts": [0.15, 0.6]}
+    columns = abcsn.Study(content | {"survey": making}).simulate({"contamination": 0.9}).columns
+    notes = abcsn.Study(content | {"survey": survey | {"data": columns}}).describe()["notes"]
+    assert sum("M_B = -16.06 ± 0.8" in note for note in notes) == 1
+
+
 def test_detections_after_fifty_days_count_for_the_trigger():
     """Seventy rest-frame days hold at most 13 weekly visits."""
     trigger = {"detection": 3.0, "trigger": "15 r"}

@@ -2,7 +2,7 @@
 
 import json
 
-import cloudpickle
+import distributed
 import numpy as np
 import pytest
 import sncosmo
@@ -113,6 +113,15 @@ def test_nature_must_cover_the_bands_that_are_fitted_or_selected_on():
         study(narrow, selection={"probit": {"m50": 23, "width": 1, "band": "z"}}).simulate()
 
 
+def test_a_fit_from_natures_truth_ends_where_a_blind_fit_does(tmp_path):
+    nature = {"source": retrained(tilt=1.0), "mag_offset": -0.5}
+    mock = study({"nature": nature}, supernovae=100).simulate()
+    fits = abcsn.fit(mock.write_light_curves(tmp_path), "builtin", "des").columns
+    for name in ("mB", "x1", "c"):
+        pulls = np.abs(fits[name] - mock.columns[name]) / fits[f"{name}ERR"]
+        assert np.quantile(pulls, 0.9) < 0.1
+
+
 def test_a_source_from_python_fits_as_its_name_does(tmp_path):
     files = study({}, supernovae=10).simulate().write_light_curves(tmp_path)
     by_name, given = (abcsn.fit(files, source, "des") for source in ("builtin", builtin_source()))
@@ -133,18 +142,25 @@ def test_a_subclass_of_salt_keeps_its_own_fluxes():
     assert np.median(columns["c"] - columns["SIM_c"]) == pytest.approx(0.12, abs=0.03)
 
 
-def test_a_source_counts_by_its_content_and_survives_pickling():
-    columns = study({}).simulate().columns
+def test_a_source_counts_by_its_content_and_reaches_a_cluster():
+    selection = {"function": lambda peak_i: peak_i < 24}
+    survey = {"data": study({}).simulate().columns, "cadence": "des", "selection": selection}
 
     def of_data(source):
-        survey = {"data": columns, "cadence": "des", "selection": "none"}
-        model = {"source": "builtin", "nature": source}
+        contaminant = {"template": retrained(), "magnitude": -18.0}
+        model = {"source": builtin_source(), "nature": source, "contaminant": contaminant}
         return abcsn.Study({"level": "light-curve", "model": model, "survey": survey})
 
     first, again, other = (of_data(retrained(tilt)) for tilt in (0.3, 0.3, 0.301))
     assert json.dumps(first.identity) == json.dumps(again.identity) != json.dumps(other.identity)
-    copied = cloudpickle.loads(cloudpickle.dumps(first))
-    np.testing.assert_array_equal(copied.simulate().columns["mB"], first.simulate().columns["mB"])
+    theta, found = np.array([[first.truth()[name] for name in first.priors]] * 3), []
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "set_as_default": False}
+    with distributed.Client(processes=False, protocol="tcp", n_workers=1, **local) as client:
+        for scheduler in (None, client):
+            with first.simulator(1, scheduler=scheduler) as simulate:
+                found.append(simulate(theta, np.random.default_rng(0)))
+    assert np.isfinite(found).all()
+    np.testing.assert_array_equal(*found)
 
 
 @pytest.mark.parametrize(
