@@ -1,11 +1,14 @@
 """Where and when supernovae go off, and how many."""
 
+import gzip
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
 
 import abcsn
-from tests.settings.toy import BANDS, COSMOLOGY, DATES, PEAK, Z, catalogue, libid
+from tests.settings.toy import BANDS, COSMOLOGY, DATES, PEAK, Z, Epochs, catalogue, libid
 
 RATES = {
     "dilday": (2.6e-5, 1.5, np.inf),
@@ -127,3 +130,82 @@ def test_a_mock_without_data_has_its_default_size_redshifts_and_hosts(model_fold
     content = {"level": "light-curve", "model": {"source": str(model_folder)}}
     z = abcsn.Study(content | {"survey": survey | {"cadence": "low-z"}}).simulate().columns["zHD"]
     assert (z.min(), z.max()) == pytest.approx((0.015 + 0.003, 0.08), abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("preset", "redshifts"),
+    [
+        ("des", [0.1, 0.9]),
+        ("low-z", [0.015, 0.08]),
+        ("sdss", [0.04, 0.35]),
+        ("lsst", [0.03, 0.5]),
+        ("lsst-deep", [0.1, 1.1]),
+    ],
+)
+def test_a_presets_mock_has_the_redshifts_that_the_manual_gives(model_folder, preset, redshifts):
+    def drawn(**keys):
+        survey = {"cadence": preset, "selection": "none", "supernovae": 10} | keys
+        content = {"level": "light-curve", "model": {"source": str(model_folder)}}
+        return abcsn.Study(content | {"survey": survey}).simulate().columns["zHD"]
+
+    np.testing.assert_array_equal(drawn(), drawn(redshifts=redshifts))
+
+
+def depth(error):
+    """The median magnitude at 5σ, from errors of fluxes at zero point 27.5."""
+    return 27.5 - 2.5 * np.log10(5 * np.median(error))
+
+
+def faded_epochs(toy, preset, z):
+    """Those of a mock from 35 days after peak, when nearly all the noise is the sky's."""
+    mock = toy.study(cadence=preset, bands={}, redshifts=[z, z + 0.001], supernovae=600).simulate()
+    epochs = toy.epochs(mock)
+    faded = epochs.time - mock.columns["SIM_PKMJD"][epochs.supernova] > 35 * (1 + z)
+    return Epochs(*(column[faded] for column in epochs))
+
+
+def real_epochs(paths):
+    """The columns of SNANA text files, end to end, as text; and the days from peak."""
+    rows, days = [], []
+    for path in paths:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
+            lines = [line.split() for line in file if line.strip()]
+        peak = next(float(words[1]) for words in lines if words[0].endswith("PEAKMJD:"))
+        names = next(words[1:] for words in lines if words[0] == "VARLIST:")
+        visits = [words[1:] for words in lines if words[0] == "OBS:"]
+        rows += visits
+        days += [float(visit[0]) - peak for visit in visits]
+    return dict(zip(names, np.transpose(rows), strict=True)), np.array(days)
+
+
+def test_the_low_z_preset_reaches_about_magnitude_21(toy):
+    assert depth(faded_epochs(toy, "low-z", 0.07).error) == pytest.approx(21, abs=0.5)
+
+
+# A preset's depths are rounded to 0.1 mag, and the median of a few hundred visits errs by 0.04.
+DEPTH_TOLERANCE = 0.15
+
+
+def test_the_depths_of_sdss_are_those_of_real_light_curves(toy, data):
+    real, days = real_epochs(data.glob("lightcurves/sdss/*.gz"))
+    mock = faded_epochs(toy, "sdss", 0.2)
+    for name in "ugriz":
+        faded = (real["FLT"] == f"SDSS-{name}") & ((days < -25) | (days > 50))
+        expected = depth(real["FLUXCALERR"][faded].astype(float))
+        assert depth(mock.error[mock.band == name]) == pytest.approx(expected, abs=DEPTH_TOLERANCE)
+
+
+def test_the_depths_of_des_are_those_of_the_sky_in_real_light_curves(toy, data):
+    """The quoted errors are larger than the sky's noise, the more so on bright hosts."""
+    real, _ = real_epochs(data.glob("lightcurves/des_sn3yr/*.dat"))
+    zero_point, psf, sky = (real[name].astype(float) for name in ("ZPFLUX", "PSF", "SKYSIG"))
+    sky_error = sky * np.sqrt(4 * np.pi) * psf * 10 ** (0.4 * (27.5 - zero_point))
+    mock = faded_epochs(toy, "des", 0.3)
+    # A mock does not name its fields, but the deep ones are over a magnitude deeper.
+    depths = {n: depth(mock.error[mock.supernova == n]) for n in np.unique(mock.supernova)}
+    in_deep_field = np.array([depths[n] > 24.2 for n in mock.supernova])
+    for name, is_deep in product("griz", [False, True]):
+        visits = (real["BAND"] == name) & (np.isin(real["FIELD"], ["C3", "X3"]) == is_deep)
+        simulated = (mock.band == name) & (in_deep_field == is_deep)
+        expected = depth(sky_error[visits])
+        assert depth(mock.error[simulated]) == pytest.approx(expected, abs=DEPTH_TOLERANCE)

@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
 import abcsn
@@ -150,3 +151,32 @@ def test_draws_follow_their_seed_and_the_corner_plot_marks_the_truth(rng):
     assert stats.kstest(other, stats.norm(3, 2).cdf).pvalue > 1e-4
     axes = abcsn.corner_figure(posterior, truth={"a": 4.25}).axes[0]
     assert any(list(line.get_xdata()) == [4.25, 4.25] for line in axes.lines)
+
+
+def test_a_probes_wide_covariance_is_taken_as_it_is_if_stated_to_be_total():
+    content = {"level": "distance", "parameters": {"Om": 0.3}}
+    probe = {"kind": "gaussian", "quantities": ["w"], "mean": [0.5], "covariance": [[4.0]]}
+    with pytest.raises(abcsn.InputError, match="looks like an inverse"):
+        abcsn.Study(content | {"probe": probe})
+    w = np.array([[-1.5], [-0.5]])
+    for holds, sd in {"total": 2, "inverse": 0.5}.items():
+        study = abcsn.Study(content | {"probe": probe | {"covariance_holds": holds}})
+        exact = stats.norm(0.5, sd).logpdf(w[:, 0])
+        np.testing.assert_allclose(np.diff(study.log_likelihood(w)), np.diff(exact))
+
+
+def test_truth_is_marked_in_the_figures_of_a_run_and_of_a_comparison(tmp_path, monkeypatch):
+    marked = []
+
+    def look(figure, *_, format, **__):
+        lines = figure.axes[-1].lines + figure.axes[0].lines
+        if format == "png" and any(list(line.get_xdata()) == [0.321, 0.321] for line in lines):
+            marked.append(figure)
+
+    monkeypatch.setattr(Figure, "savefig", look)
+    study, truth = distance_study(sampling={"evaluations": 1000}), {"Om": 0.321}
+    study.run("chi2", out=tmp_path / "run", truth=truth, workers=1)
+    assert len(marked) == 1
+    marked.clear()
+    abcsn.compare(study, ["chi2", "hierarchical"], out=tmp_path / "both", truth=truth, workers=1)
+    assert len(marked) == 3  # each method's corner plot, and the comparison

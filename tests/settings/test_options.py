@@ -5,6 +5,7 @@ import runpy
 import shlex
 import sys
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +26,11 @@ def command(tmp_path, monkeypatch, no_plots):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
 
-    def run(line):
+    def run(line, codes=(0, 3)):  # runs this small need not converge
         monkeypatch.setattr(sys, "argv", ["abcsn", *shlex.split(line)])
         with pytest.raises(SystemExit) as stop:
             runpy.run_module("abcsn", run_name="__main__")
-        assert stop.value.code in (0, 3)  # runs this small need not converge
+        assert stop.value.code in codes
 
     return run
 
@@ -158,12 +159,52 @@ def test_compare_and_choose_pass_on_their_seed_and_budget(command, diagram):
     assert found == pytest.approx(expected.probabilities, rel=1e-9)
 
 
-def test_the_scheduler_does_the_simulating(command, diagram):
+@pytest.mark.parametrize("job", ["run", "calibrate --mocks 2"])
+def test_the_scheduler_does_the_simulating(command, diagram, job):
     import distributed
 
     local = {"processes": False, "n_workers": 1, "host": "127.0.0.1", "protocol": "tcp://"}
     with distributed.LocalCluster(dashboard_address="127.0.0.1:0", **local) as cluster:
         command(
-            f"run study.toml --out out --simulations 40 --scheduler {cluster.scheduler_address}"
+            f"{job} study.toml --out out --simulations 40 --scheduler {cluster.scheduler_address}"
         )
         assert cluster.workers[0].state.executed_count > 0
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run study.toml --simulations 40",
+        "calibrate study.toml --mocks 2 --simulations 40",
+        "compare study.toml --methods abc,chi2 --simulations 40",
+        "choose study.toml --mocks 0 --simulations 150",
+        "selection mock.toml --bins 2 --draws 100",
+    ],
+    ids=lambda line: line.split()[0],
+)
+def test_workers_is_the_size_of_every_pool_of_threads(command, diagram, write, monkeypatch, line):
+    write("mock.toml", 'level = "catalogue"\n[[survey]]\nselection = "none"\nsupernovae = 20')
+    sizes, start = set(), ThreadPoolExecutor.__init__
+
+    def recording(pool, max_workers=None, **keywords):
+        sizes.add(max_workers)
+        start(pool, max_workers, **keywords)
+
+    monkeypatch.setattr(ThreadPoolExecutor, "__init__", recording)
+    command(f"{line} --out out --workers 7")
+    assert sizes == {7}
+
+
+@pytest.mark.parametrize("job", ["run", "calibrate --mocks 2"])
+def test_device_cuda_asks_for_a_gpu(command, toy, write, monkeypatch, capsys, job):
+    """What a GPU then computes is tested in tests/engines/."""
+    pytest.importorskip("numba_cuda", reason="numba-cuda is not made for this system")
+    monkeypatch.setattr("numba.cuda.is_available", lambda: False)
+    Table(catalogue(np.linspace(0.03, 0.06, 10))).write("sn.csv")
+    write(
+        "study.toml",
+        f'level = "light-curve"\nmodel.source = "{toy.model_folder.as_posix()}"\n'
+        '[[survey]]\ndata = "sn.csv"\nselection = "none"\ncadence = "low-z"',
+    )
+    command(f"{job} study.toml --out out --simulations 40 --device cuda", codes=[2])
+    assert "no NVIDIA GPU" in capsys.readouterr().err

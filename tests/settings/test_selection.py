@@ -105,9 +105,9 @@ def test_how_maps_combine_and_where_they_apply(toy, write, text, chance):
 NOISY = f"1000 0 {50 / np.sqrt(16 * np.pi)} 2 0 0 27.5 0"
 
 
-def assert_triggered(toy, chance, simlib=None, **selection):
+def assert_triggered(toy, chance, simlib=None, values=None, **selection):
     study = toy.study(simlib or libid(conditions=NOISY), selection=selection, supernovae=1500)
-    counts = study.simulate().counts
+    counts = study.simulate(values).counts
     assert_share(counts["triggered"], counts["in season"], chance)
 
 
@@ -121,6 +121,24 @@ def test_a_detection_curve_gives_each_visits_chance(toy, write, key):
     missed = np.prod(1 - np.interp(values, ends, chances))
     assert 0.2 < missed < 0.8
     assert_triggered(toy, 1 - missed, detection="detection.dat", trigger="1 r")
+
+
+@pytest.mark.parametrize("key", ["SNR", "ABS(SNR)"])
+def test_only_a_curve_of_absolute_signal_detects_negative_fluxes(toy, write, key):
+    """The toy model goes negative at late phases if x1 is low."""
+    write("detection.dat", f"FILTER: r\n{key}: 0 0\n{key}: 50 0.2\n")
+    dates = PEAK + np.r_[-6, 0, 6, 36:46:0.5]
+    signal = toy.flux(dates, "r", x1=-5, mB=MB + 0.14 * 5) / 50
+    seen = abs(signal) if key == "ABS(SNR)" else signal.clip(0)
+    assert (signal[3:] < 0).all()
+    assert_triggered(
+        toy,
+        1 - np.prod(1 - 0.2 * seen / 50),
+        libid(dates=dates, conditions=NOISY),
+        {"x1_mean": -5},
+        detection="detection.dat",
+        trigger="1 r",
+    )
 
 
 def test_detection_uses_the_true_flux_unless_measured(toy):

@@ -102,11 +102,11 @@ class Toy:
         columns += rows["FLUXCAL"].astype(float), rows["FLUXCALERR"].astype(float)
         return Epochs(*(column[~is_separator] for column in columns))
 
-    def table(self, **supernova):
+    def table(self, dates=DATES, z=Z, **supernova):
         """One noise-free light curve by sncosmo, for `abcsn.fit`."""
-        time, band = np.repeat(DATES, len(BANDS)), np.tile([*BANDS], len(DATES))
-        flux = self.flux(time, band, **supernova)
-        table = Table({"time": time, "band": band, "flux": flux}, meta={"z": Z})
+        time, band = np.repeat(dates, len(BANDS)), np.tile([*BANDS], len(dates))
+        flux = self.flux(time, band, z, **supernova)
+        table = Table({"time": time, "band": band, "flux": flux}, meta={"z": z})
         table["fluxerr"], table["zp"], table["zpsys"] = flux.max() / 300, 27.5, "ab"
         return table
 
