@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, stats
 
 import abcsn
-from tests.settings.toy import BANDS, COSMOLOGY, DATES, PEAK, Z, Epochs, catalogue, libid
+from tests.settings.toy import BANDS, COSMOLOGY, DATES, PEAK, Epochs, Z, catalogue, libid
 
 RATES = {
     "dilday": (2.6e-5, 1.5, np.inf),

@@ -95,3 +95,10 @@ def test_a_default_cut_acts_on_simulations_too(toy, cut, column, limit):
     for cuts, is_held in [(others, True), (OPEN, False)]:
         mock = toy.study(simlib, data=tables, cuts=cuts).simulate(broad)
         assert (abs(mock.columns[column]).max() <= limit) == is_held
+
+
+def test_a_fit_over_15_rest_frame_days_from_its_headers_date_is_dropped(toy):
+    tables = [toy.table(z=redshift(number)) for number in range(4)]
+    for table, days in zip(tables, [-15.2, -14.8, 14.8, 15.2], strict=True):
+        table.meta["PEAKMJD"] = PEAK + days * (1 + Z)
+    assert kept(toy, tables) == [False, True, True, False]
