@@ -139,7 +139,7 @@ class MomentSummary:
         batch, (count, terms) = len(catalogue), self.regressors.shape
         weights = Weights.of(catalogue, self.known)
         sums = weights.sums(self.products)
-        by_regressors, by_contrast = np.split(sums.weights, [terms * terms], axis=2)
+        by_regressors, by_contrast = sums.weights[..., : terms**2], sums.weights[..., terms**2 :]
         blocks = by_regressors.reshape(batch, -1, terms, terms)
         gram = blocks[:, PACKED].swapaxes(2, 3).reshape(batch, 3 * terms, 3 * terms)
         # The first products are those of 1 with each regressor.

@@ -71,6 +71,8 @@ CASES = {
         formula("M", "sigmoid((z - where_z) / 0.03)", M, (0.2, -0.3, 0.3)),
         {"where_z": between(0.15, 0.55)},
     ),
+    "12 nodes": ({"cosmology": {"nodes": 12}}, {}),
+    "24 nodes": ({"cosmology": {"nodes": 24}}, {}),
     "dust, no formula": ({"parameters": {"sigma_int": 0.05}, "scatter": "dust"}, {}),
 }
 
@@ -78,7 +80,10 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_new_parameters_and_the_cosmology_are_nearly_as_well_measured(case):
     content, truth = CASES[case]
-    widths, count = relative_widths(study_with_ages(content, truth, SUPERNOVAE), truth)
+    # An end node rests on a few supernovae, whose scores take many mocks to average.
+    mocks = 300 if "cosmology" in content else 20
+    study = study_with_ages(content, truth, SUPERNOVAE)
+    widths, count = relative_widths(study, truth, mocks=mocks)
     print(f"\n{case}: {count} summaries;", *(f"{n} {ratio:.2f}" for n, ratio in widths.items()))
     # q0 is the plain quantity, which the usual summaries measure as they do without a formula.
     judged = [name for name in widths if name.startswith(JUDGED)]

@@ -64,7 +64,8 @@ class TrippSums(NamedTuple):
 def tripp_sums(catalogue: Catalogue, known: Known, basis: Floats) -> TrippSums:
     device = catalogue.device
     terms = device.terms(kernel.TRIPP, kernel.TRIPP_ROWS, catalogue.rows, known._rows)
-    return TrippSums(*np.split(device.sums(terms, kernel.TRIPP_ROWS, basis), [1, 4], axis=1))
+    sums = device.sums(terms, kernel.TRIPP_ROWS, basis)
+    return TrippSums(weights=sums[:, :1], values=sums[:, 1:4], products=sums[:, 4:])
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,11 @@ class Scores(_Stage):
 
     def sums(self, basis: Floats) -> ScoreSums:
         sums = self._sums(min(self._terms.shape[1], kernel.PULLS), basis)
-        return ScoreSums(*np.split(sums, [kernel.SQUARES, kernel.ROOTS], axis=1))
+        return ScoreSums(
+            products=sums[:, : kernel.SQUARES],
+            squared_pulls=sums[:, kernel.SQUARES : kernel.ROOTS],
+            inverse_errors=sums[:, kernel.ROOTS :],
+        )
 
     def pulls(self) -> Floats:
         """[data set, quantity, supernova]."""
@@ -137,7 +142,8 @@ class Weights(_Stage):
         return cls(terms, known, device)
 
     def sums(self, basis: Floats) -> WeightSums:
-        return WeightSums(*np.split(self._sums(kernel.VALUES, basis), [kernel.WEIGHTED], axis=1))
+        sums = self._sums(kernel.VALUES, basis)
+        return WeightSums(sums[:, : kernel.WEIGHTED], sums[:, kernel.WEIGHTED :])
 
     def matrices(self) -> Floats:
         """[data set, pair, supernova]."""

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import abcsn
 from abcsn.summaries.patterns import FINE, Change, Patterns
+from abcsn_sim.catalogue import Catalogue
 from tests.summaries.information import relative_widths, study_with_ages
 
 HELD = {"Om": 0.3, "alpha": 0.14, "x1_mean": 0, "x1_sigma": 1, "c_mean": 0, "c_sigma": 0.08}
@@ -76,3 +77,51 @@ def test_patterns_are_orthonormal_and_hold_each_change(seed, rank):
     np.testing.assert_allclose(found.T @ found / 50, np.eye(len(patterns)), atol=1e-9)
     np.testing.assert_allclose(found.T @ held, 0, atol=1e-9)
     assert np.linalg.lstsq(np.c_[held, found], shapes.T)[1].sum() < FINE**2 * shapes.size
+
+
+def two_surveys(content, survey, second):
+    """A study of a mock of two surveys at the same redshifts, of which the second has more keys."""
+    surveys = [survey | {"name": "a"}, survey | {"name": "b"} | second]
+    maker = abcsn.Study(content | {"survey": [s | {"supernovae": 60} for s in surveys]})
+    data = maker.simulate(seed=1).columns
+    surveys = [s | {"data": data, "where": {"SURVEY": s["name"]}} for s in surveys]
+    return abcsn.Study(content | {"survey": surveys})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {},
+        {"cosmology": {"nodes": 14}},
+        {"cosmology": {"expansion": "sqrt(Om * (1 + z)**3 + (1 - Om) * (1 + 2 * step(z, 0.3)))"}},
+    ],
+)
+def test_a_hubble_diagrams_summaries_keep_the_chi2_between_any_two_models(content, rng):
+    study = two_surveys({"level": "distance"} | content, {}, {"parameters": {"offset": "free"}})
+    problem = study.problem
+    moduli = problem.diagram.expected(problem.parameters.expand(problem.prior.draw(20, rng)))
+    with study.simulator(1) as simulate:
+        features = simulate.supernovae.summary(Catalogue.of_distances(moduli))
+    weights, change = 1 / problem.diagram.variance, np.diff(moduli, axis=0)
+    chi2 = change**2 @ weights - (change @ weights) ** 2 / weights.sum()
+    np.testing.assert_allclose((np.diff(features, axis=0) ** 2).sum(axis=1), chi2, rtol=0.005)
+    assert features.shape[1] <= 8 + len(study.priors) + 2
+
+
+@pytest.mark.parametrize(
+    ("content", "survey"),
+    [
+        ({"level": "catalogue"}, {}),
+        ({"level": "light-curve", "model": {"source": "builtin"}}, {"cadence": "des"}),
+    ],
+)
+def test_a_surveys_offset_moves_its_own_feature_by_that_much(content, survey):
+    survey = survey | {"selection": "none"}
+    study = two_surveys(content | {"parameters": HELD}, survey, {"parameters": {"offset": "free"}})
+    with study.simulator(1) as simulate:
+        low, high = (simulate(np.full((30, 1), v), np.random.default_rng(1)) for v in (-0.1, 0.1))
+        change = (high - low)[
+            :, simulate.names.index("mean Hubble residual, pattern 1 of b.offset")
+        ]
+    # The pattern has an rms of 1, and the change, of 0.2 in half of the sample, has one of 0.1.
+    assert abs(change.mean()) == pytest.approx(0.1, rel=0.1)
