@@ -40,6 +40,7 @@ nav:
       - A posterior from your data: tutorials/own-data.md
       - Comparing with likelihood fits: tutorials/comparison.md
       - Your own simulator: tutorials/own-simulator.md
+  - Extending: extending.md
   - Reference:
       - Commands: usage.md
       - Results: results.md

@@ -31,7 +31,10 @@ def draw_truth(rng):
 
 
 def brute_force_survey(truth, z, errors, rng):
-    """Measured (mB, x1, c) of one supernova at each redshift, and whether it is selected."""
+    """Measured (mB, x1, c) of one supernova at each redshift, and whether it is selected.
+
+    The truth may also have a drift of M, `delta`, and its own `m50`.
+    """
     t, count = truth, len(z)
     grid = np.geomspace(z.min() / 1.01, z.max() * 1.01, 400)
     cosmology = FlatwCDM(H0=70, Om0=t["Om"], w0=t["w"])
@@ -42,9 +45,10 @@ def brute_force_survey(truth, z, errors, rng):
     scatter = (
         rng.normal(0, t["sigma_int"], count) + rng.normal(0, velocity) + rng.normal(0, 0.055 * z)
     )
-    true = np.column_stack([mu + t["M"] - t["alpha"] * x1 + t["beta"] * c + scatter, x1, c])
+    M = t["M"] + t.get("delta", 0) * z / (1 + z)
+    true = np.column_stack([mu + M - t["alpha"] * x1 + t["beta"] * c + scatter, x1, c])
     measured = true + errors * rng.multivariate_normal(np.zeros(3), CORRELATION, count)
-    chance = ndtr((SELECTION["m50"] - measured[:, 0]) / SELECTION["width"])
+    chance = ndtr((t.get("m50", SELECTION["m50"]) - measured[:, 0]) / SELECTION["width"])
     return measured, rng.random(count) < chance
 
 
