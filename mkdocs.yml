@@ -46,7 +46,9 @@ nav:
       - Results: results.md
       - The study file: study.md
       - Populations: populations.md
+      - Your own cosmology: cosmology.md
       - Surveys: surveys.md
+      - Nature and contaminants: nature.md
       - Other probes: probes.md
       - Selection studies: selection.md
       - Fitting light curves: fitting.md

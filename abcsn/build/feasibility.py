@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _SNANA_COLUMNS = ("CIDint", "CUTFLAG_SNANA", "zHDERR", "biasCor_mu")
 _LEAST_CHANCE = 1e-9
 _MODEL_ERROR = 0.1  # mag by which a fit may misjudge the true peak, beside its own error
+_CONTAMINANT_ERROR = 0.5  # the same for what may be a contaminant, which SALT does not describe
 
 
 def check_surveys(problem: Problem) -> list[str]:
@@ -145,7 +146,8 @@ def _brightest(survey: Survey, band: str | None, data: Supernovae) -> Floats:
     fits = {name: data[name] for name in ("mB", "x1", "c")}
     place = {"z": survey.sites.z, "t0": np.zeros(1), "mwebv": np.nan_to_num(survey.sites.mwebv)}
     peak = peak_in_band(survey.tables, survey.cadence.index(band), fits | place)
-    return np.asarray(peak - 3 * np.hypot(data["mB_err"], _MODEL_ERROR))
+    error = _MODEL_ERROR if survey.templates is None else _CONTAMINANT_ERROR
+    return np.asarray(peak - 3 * np.hypot(data["mB_err"], error))
 
 
 def _check_observable(survey: LightCurveSurvey, data: Supernovae) -> None:

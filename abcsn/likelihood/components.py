@@ -59,10 +59,8 @@ class Mixture:
     def components(self, values: Values, backend: Backend) -> Components:
         xp, sample = backend.xp, self.sample
         z_weight, z, modulus, cell_variance = self._redshifts(values, xp)
-        observed = self.model.population(sample, values, xp)
-        grey = sample.line_of_sight_variance(observed["sigma_v"], observed["sigma_lens"])
-        at_nodes = self.model.population(sample, values, xp, z) if len(sample.true_z) else observed
-        host_weight, p = self._by_host(at_nodes, values, xp)
+        grey = sample.line_of_sight_variance(*self.model.line_of_sight(sample, values, xp))
+        host_weight, p = self._by_host(self.model.population(sample, values, xp, z), values, xp)
 
         x1_weight, x1, x1_variance = _along(_X1, _shape(p, "x1"), xp)
         c_weight, c, c_variance = _along(_C, _shape(p, "c"), xp)

@@ -8,14 +8,13 @@ import pytest
 from scipy import stats
 
 import abcsn
-from abcsn.likelihood import tripp
 from abcsn.likelihood.samplers import sample
 from abcsn.likelihood.samplers.interrupts import interrupt_delayed
 from abcsn.likelihood.samplers.target import Space, Target
-from abcsn.mocks import bias
 from abcsn.runs.evaluations import Evaluations
 from abcsn.runs.folder import Folder
 from abcsn_sim.levels import survey as surveys
+from abcsn_sim.model import tripp
 from tests.likelihood.test_hierarchical import mocked
 
 HELD = {"alpha": 0.14, "beta": 3.1, "x1_mean": 0, "x1_sigma": 1, "c_mean": 0, "c_sigma": 0.08}
@@ -103,7 +102,8 @@ def test_a_method_resumes(study, work, tmp_path, monkeypatch, method, kind):
 def test_a_changed_likelihood_is_refused_and_the_folder_left(study, work, tmp_path, monkeypatch):
     study.run("chi2", sampler="anneal", out=tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.npz")}
-    monkeypatch.setattr(tripp, "tripp_factors", lambda *args: 1.01 * bias.tripp_factors(*args))
+    usual = tripp.tripp_factors
+    monkeypatch.setattr(tripp, "tripp_factors", lambda *args: 1.01 * usual(*args))
     with pytest.raises(abcsn.InputError, match="has changed"):
         study.run("chi2", sampler="anneal", out=tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.npz")} == before

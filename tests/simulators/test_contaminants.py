@@ -143,7 +143,6 @@ def test_selection_acts_on_their_own_peaks(selection):
     assert 20.9 < max(peaks) < 21.002
 
 
-@pytest.mark.xfail(strict=True, reason="the check trusts SALT to give a contaminant's peak")
 def test_a_study_accepts_its_own_mock_under_a_sharp_selection(data):
     files = sorted((data / "core_collapse").glob("*.SED.gz"))
     model = {"source": "salt3", "contaminant": [{"template": f, "sigma": 0.8} for f in files]}

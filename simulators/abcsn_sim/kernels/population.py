@@ -49,11 +49,12 @@ def quantity(populations: Populations, site: Site, name: int) -> float:
     row = populations.row[site.host, name]
     if row == names.CONSTANT:
         return float(populations.constant[site.simulation, site.host, name])
-    value = populations.varying[row, site.simulation, site.supernova, site.knot]
-    if site.fraction > 0:
-        above = populations.varying[row, site.simulation, site.supernova, site.knot + 1]
-        value += site.fraction * (above - value)
-    return float(value)
+    if row < len(populations.varying):
+        return float(populations.varying[row, site.simulation, site.supernova])
+    row -= len(populations.varying)
+    below = populations.by_true_z[row, site.knot, site.simulation, site.supernova]
+    above = populations.by_true_z[row, site.knot + 1, site.simulation, site.supernova]
+    return float(below + site.fraction * (above - below))
 
 
 @inlined
@@ -103,9 +104,9 @@ def _grid_modulus(populations: Populations, s: int, z: float) -> float:
 @inlined
 def _knot_below(populations: Populations, i: int, position: float, z: float) -> tuple[int, float]:
     """The knot below a true redshift at this `position` among the quantiles, and how far above."""
-    knots = populations.varying.shape[3]
-    if knots == 1:
+    if not len(populations.by_true_z):
         return 0, 0.0
+    knots = populations.by_true_z.shape[1]
     knot = min(max(int(position) // names.QUANTILES_PER_KNOT, 0), knots - 2)
     below = populations.true_z[i, knot * names.QUANTILES_PER_KNOT]
     above = populations.true_z[i, (knot + 1) * names.QUANTILES_PER_KNOT]

@@ -30,8 +30,10 @@ class Populations(NamedTuple):
     modulus: Floats  # [simulation, supernova] at those redshifts, with any systematic errors
     sight_variance: Floats  # [simulation, supernova], from velocities and lensing
     constant: Floats  # [simulation, kind of host, quantity]
-    row: Ints  # [kind of host, quantity]: its row in `varying`, or CONSTANT
-    varying: Floats  # [row, simulation, supernova, knot in true redshift]
+    # [kind of host, quantity]: CONSTANT, or its row in `varying` and then on in `by_true_z`
+    row: Ints
+    varying: Floats  # [row, simulation, supernova]
+    by_true_z: Floats  # [row, knot, simulation, supernova]; no rows if redshifts are exact
     x1_range: tuple[float, float]
     c_range: tuple[float, float]
     true_z: Floats  # [supernova, quantile]; empty if redshifts are exact

@@ -1,11 +1,10 @@
 """A model's population, packed into the arrays that kernels read."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from abcsn_sim.arrays import Bools, Floats
+from abcsn_sim.arrays import Bools, Floats, Ints
 from abcsn_sim.kernels import population_layout as names
 from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.model.model import Model, Population, has_two_kinds, in_massive_hosts
@@ -51,23 +50,25 @@ def populations_at(
 ) -> Populations:
     """`systematics` [simulation, supernova] are added to the magnitudes."""
     modulus = model.modulus(sample, values) + systematics
-    population = model.population(sample, values)
-    sight_variance = sample.line_of_sight_variance(population["sigma_v"], population["sigma_lens"])
+    sigma_v, sigma_lens = model.line_of_sight(sample, values)
+    sight_variance = sample.line_of_sight_variance(sigma_v, sigma_lens)
 
     log_z: Floats = np.zeros(2)
-    grid_modulus: Floats = np.empty((0, 0))
+    grid_modulus: Floats = np.empty((len(modulus), 0))
+    knots = None
     if len(sample.true_z):
         log_z, distances = sample.true_z_grid
         grid_modulus = model.cosmology.modulus(distances, values, np)
-        knots = sample.true_z.T[:: names.QUANTILES_PER_KNOT, None]
-        population = model.population(sample, values, z=knots)
+        knots = np.ascontiguousarray(sample.true_z.T[:: names.QUANTILES_PER_KNOT, None])
+    population = model.population(sample, values, z=knots)
+    constant, row, varying, by_true_z = _tabulated(population, modulus.shape)
 
-    constant, row, varying = _tabulated(population, modulus.shape)
-    defined = _is_finite(constant) & _is_finite(varying.swapaxes(0, 1))
-    if len(grid_modulus):
-        defined &= _is_finite(grid_modulus)
-    if model.formulas.keys() & {"sigma_v", "sigma_lens"}:
-        defined &= np.isfinite(sight_variance).all(axis=-1)
+    defined = np.isfinite(grid_modulus).all(axis=1)
+    if model.formulas:
+        defined &= np.isfinite(constant).all(axis=(1, 2)) & np.isfinite(sight_variance).all(axis=-1)
+        defined &= np.isfinite(varying).all(axis=(0, 2)) & np.isfinite(by_true_z).all(
+            axis=(0, 1, 3)
+        )
     modulus[~defined] = np.nan
     x1_range, c_range = (model.bounds.get(name, _UNBOUNDED) for name in ("x1", "c"))
     return Populations(
@@ -77,6 +78,7 @@ def populations_at(
         constant=constant,
         row=row,
         varying=varying,
+        by_true_z=by_true_z,
         x1_range=(float(x1_range[0]), float(x1_range[1])),
         c_range=(float(c_range[0]), float(c_range[1])),
         true_z=sample.true_z,
@@ -94,33 +96,46 @@ def is_impossible(populations: Populations) -> Bools:
     return np.asarray(~np.isfinite(populations.modulus.sum(axis=1)))
 
 
-def _tabulated(population: Population, shape: tuple[int, ...]) -> tuple[Floats, Any, Floats]:
-    """`constant`, `row` and `varying` of `Populations`, for [simulation, supernova] = `shape`."""
-    constant = np.zeros((shape[0], 2, names.QUANTITIES))
-    row = np.full((2, names.QUANTITIES), names.CONSTANT)
-    rows: dict[int, tuple[int, Floats]] = {}  # by id, so that both kinds of host share a row
+def _tabulated(
+    population: Population, shape: tuple[int, ...]
+) -> tuple[Floats, Ints, Floats, Floats]:
+    """`constant`, `row`, `varying` and `by_true_z`, for [simulation, supernova] = `shape`."""
     kinds = {names.LOW_MASS_HOST: population}
     if has_two_kinds(population):
         kinds[names.MASSIVE_HOST] = in_massive_hosts(population)
-    for host, quantities in kinds.items():
-        for name in quantities.keys() & _PLACES.keys():
-            value = quantities[name]
-            for place in _PLACES[name]:
-                if value.ndim < 3 and value.shape[-1:] in ((), (1,)):
-                    constant[:, host, place] = value.reshape(-1)
-                else:
-                    row[host, place] = rows.setdefault(id(value), (len(rows), value))[0]
+    placed = [
+        (host, place, value)
+        for host, quantities in kinds.items()
+        for name, value in quantities.items()
+        for place in _PLACES.get(name, ())
+    ]
+    # By id, so that both kinds of host share an array that is the same for them.
+    arrays = {id(value): value for _, _, value in placed if not _is_constant(value)}
+    varying = [value for value in arrays.values() if value.ndim < 3]
+    by_true_z = [value for value in arrays.values() if value.ndim == 3]
+    row_of = {id(value): row for row, value in enumerate([*varying, *by_true_z])}
 
-    knots = max((len(value) for _, value in rows.values() if value.ndim == 3), default=1)
-    varying = np.empty((len(rows), *shape, knots))
-    for index, value in rows.values():
-        np.moveaxis(varying[index], -1, 0)[...] = value
-    return constant, row, varying
+    constant = np.zeros((shape[0], 2, names.QUANTITIES))
+    rows = np.full((2, names.QUANTITIES), names.CONSTANT)
+    for host, place, value in placed:
+        if id(value) in row_of:
+            rows[host, place] = row_of[id(value)]
+        else:
+            constant[:, host, place] = value.reshape(-1)
+    knots = len(by_true_z[0]) if by_true_z else 0
+    return constant, rows, _stacked(varying, shape), _stacked(by_true_z, (knots, *shape))
 
 
-def _is_finite(by_simulation: Floats) -> Bools:
-    axes = tuple(range(1, by_simulation.ndim))
-    return np.asarray(np.isfinite(by_simulation).all(axis=axes))
+def _is_constant(value: Floats) -> bool:
+    """Whether it is the same for all of a simulation's supernovae."""
+    return value.ndim < 3 and value.shape[-1:] in ((), (1,))
+
+
+def _stacked(arrays: list[Floats], shape: tuple[int, ...]) -> Floats:
+    stack = np.empty((len(arrays), *shape))
+    for row, array in enumerate(arrays):
+        stack[row] = array
+    return stack
 
 
 def _in_full(array: Floats, shape: tuple[int, ...]) -> Floats:

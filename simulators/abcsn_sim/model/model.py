@@ -79,6 +79,11 @@ class Model:
             return 0.0
         return _Variables(self.formulas, sample, values, sample.z, xp)["offset"]
 
+    def line_of_sight(self, sample: Sample, values: Parameters, xp: Any = np) -> tuple[Any, Any]:
+        """`sigma_v` and `sigma_lens`, which read the observed redshifts."""
+        variables = _Variables(self.formulas, sample, values, sample.z, xp)
+        return variables["sigma_v"], variables["sigma_lens"]
+
     def unbounded(self, name: str, sample: Sample, values: Parameters) -> Any:
         """What the formula for `name` gives, before it is held within its physical bounds."""
         return _Variables(self.formulas, sample, values, sample.z, np).evaluate(name)
