@@ -203,16 +203,9 @@ class Study:
             seed: Replaces the study's seed.
             cosmology: An astropy cosmology, whose distances and H0 are then the true ones.
         """
-        study = self.with_true_cosmology(cosmology)
+        study = with_true_cosmology(self, cosmology)
         problem = study.mock_problem
         return make_mock(problem, study.truth(values), running.seed_and_budget(problem, seed)[0])
-
-    def with_true_cosmology(self, cosmology: Any) -> Self:
-        """A copy whose mocks have this astropy cosmology, if it is not None. Runs are unchanged."""
-        study = copy(self)
-        if cosmology is not None:
-            study.mock_problem = in_astropy_cosmology(self.mock_problem, cosmology)
-        return study
 
     @contextmanager
     def simulator(
@@ -268,3 +261,12 @@ class Study:
         problem = running.prepared(self.problem, method)
         with running.open_context(problem, workers=1) as context:
             return method.likelihood(problem, context).terms
+
+
+def with_true_cosmology(study: Study, cosmology: Any) -> Study:
+    """For mocks alone: a copy whose truth is this astropy cosmology, unless that is None."""
+    if cosmology is None:
+        return study
+    changed = copy(study)
+    changed.mock_problem = in_astropy_cosmology(study.mock_problem, cosmology)
+    return changed

@@ -30,7 +30,7 @@ from abcsn.mocks.drawing import exposure, search_for
 from abcsn.mocks.standardisation import Standardisation
 from abcsn.runs.folder import Folder, claimed
 from abcsn.runs.journal import kept
-from abcsn.study import Study
+from abcsn.study import Study, with_true_cosmology
 from abcsn.surveys import FittedSurvey
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
@@ -113,12 +113,12 @@ def selection_study(
         raise InputError(f"{origin}: the distance level has no selection to study")
     seed, values = seed_and_budget(study.problem, seed)[0], dict(values or {})
     sizes = whole_number("bins", bins, 2, 100), whole_number("draws", draws, 100, 1_000_000)
-    study = study.with_true_cosmology(cosmology)
+    study = with_true_cosmology(study, cosmology)
     truth, (setting, tried) = study.truth(values), sweep or (None, ())
     if setting is not None:
         check_sweep(study, setting, tried, values)
     variants = [swept(study, setting, value) for value in tried] if setting else []
-    variants = [variant.with_true_cosmology(cosmology) for variant in variants]
+    variants = [with_true_cosmology(variant, cosmology) for variant in variants]
     identity = study.identity | {"job": "selection", "seed": seed, "truth": truth, "sizes": sizes}
     identity["sweep"] = [setting, [variant.identity for variant in variants]]
     if cosmology is not None:
