@@ -8,7 +8,7 @@ from astropy.cosmology import w0waCDM
 from abcsn_sim.model.cosmology import Distances
 from abcsn_sim.sed.bands import load_band
 from abcsn_sim.sed.sources import named_model
-from benchmarks import references
+from tests.references import sncosmo_curves
 
 
 def worst_distance_error(rng, count=300):
@@ -31,15 +31,15 @@ def main():
     bands = [load_band(f"des{band}") for band in "griz"]
     for name in options.sources:
         model, rng = named_model(name), np.random.default_rng(0)
-        errors = references.flux_errors(model, bands, options.fluxes, rng)
+        errors = sncosmo_curves.flux_errors(model, bands, options.fluxes, rng)
         print(f"{name} fluxes: worst {errors.max():.3%} of peak, median {np.median(errors):.4%}")
-        binned = references.magnitude_errors(model, bands, np.linspace(0.01, 1.2, 25), 40, rng)
+        binned = sncosmo_curves.magnitude_errors(model, bands, np.linspace(0.01, 1.2, 25), 40, rng)
         print(
             f"{name} means by redshift and band: worst {1000 * np.nanmax(np.abs(binned)):.3f} mmag"
         )
         if not options.fits:
             continue
-        signal, shifts, widths, unsettled = references.fit_differences(
+        signal, shifts, widths, unsettled = sncosmo_curves.fit_differences(
             model, bands, options.fits, rng
         )
         worst, bright = shifts.max(axis=1), signal > 30

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import abcsn
-from benchmarks import exact
+from tests.references import exact
 
 DRIFT = {
     "M": "M0 + delta * z / (1 + z)",

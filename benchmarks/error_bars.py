@@ -2,16 +2,15 @@
 
 import argparse
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from astropy.cosmology import FlatwCDM
 from scipy import stats
-from scipy.special import ndtr, ndtri
 
 import abcsn
-from benchmarks import exact, flawed
+from tests.references import exact, flawed
+from tests.references.wrong_error_bars import overconfident, returning_the_prior
 
 
 def mock_study(folder, count, rng, **selection):
@@ -19,24 +18,6 @@ def mock_study(folder, count, rng, **selection):
     content = exact.study_content("mock.txt")
     content["survey"][0]["selection"] = {"probit": exact.SELECTION | selection}
     return abcsn.Study(content, folder)
-
-
-def overconfident(calibration, factor=0.7):
-    """The same posteriors, squeezed in normal scores."""
-    rank = ndtr(ndtri(calibration.rank.clip(1e-5, 1 - 1e-5)) / factor)
-    return replace(calibration, rank=rank, sd=factor * calibration.sd)
-
-
-def returning_the_prior(calibration, priors):
-    def each(describe):
-        columns = [
-            describe(prior, truth)
-            for prior, truth in zip(priors.values(), calibration.truth.T, strict=True)
-        ]
-        return np.broadcast_to(np.transpose(columns), calibration.truth.shape)
-
-    rank, mean = each(lambda prior, truth: prior.cdf(truth)), each(lambda prior, _: prior.mean())
-    return replace(calibration, rank=rank, mean=mean, sd=each(lambda prior, _: prior.std()))
 
 
 def coverage(folder, options):

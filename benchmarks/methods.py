@@ -13,8 +13,8 @@ from scipy import stats
 import abcsn
 from abcsn.likelihood.samplers.convergence import effective_size
 from abcsn_sim.model.cosmology import Distances
-from benchmarks import exact
 from benchmarks.speed import microseconds_each, on_one_core
+from tests.references import exact
 
 
 def against_exact(folder, options):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import abcsn
-from benchmarks import exact
+from tests.references import exact
 
 # pyabc's adaptive distance on learned summaries, at a small and a large population.
 PYABC = [{"engine": "pyabc", "summaries": "compressed", "population": size} for size in (300, 1000)]

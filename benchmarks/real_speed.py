@@ -16,30 +16,34 @@ from astropy.table import Table
 import abcsn
 from abcsn.io.bands import load_bands
 from abcsn_sim.sed.sources import named_model
-from benchmarks import references
 from benchmarks.speed import BANDS, TIMES, microseconds_each, on_one_core, sncosmo_visits
+from tests.references import sncosmo_curves
 
 ZERO_POINT_ERROR = 0.01
 DES = load_bands("des", "griz")
 
 
 def time_sncosmo(source, scatter, rng, count=50):
-    supernovae = references.typical_supernovae(rng.uniform(0.1, 0.7, count), np.zeros(count), rng)
-    visits, fitted = sncosmo_visits(list(DES.values())), references.sncosmo_model(source)
-    effect = sncosmo.F99Dust() if scatter == "dust" else references.scatter_effect(source, "G10", 0)
-    model = references.sncosmo_model(source)
+    supernovae = sncosmo_curves.typical_supernovae(
+        rng.uniform(0.1, 0.7, count), np.zeros(count), rng
+    )
+    visits, fitted = sncosmo_visits(list(DES.values())), sncosmo_curves.sncosmo_model(source)
+    effect = (
+        sncosmo.F99Dust() if scatter == "dust" else sncosmo_curves.scatter_effect(source, "G10", 0)
+    )
+    model = sncosmo_curves.sncosmo_model(source)
     model.add_effect(effect, "host", "rest")
 
     def job():
         for i in range(count):
-            truth = references.sncosmo_parameters(supernovae, i)
+            truth = sncosmo_curves.sncosmo_parameters(supernovae, i)
             model.effects[-1]._seed = i
             truth |= {"hostebv": rng.exponential(0.1)} if scatter == "dust" else {}
             (data,) = sncosmo.realize_lcs(visits, model, [truth])
             data["zp"] += rng.normal(0, ZERO_POINT_ERROR, 4)[BANDS]
             fitted.set(z=truth["z"], mwebv=truth["mwebv"], x1=0, c=0)
             with suppress(sncosmo.fitting.DataQualityError):  # too faint to start a fit
-                sncosmo.fit_lc(data, fitted, references.FITTED, modelcov=True, minsnr=3)
+                sncosmo.fit_lc(data, fitted, sncosmo_curves.FITTED, modelcov=True, minsnr=3)
 
     return microseconds_each(job, count, 1)
 
@@ -79,7 +83,7 @@ def time_fits(folder, source, count=10_000, looped=100):
     curves = sncosmo.read_snana_fits(*(str(folder / f"sn/sn_{n}.FITS") for n in ("HEAD", "PHOT")))
     reading, model = (
         time.perf_counter() - start,
-        references.sncosmo_model(named_model(source).source),
+        sncosmo_curves.sncosmo_model(named_model(source).source),
     )
     start = time.perf_counter()
     for curve in curves[:: count // looped]:
@@ -87,7 +91,7 @@ def time_fits(folder, source, count=10_000, looped=100):
         data.update({"flux": curve["FLUXCAL"], "fluxerr": curve["FLUXCALERR"]})
         data["zp"], data["zpsys"] = 27.5, "ab"
         model.set(z=curve.meta["REDSHIFT_HELIO"], mwebv=curve.meta["MWEBV"], x1=0, c=0)
-        sncosmo.fit_lc(data, model, references.FITTED, modelcov=True, phase_range=(-15, 45))
+        sncosmo.fit_lc(data, model, sncosmo_curves.FITTED, modelcov=True, phase_range=(-15, 45))
     return reading + (time.perf_counter() - start) * count / looped, ours
 
 

@@ -22,7 +22,12 @@ from abcsn_sim.sed.tables import build_tables
 from abcsn_sim.survey.cadence import Cadence, CadenceEntry
 from abcsn_sim.survey.photometry import observe_supernovae
 from abcsn_sim.survey.presets import PRESETS
-from benchmarks.references import FITTED, sncosmo_model, sncosmo_parameters, typical_supernovae
+from tests.references.sncosmo_curves import (
+    FITTED,
+    sncosmo_model,
+    sncosmo_parameters,
+    typical_supernovae,
+)
 
 # Sixty epochs in griz, all inside the fitted phases at every redshift from 0.1 to 0.7.
 TIMES, BANDS = np.linspace(-14, 47, 60), np.arange(60) % 4

@@ -11,9 +11,9 @@ import sncosmo
 import abcsn
 from abcsn.io.bands import load_bands
 from abcsn_sim.sed.sources import named_model
-from benchmarks import references
 from benchmarks.features import inputs
 from benchmarks.methods import usual_script
+from tests.references import sncosmo_curves
 
 
 def _survey(cadence):
@@ -21,18 +21,20 @@ def _survey(cadence):
     for label, band in load_bands("lsst", set(visits["band"])).items():
         sncosmo.register(band, f"peer{label}", force=True)
     visits["band"] = [f"peer{label}" for label in visits["band"]]
-    return visits, references.sncosmo_model(named_model("builtin").source)
+    return visits, sncosmo_curves.sncosmo_model(named_model("builtin").source)
 
 
 def sncosmo_fits(cadence, count, part=8):
     (visits, model), rng = _survey(cadence), np.random.default_rng(0)
-    drawn = references.typical_supernovae(rng.uniform(0.2, 0.4, part), np.full(part, 60050), rng)
-    truths = [references.sncosmo_parameters(drawn, i) for i in range(part)]
+    drawn = sncosmo_curves.typical_supernovae(
+        rng.uniform(0.2, 0.4, part), np.full(part, 60050), rng
+    )
+    truths = [sncosmo_curves.sncosmo_parameters(drawn, i) for i in range(part)]
     curves, start = sncosmo.realize_lcs(visits, model, truths), time.perf_counter()
     for data in curves:
         model.set(z=data.meta["z"], mwebv=data.meta["mwebv"], x1=0, c=0)
         with warnings.catch_warnings(action="ignore"), suppress(RuntimeError):
-            sncosmo.fit_lc(data, model, references.FITTED, modelcov=True, phase_range=(-15, 45))
+            sncosmo.fit_lc(data, model, sncosmo_curves.FITTED, modelcov=True, phase_range=(-15, 45))
     return (time.perf_counter() - start) * count / part
 
 

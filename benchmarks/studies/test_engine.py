@@ -3,9 +3,10 @@ import pytest
 from scipy import stats
 
 import abcsn
-from benchmarks import probes, sbibm
+from benchmarks import sbibm
 from tests.inference.test_options import OBSERVED, UNIT, assert_near_exact, noisy
 from tests.inference.test_smc import assert_matches
+from tests.references import probes
 
 
 def test_two_moons_are_thin_curved_and_of_equal_mass(rng):

@@ -5,19 +5,17 @@ import pytest
 from scipy import stats
 
 import abcsn
-from benchmarks import flawed
-from benchmarks.error_bars import overconfident, returning_the_prior
+from tests.references import flawed
+from tests.references.wrong_error_bars import (
+    overconfident,
+    returning_the_prior,
+    small_distance_study,
+)
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("calibration")
-    abcsn.Study({"level": "distance", "survey": {"supernovae": 100}}).simulate().write(
-        folder / "m.fitres"
-    )
-    return abcsn.Study(
-        {"level": "distance", "survey": {"data": "m.fitres"}, "abc": {"simulations": 700}}, folder
-    )
+    return small_distance_study(tmp_path_factory.mktemp("calibration"))
 
 
 @pytest.fixture(scope="module")

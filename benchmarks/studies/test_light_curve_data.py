@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import abcsn
-from benchmarks import refits
+from tests.references import refits
 from tests.study.test_surveys_in_full import BASE, DES, study
 
 

@@ -10,9 +10,9 @@ import pytest
 
 import abcsn
 from abcsn.likelihood.term import Backend
-from benchmarks import exact, published
 from tests.analyses.test_comparison import diagram_study
 from tests.likelihood.test_hierarchical import CUTS, PROBIT, mocked, pulls_at, target_of
+from tests.references import exact, published
 
 
 def test_selection_on_a_peak_is_calibrated_from_light_curves(tmp_path):

@@ -8,8 +8,8 @@ import pytest
 from astropy.cosmology import FlatLambdaCDM
 
 import abcsn
-from benchmarks import exact
 from benchmarks.error_bars import mock_study
+from tests.references import exact
 
 
 def test_catalogue_level_matches_the_exact_posterior(tmp_path, rng):

@@ -7,9 +7,9 @@ from scipy import stats
 import abcsn
 from abcsn.likelihood.samplers import sample
 from abcsn.likelihood.samplers.target import Space, Target
-from benchmarks import published
 from tests.likelihood.test_hierarchical import mocked
 from tests.likelihood.test_resuming import HELD, Work, gaussian_draws
+from tests.references import published
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,11 @@ from scipy import stats
 
 import abcsn
 from abcsn.analyses.calibration import Calibration
-from benchmarks.error_bars import overconfident, returning_the_prior
+from tests.references.wrong_error_bars import (
+    overconfident,
+    returning_the_prior,
+    small_distance_study,
+)
 
 PRIOR = {"a": stats.norm()}
 
@@ -18,13 +22,7 @@ def noisy(theta, rng):
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("calibration")
-    abcsn.Study({"level": "distance", "survey": {"supernovae": 100}}).simulate().write(
-        folder / "m.fitres"
-    )
-    return abcsn.Study(
-        {"level": "distance", "survey": {"data": "m.fitres"}, "abc": {"simulations": 700}}, folder
-    )
+    return small_distance_study(tmp_path_factory.mktemp("calibration"))
 
 
 @pytest.fixture(scope="module")

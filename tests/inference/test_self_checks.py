@@ -11,7 +11,7 @@ from abcsn.inference.history import Simulations
 from abcsn.inference.mixture import Mixture
 from abcsn.inference.tempering import equally_weighted, sample_weighted
 from abcsn.inference.twins import first_twins, shared_variance, with_twins
-from benchmarks.known.development import PROBLEMS
+from tests.references.known.development import PROBLEMS
 
 
 def solved(name, budget):

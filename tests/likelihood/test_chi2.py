@@ -10,7 +10,7 @@ from abcsn.likelihood.hubble import hubble_term
 from abcsn.likelihood.term import NUMPY
 from abcsn_sim.levels.distance import HubbleDiagram
 from abcsn_sim.model.sample import Sample
-from benchmarks import published
+from tests.references import published
 
 COUNT = 40
 RNG = np.random.default_rng(5)

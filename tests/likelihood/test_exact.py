@@ -4,7 +4,7 @@ from astropy.cosmology import FlatwCDM
 from scipy import integrate, stats
 
 import abcsn
-from benchmarks import exact
+from tests.references import exact
 
 
 def test_closed_form_matches_scipy_and_numerical_normalisation(catalogue, rng):

@@ -6,7 +6,7 @@ from scipy import integrate
 import abcsn
 from abcsn.io.bao import read_bao
 from abcsn_sim.model.standard_rulers import Bao, shift_parameters
-from benchmarks import probes
+from tests.references import probes
 
 COSMOLOGY = {"Om": 0.35, "w": -0.8, "wa": -0.5, "Ok": 0.05, "H0": 68.0, "Obh2": 0.022, "rd_h": 99.0}
 VALUES = {name: np.array([value]) for name, value in COSMOLOGY.items()}

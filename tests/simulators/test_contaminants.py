@@ -15,7 +15,7 @@ from abcsn.io.light_curves import read_light_curves
 from abcsn.io.time_series import read_time_series
 from abcsn_sim.sed.bands import load_band
 from abcsn_sim.survey.presets import PRESETS
-from benchmarks import references
+from tests.references import sncosmo_curves
 
 BANDS = {label: load_band(name) for label, name in PRESETS["des"].bands.items()}
 SURVEY = {"cadence": "des", "selection": "none", "supernovae": 40, "redshifts": [0.1, 0.2]}
@@ -54,7 +54,7 @@ def study(contaminants, parameters=None, scatter="grey", **survey):
 
 def true_model(source, columns, i):
     """The source at its own luminosity, in the mock's cosmology."""
-    model, z = references.sncosmo_model(source), columns["zHEL"][i]
+    model, z = sncosmo_curves.sncosmo_model(source), columns["zHEL"][i]
     peak = b_peak(source)
     dimming = 10 ** (-0.4 * FlatLambdaCDM(70, 0.3).distmod(z).value)
     model.set(z=z, t0=columns["SIM_PKMJD"][i] - peak * (1 + z), mwebv=columns["MWEBV"][i])

@@ -14,7 +14,7 @@ from abcsn_sim.sed.bands import load_band
 from abcsn_sim.sed.builtin import builtin_source
 from abcsn_sim.sed.salt_form import PHASES, SaltForm, stretch_derivative
 from abcsn_sim.survey.presets import PRESETS
-from benchmarks import references
+from tests.references import sncosmo_curves
 
 BANDS = {label: load_band(name) for label, name in PRESETS["des"].bands.items()}
 SURVEY = {"cadence": "des", "selection": "none", "supernovae": 30, "redshifts": [0.25, 0.35]}
@@ -35,8 +35,8 @@ def study(model, scatter="grey", **survey):
 def true_model(source, columns, i, mag_offset=0.0):
     names = {"z": "zHEL", "t0": "SIM_PKMJD", "mB": "SIM_mB", "x1": "SIM_x1", "c": "SIM_c"}
     truth = {name: columns[column] for name, column in (names | {"mwebv": "MWEBV"}).items()}
-    model = references.sncosmo_model(source)
-    model.set(**references.sncosmo_parameters(truth, i, mag_offset))
+    model = sncosmo_curves.sncosmo_model(source)
+    model.set(**sncosmo_curves.sncosmo_parameters(truth, i, mag_offset))
     return model
 
 
@@ -63,7 +63,7 @@ def test_a_mock_is_sncosmos_fit_of_sncosmos_fluxes(pair, request, tmp_path):
         pulls += list((data["flux"] - exact) / data["fluxerr"])
         fitted = [band.wave_eff / (1 + columns["zHEL"][i]) < 8000 for band in data["band"]]
         place = columns["zHEL"][i], columns["MWEBV"][i]
-        if i < 4 and (fit := references.converged_fit(data[fitted], fitter, *place)):
+        if i < 4 and (fit := sncosmo_curves.converged_fit(data[fitted], fitter, *place)):
             values, errors = fit
             misses.append(([columns[n][i] for n in ("mB", "x1", "c", "PKMJD")] - values) / errors)
     assert abs(np.mean(pulls)) < 0.2 and np.std(pulls) == pytest.approx(1, abs=0.15)

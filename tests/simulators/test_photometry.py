@@ -13,7 +13,7 @@ from abcsn_sim.sed.tables import build_tables
 from abcsn_sim.survey.cadence import Cadence, CadenceEntry
 from abcsn_sim.survey.photometry import observe_supernovae, peak_in_band
 from abcsn_sim.survey.presets import PRESETS
-from benchmarks import references
+from tests.references import sncosmo_curves
 
 SUPERNOVA = {"z": 0.3, "t0": 0.0, "mB": 21.6, "x1": 0.5, "c": 0.05, "mwebv": 0.1}
 
@@ -51,7 +51,7 @@ def weekly(sky_variance, flux_per_electron=0.0, **noise):
 
 @pytest.mark.parametrize("name", ["builtin", "salt2@2.4", "salt3", "models_snana/SALT2.B22"])
 def test_fluxes_are_within_a_thousandth_of_the_peak(name, bands, rng, request):
-    assert references.flux_errors(load(name, request), bands, 300, rng).max() < 1e-3
+    assert sncosmo_curves.flux_errors(load(name, request), bands, 300, rng).max() < 1e-3
 
 
 @pytest.mark.parametrize("name", ["builtin", "salt2@2.4", "salt3"])
@@ -67,9 +67,9 @@ def test_a_fit_and_its_covariance_match_sncosmo(name, bands, rng, request):
     data |= {"fluxerr": np.full(40, 5.0), "zp": np.full(40, 27.5), "zpsys": np.full(40, "ab")}
     fitted = np.isfinite(data["flux"])  # SALT2 stops short of the z band
     data = {column: values[fitted] for column, values in data.items()}
-    model = references.sncosmo_model(ours.source)
+    model = sncosmo_curves.sncosmo_model(ours.source)
     model.set(z=0.3, mwebv=0.1)
-    result, model = sncosmo.fit_lc(data, model, references.FITTED, modelcov=True)
+    result, model = sncosmo.fit_lc(data, model, sncosmo_curves.FITTED, modelcov=True)
     found = curves.fits[0]
     values = [10.635 - 2.5 * np.log10(model["x0"]), model["x1"], model["c"]]
     assert (abs(found[:3] - values) < 0.3 * np.sqrt(found[3:6])).all()
@@ -98,8 +98,8 @@ def test_noise_has_the_stated_variance_and_a_template_is_shared_by_its_band(tabl
 
 def test_peak_magnitude_matches_sncosmo(tables, bands):
     supernova = {name: np.array([value]) for name, value in SUPERNOVA.items()}
-    model = references.sncosmo_model(named_model("builtin").source)
-    model.set(**references.sncosmo_parameters(supernova, 0))
+    model = sncosmo_curves.sncosmo_model(named_model("builtin").source)
+    model.set(**sncosmo_curves.sncosmo_parameters(supernova, 0))
     found = [peak_in_band(tables, band, supernova)[0] for band in range(4)]
     np.testing.assert_allclose(found, model.bandmag(bands, "ab", 0.0), atol=2e-4)
 

@@ -14,7 +14,7 @@ from abcsn_sim.sed.tables import build_tables
 from abcsn_sim.survey.cadence import Cadence, CadenceEntry
 from abcsn_sim.survey.photometry import observe_supernovae
 from abcsn_sim.survey.presets import PRESETS
-from benchmarks import references
+from tests.references import sncosmo_curves
 
 BANDS = [load_band(name) for name in PRESETS["des"].bands.values()]
 AT_PEAK = Cadence(
@@ -35,7 +35,7 @@ def fluxes(model, scatter, z, count, rng, cadence=AT_PEAK, **changes):
 def test_chromatic_scatter_matches_sncosmos_effects(data, scatter, z, rng):
     model = named_model("salt2@2.4")
     ours = -2.5 * np.log10(fluxes(model, scatter, z, 20_000, rng).flux.astype(float))
-    theirs = references.scattered_magnitudes(model.source, scatter, z, BANDS, 1000)
+    theirs = sncosmo_curves.scattered_magnitudes(model.source, scatter, z, BANDS, 1000)
     for direction in [*np.eye(4), [1, -1, 0, 0], [0, 1, 0, -1], [0, 0, 1, -1]]:
         assert stats.ks_2samp((ours + 27.5) @ direction, theirs @ direction).pvalue > 1e-3
     np.testing.assert_allclose(ours.std(axis=0), theirs.std(axis=0), rtol=0.08)

@@ -20,7 +20,7 @@ from abcsn_sim.survey.cadence import Cadence
 from abcsn_sim.survey.efficiency import Axis, EfficiencyMap
 from abcsn_sim.survey.presets import PRESETS
 from abcsn_sim.survey.selection import Selection, make_filters
-from benchmarks import exact, references
+from tests.references import exact, sncosmo_curves
 
 PLENTY = Patience(10**8, 10**7)
 USUAL = usual_values()
@@ -123,7 +123,7 @@ def test_light_curve_selection_matches_thinning_an_unselected_survey(selection, 
     )
     magnitude = everything[layout.MB]
     if band:
-        model = references.sncosmo_model(named_model("builtin").source)
+        model = sncosmo_curves.sncosmo_model(named_model("builtin").source)
         magnitude = np.empty(len(z))
         for i, (mB, x1, c) in enumerate(everything[layout.TRUE_MB : layout.TRUE_Z].T.astype(float)):
             model.set(z=0.4, mwebv=0.08, x0=10 ** (-0.4 * (mB - 10.635)), x1=x1, c=c)

@@ -11,7 +11,7 @@ import abcsn
 from abcsn.io.bands import load_bands
 from abcsn.io.light_curves import read_light_curves
 from abcsn_sim.sed.bands import offset_from_ab
-from benchmarks import refits
+from tests.references import refits
 
 SURVEY = {"cadence": "des", "selection": "none", "supernovae": 300, "redshifts": [0.1, 0.8]}
 

@@ -7,7 +7,7 @@ import pytest
 from astropy.cosmology import FlatLambdaCDM
 
 import abcsn
-from benchmarks.flawed import catalogue_study, distance_study
+from tests.references.flawed import catalogue_study, distance_study
 
 
 def diagram(tmp_path, rng, change, count=300, name="mu.txt"):

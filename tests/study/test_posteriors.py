@@ -6,7 +6,7 @@ from scipy import stats
 import abcsn
 from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.levels.survey import Survey
-from benchmarks import exact
+from tests.references import exact
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import optimize, special, stats
 
-from benchmarks.known.development import uniform
-from benchmarks.known.problem import Problem, by_quadrature, independent, moments
+from tests.references.known.development import uniform
+from tests.references.known.problem import Problem, by_quadrature, independent, moments
 
 
 def dose_response(count):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from benchmarks.known.problem import Problem, by_quadrature, independent, moments, separable
+from tests.references.known.problem import Problem, by_quadrature, independent, moments, separable
 
 
 def uniform(low, high):

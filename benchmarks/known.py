@@ -5,7 +5,7 @@ import time
 import warnings
 
 import abcsn
-from benchmarks.known import development, later
+from tests.references.known import development, later
 
 SETS = {"development": development.PROBLEMS, "later": later.PROBLEMS}
 MOST_SHIFT, MOST_WIDTH_ERROR = 0.5, 0.35

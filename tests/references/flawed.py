@@ -8,7 +8,7 @@ import numpy as np
 from astropy.cosmology import FlatLambdaCDM
 
 import abcsn
-from benchmarks import exact
+from tests.references import exact
 
 CONTAMINANT_OFFSET = 0.8  # magnitudes
 

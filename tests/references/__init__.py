@@ -1,0 +1,1 @@
+"""Answers found without abcsn, and the data that go with them. Tests and benchmarks share these."""
