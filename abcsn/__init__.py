@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from abcsn.loading import uncollected
+from abcsn.loading import gc_paused
 
 if TYPE_CHECKING:
     from abcsn.analyses.calibration import calibrate as calibrate
@@ -72,7 +72,7 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'abcsn' has no attribute '{name}'")
-    with uncollected():
+    with gc_paused():
         return getattr(import_module(f"abcsn.{_HOMES[name]}"), name)
 
 

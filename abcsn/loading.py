@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def uncollected() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Collect no garbage inside this block, or this decorated function."""
     was_enabled = gc.isenabled()
     gc.disable()

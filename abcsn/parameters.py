@@ -61,8 +61,8 @@ class ParameterSet:
         if any(value for name, value in self.fixed.items() if base_name(name) == "contamination"):
             return False
         # Of one survey's own parameters, the moments follow only an offset and those in formulas.
-        own = {base_name(name) for name in self.inferred if name != base_name(name)}
-        if own & PARAMETERS.keys() - {"offset"}:
+        by_survey = {base_name(name) for name in self.inferred if name != base_name(name)}
+        if by_survey & (PARAMETERS.keys() - {"offset"}):
             return False
         return all(self[name].in_moments for name in [*self.inferred, *self.formulas])
 

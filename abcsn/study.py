@@ -24,7 +24,7 @@ from abcsn.files import PathText, recording_reads, user_path
 from abcsn.hubble import Hubble
 from abcsn.inference.driver import ProgressCallback
 from abcsn.likelihood.term import NUMPY, Term
-from abcsn.loading import uncollected
+from abcsn.loading import gc_paused
 from abcsn.methods import DEFAULT_METHOD, running
 from abcsn.methods.custom import MethodLike, find_method
 from abcsn.methods.data_checks import check_data
@@ -42,7 +42,7 @@ from abcsn_sim.arrays import Floats
 class Study:
     """Everything is read and checked on construction; bad input raises `InputError`."""
 
-    @uncollected()  # sncosmo and the compiled code are loaded here
+    @gc_paused()  # sncosmo and the compiled code are loaded here
     def __init__(
         self,
         content: Mapping[str, Any],

@@ -16,11 +16,11 @@ from abcsn.errors import InputError, warn_unconverged
 from abcsn.files import PathText
 from abcsn.generic import draw_mock, prior_identity
 from abcsn.inference.driver import Driver, Simulator
-from abcsn.inference.estimator import TOLERABLE_FAILURE
 from abcsn.inference.evidence import log_evidences
 from abcsn.inference.history import Journal
 from abcsn.inference.options import Options, make_task, whole_number
 from abcsn.inference.prior import Prior, PriorLike, as_prior
+from abcsn.inference.tuning import TOLERABLE_FAILURE
 from abcsn.inference.verdict import with_limits
 from abcsn.methods.running import abc_options, seed_and_budget
 from abcsn.posterior import Floats, Posterior, gravest

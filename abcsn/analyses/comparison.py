@@ -14,7 +14,7 @@ from abcsn.methods.custom import MethodLike, find_method
 from abcsn.methods.method import Method
 from abcsn.posterior import Posterior, gravest
 from abcsn.problem import Problem
-from abcsn.results.columns import write_csv
+from abcsn.results.csv_files import write_csv
 from abcsn.runs.folder import claimed
 from abcsn.study import Study
 from abcsn.summaries.choice import SummaryRequest

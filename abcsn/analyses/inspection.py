@@ -17,20 +17,20 @@ from abcsn.build.table_readings import Reading, readings
 from abcsn.errors import InputError, some_of
 from abcsn.files import user_path
 from abcsn.io.bao import read_bao
-from abcsn.io.copies import repeats
 from abcsn.io.covariance import inverted, read_covariance
 from abcsn.io.detection import read_detection, read_trigger
+from abcsn.io.duplicates import repeats
 from abcsn.io.efficiency import read_efficiency
-from abcsn.io.given import Given, supernova_table
-from abcsn.io.keyed import read_items
+from abcsn.io.key_value import read_items
 from abcsn.io.kinds import kind_of
 from abcsn.io.light_curves import read_light_curves
 from abcsn.io.light_curves.cleaning import NoLightCurveError
+from abcsn.io.memory_tables import MemoryTables, supernova_table
 from abcsn.io.supernovae import recognise, with_valid_errors
 from abcsn.io.table import SUPERNOVAE
 from abcsn.io.time_series import read_time_series
 from abcsn.io.units import stated_unit
-from abcsn.io.unread import unread_warnings
+from abcsn.io.unused_columns import unread_warnings
 from abcsn.io.visits import read_cadence
 from abcsn.runs.stored import load
 from abcsn_sim.survey.noise import depth_of
@@ -56,7 +56,7 @@ class Inspection:
 
 def inspect(source: Any) -> Inspection:
     """Read a file, folder or table as a study would. Print the result to see it."""
-    if given := Given.of(source):
+    if given := MemoryTables.of(source):
         return _light_curves(given.tables) if given.are_light_curves else _supernovae(given)
     path = user_path(source)
     with blamed_on(str(path)):
@@ -72,7 +72,7 @@ def _counted(labels: Iterable[str]) -> str:
     return ", ".join(f"{name} ({count:,})" for name, count in zip(names, counts, strict=True))
 
 
-def _supernovae(source: Path | Given) -> Inspection:
+def _supernovae(source: Path | MemoryTables) -> Inspection:
     table = supernova_table(source)
     facts = [f"Rows: {len(table):,}"]
     dropped: dict[str, None] = {}

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from abcsn.analyses.selection import OUTPUTS, Effects, SelectionStudy
 from abcsn.hubble import Hubble
 from abcsn.mocks.bias import SurveyBias
-from abcsn.results.columns import write_csv
+from abcsn.results.csv_files import write_csv
 from abcsn.results.hubble_plot import hubble_figure
 from abcsn.results.style import literal, parameter_label, save_figure, series
 from abcsn.runs.folder import Folder
@@ -84,8 +84,8 @@ def _sweep_figure(result: SelectionStudy) -> Figure:
     values, effects = zip(*result.sweep, strict=True)
     colours = colormaps["viridis"](np.linspace(0, 0.9, len(values)))
     for axes, column in zip(by_redshift, _PANELS, strict=False):
-        for value, own, colour in zip(values, effects, colours, strict=True):
-            for i, bias in enumerate(own.surveys.values()):
+        for value, effect, colour in zip(values, effects, colours, strict=True):
+            for i, bias in enumerate(effect.surveys.values()):
                 style = series(i) | {"color": colour, "label": None if i else literal(value)}
                 _plot(axes, bias, column, **style)
     by_redshift[0].legend(frameon=False, title=literal(result.setting))

@@ -20,14 +20,14 @@ from abcsn.errors import InputError
 from abcsn.files import PathText, require_new, user_path, write_text
 from abcsn.inference.options import one_of
 from abcsn.io import supernovae as formats
-from abcsn.io.copies import repeats
 from abcsn.io.covariance import read_covariance
+from abcsn.io.duplicates import repeats
 from abcsn.io.fitres import is_dustless_mock
-from abcsn.io.given import supernova_table
 from abcsn.io.kinds import kind_of
 from abcsn.io.light_curves import read_light_curves
+from abcsn.io.memory_tables import supernova_table
 from abcsn.io.supernovae import Supernovae
-from abcsn.io.unread import DOUBTFUL, chance_of_ia
+from abcsn.io.unused_columns import LEAST_IA_PROBABILITY, probability_of_ia
 from abcsn_sim.arrays import Floats
 from abcsn_sim.model.sample import STEP_LOG_MASS
 
@@ -74,8 +74,8 @@ def _facts(path: Path, level: str | None, folder: Path) -> dict[str, Any]:
             f"{path}: it holds {kind}; init needs a table of supernovae or light curves"
         )
     table = supernova_table(path)
-    found = readings(table, tuple(own for own in _LEVELS if own == level) or _LEVELS[:2])
-    usable = {name: own for name, own in found.items() if isinstance(own, Reading)}
+    found = readings(table, tuple(name for name in _LEVELS if name == level) or _LEVELS[:2])
+    usable = {name: read for name, read in found.items() if isinstance(read, Reading)}
     chosen, reading = next(iter(usable.items()))
     data = reading.data
     facts: dict[str, Any] = {
@@ -108,7 +108,7 @@ def _facts(path: Path, level: str | None, folder: Path) -> dict[str, Any]:
         "cuts": cuts,
         "realistic": realistic,
         "hosts": _has_both_kinds(data.values.get("host_log_mass", np.empty(0))),
-        "contaminated": bool((chance_of_ia(data)[1] < DOUBTFUL).any()),
+        "contaminated": bool((probability_of_ia(data)[1] < LEAST_IA_PROBABILITY).any()),
     }
 
 

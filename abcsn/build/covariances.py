@@ -12,8 +12,8 @@ from scipy.stats import median_abs_deviation
 
 from abcsn.config.survey import Holds
 from abcsn.errors import InputError
+from abcsn.io.column_names import PANTHEON_PLUS
 from abcsn.io.covariance import inverted
-from abcsn.io.releases import PANTHEON_PLUS
 from abcsn.io.residuals import rough_deviance, rough_residuals
 from abcsn.io.supernovae import Supernovae
 from abcsn_sim.arrays import Floats, Ints

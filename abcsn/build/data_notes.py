@@ -5,11 +5,11 @@ import numpy as np
 from abcsn.config.survey import SurveySpec
 from abcsn.errors import some_of
 from abcsn.io import supernovae as formats
+from abcsn.io.column_names import COVARIANCES, FRAMELESS, plain_name
 from abcsn.io.flags import failed_rows
-from abcsn.io.releases import COVARIANCES, FRAMELESS, plain_name
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.units import stated_unit
-from abcsn.io.unread import columns_read, unread_columns
+from abcsn.io.unused_columns import columns_read, unread_columns
 
 # Published tables often lack these columns, though their makers applied the cuts.
 CUTS_OF_SAMPLING = ("ndof", "snr1", "snr2", "snr3", "first_phase", "last_phase")
@@ -63,7 +63,7 @@ def assumptions(data: Supernovae, spec: SurveySpec, level: str) -> list[str]:
         notes.append(f"Units allowed for: {', '.join(stated)}.")
     if level != "distance" and not any(data[q].any() for q in COVARIANCES):
         notes.append("The errors of mB, x1 and c are taken as uncorrelated.")
-    if count := formats.unmeasured_hosts(data):
+    if count := formats.count_placeholder_host_masses(data):
         notes.append(
             f"Host masses that are used although their error is over {formats.UNMEASURED_DEX} "
             f"dex: {count:,}. To count those hosts as unknown, set their masses to -9."

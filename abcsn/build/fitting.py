@@ -24,7 +24,7 @@ from abcsn.files import PathText, user_path
 from abcsn.io.bands import BandSpec, load_bands
 from abcsn.io.fitres import Columns, fitres_columns, write_fitres
 from abcsn.io.light_curves import LightCurveSet
-from abcsn.io.light_curves.curves import reasons_counted
+from abcsn.io.light_curves.curves import failure_notes
 from abcsn.io.light_curves.reading import Sources
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.catalogue import Catalogue
@@ -97,7 +97,7 @@ def fit(
         model = load_fitter(spec, Path())
     stated = _validated(SurveySpec, photflag_mask=photflag_mask, vpec_sign=vpec_sign)
     curves = read_as_stated(light_curves, Path(), stated)
-    loaded = load_bands(curves.own_bands or None if bands is None else bands, curves.bands)
+    loaded = load_bands(curves.sncosmo_bands or None if bands is None else bands, curves.bands)
     fits = fit_light_curves(curves, model, loaded)
     notes = [*model.notes, *fits.notes]
     if model.mag_offset is None:
@@ -115,7 +115,7 @@ def fit_light_curves(curves: LightCurveSet, model: SaltModel, bands: Mapping[str
         catalogue, reasons, _ = fit_on_tables(tables, epochs, z, mwebv)
     failures = [*curves.dropped]
     failures += [pair for pair in zip(curves.name.tolist(), reasons, strict=True) if pair[1]]
-    notes = _band_notes(curves, bands, epochs, tables.z_fitted) + reasons_counted(failures)
+    notes = _band_notes(curves, bands, epochs, tables.z_fitted) + failure_notes(failures)
     fitted = np.array(reasons) == ""
     if not fitted.any():
         causes = [*curves.notes, *notes, *curves.warnings]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from abcsn.io.light_curves import LightCurveSet
-from abcsn.io.light_curves.ignoring import bits_in
+from abcsn.io.light_curves.bad_epochs import bits_in
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.catalogue import Catalogue
 

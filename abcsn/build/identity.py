@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from abcsn.config.schema import StudySpec
 from abcsn.files import user_path
-from abcsn.io.given import Given
+from abcsn.io.memory_tables import MemoryTables
 from abcsn.parameters import ParameterSet
 
 _WITH_FILES = ("survey", "probe", "systematics", "model")
@@ -30,7 +30,7 @@ def study_identity(
     def by_content(given: Any, key: str) -> Any:
         if key in _WITHOUT_FILES:
             return given
-        if isinstance(given, Given):
+        if isinstance(given, MemoryTables):
             return hashes.setdefault(str(given.path), given.digest)
         if hasattr(given, "digest"):  # a formula, or a function or source from Python
             return given.digest

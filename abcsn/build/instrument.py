@@ -12,9 +12,9 @@ from abcsn.config.survey import CadenceSpec, SurveySpec
 from abcsn.errors import InputError, suggestion
 from abcsn.files import user_path
 from abcsn.io.bands import load_bands
-from abcsn.io.given import Given, text_table
 from abcsn.io.light_curves import LightCurveSet, cadence_from, is_light_curves, read_light_curves
 from abcsn.io.light_curves.reading import Sources
+from abcsn.io.memory_tables import MemoryTables, text_table
 from abcsn.io.visits import read_cadence, visits_cadence
 from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
@@ -32,8 +32,10 @@ _FROM_LIGHT_CURVES = (
 )
 
 
-def load_light_curves(source: str | Given, folder: Path, spec: SurveySpec) -> LightCurveSet:
-    return read_as_stated(source.tables if isinstance(source, Given) else source, folder, spec)
+def load_light_curves(source: str | MemoryTables, folder: Path, spec: SurveySpec) -> LightCurveSet:
+    return read_as_stated(
+        source.tables if isinstance(source, MemoryTables) else source, folder, spec
+    )
 
 
 def read_as_stated(sources: Sources, folder: Path, spec: SurveySpec) -> LightCurveSet:
@@ -127,7 +129,7 @@ def load_instrument(spec: SurveySpec, folder: Path) -> Instrument:
 
 
 def _check_stated_conventions(spec: SurveySpec, folder: Path) -> None:
-    if isinstance(spec.data, Given):
+    if isinstance(spec.data, MemoryTables):
         has_curves = spec.data.are_light_curves
     else:
         has_curves = spec.data is not None and is_light_curves(user_path(spec.data, folder))
@@ -153,9 +155,9 @@ def _cadence(spec: SurveySpec, folder: Path) -> Cadence:
     if isinstance(spec.cadence, CadenceSpec):
         curves = load_light_curves(spec.cadence.light_curves, folder, spec)
         return cadence_from(curves, spec.cadence.targeted)
-    if isinstance(spec.cadence, Given) and not spec.cadence.are_light_curves:
+    if isinstance(spec.cadence, MemoryTables) and not spec.cadence.are_light_curves:
         return visits_cadence(text_table(spec.cadence.tables[0], spec.cadence.path))
-    if isinstance(spec.cadence, Given):
+    if isinstance(spec.cadence, MemoryTables):
         raise ModelError(_FROM_LIGHT_CURVES)
     if spec.cadence in PRESETS:
         return PRESETS[spec.cadence].cadence()

@@ -17,16 +17,16 @@ from abcsn.config.survey import MOST_REDSHIFT_ERROR, SurveySpec, TrippCovariance
 from abcsn.errors import InputError, some_of
 from abcsn.files import user_path
 from abcsn.io import supernovae as formats
-from abcsn.io.copies import reject_copies, repeats
+from abcsn.io.bad_rows import read_valid_rows, reject_totals
+from abcsn.io.column_names import ERRORS, PANTHEON_PLUS
 from abcsn.io.covariance import square_root
+from abcsn.io.duplicates import reject_copies, repeats
 from abcsn.io.fitres import as_table
 from abcsn.io.flags import failed_rows
-from abcsn.io.given import Given, supernova_table
-from abcsn.io.releases import ERRORS, PANTHEON_PLUS
-from abcsn.io.sifting import reject_totals, sifted
+from abcsn.io.memory_tables import MemoryTables, supernova_table
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import BadRowsError, TextTable
-from abcsn.io.unread import unread_warnings
+from abcsn.io.unused_columns import unread_warnings
 from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.errors import ModelError
 from abcsn_sim.model.parameters import PARAMETERS
@@ -115,8 +115,8 @@ def covariance_root(parts: Sequence[Observations]) -> Floats:
     return root
 
 
-def data_source(spec: SurveySpec, folder: Path) -> Path | Given:
-    return spec.data if isinstance(spec.data, Given) else user_path(spec.data or "", folder)
+def data_source(spec: SurveySpec, folder: Path) -> Path | MemoryTables:
+    return spec.data if isinstance(spec.data, MemoryTables) else user_path(spec.data or "", folder)
 
 
 def read_observations(
@@ -132,7 +132,7 @@ def read_observations(
     `check_rows` raises `BadRowsError` for any further rows that the study cannot use.
     """
     source, level = data_source(spec, folder), study.level
-    path = source.path if isinstance(source, Given) else source
+    path = source.path if isinstance(source, MemoryTables) else source
     covariances = tuple(user_path(name, folder) for name in spec.covariance_files)
     table = as_table(fits.columns, path) if fits else supernova_table(source)
     table, counts, warnings = _rows_kept(table, spec, level, fits)
@@ -145,7 +145,9 @@ def read_observations(
         return data, passing
 
     try:
-        (data, passing), faults = sifted(read, table) if spec.drop_invalid else (read(table), [])
+        (data, passing), faults = (
+            read_valid_rows(read, table) if spec.drop_invalid else (read(table), [])
+        )
     except BadRowsError as error:
         advice = (
             "Over half of the rows cannot be used"

@@ -11,7 +11,7 @@ from abcsn.config.schema import ProbeSpec, StudySpec
 from abcsn.errors import InputError, suggestion
 from abcsn.files import user_path
 from abcsn.io.bao import read_bao
-from abcsn.io.covariance import inverted, positive_factor, read_covariance, symmetric
+from abcsn.io.covariance import cholesky_factor, inverted, read_covariance, symmetric
 from abcsn.likelihood.probes import Probe
 from abcsn.likelihood.term import Values
 from abcsn_sim.arrays import Floats
@@ -144,7 +144,7 @@ def _cholesky_factor(spec: ProbeSpec, values: Floats, folder: Path, place: str) 
         matrix = _square_matrix(spec.correlation or np.eye(size).tolist(), size, place)
         if not np.allclose(np.diag(matrix), 1):
             raise InputError(f"{place}: its diagonal must be 1")
-        return np.asarray(np.array(spec.sd)[:, None] * positive_factor(matrix, place))
+        return np.asarray(np.array(spec.sd)[:, None] * cholesky_factor(matrix, place))
     if isinstance(spec.covariance, str):
         path = user_path(spec.covariance, folder)
         matrix, place = read_covariance(path, size), str(path)
@@ -153,7 +153,7 @@ def _cholesky_factor(spec: ProbeSpec, values: Floats, folder: Path, place: str) 
         matrix = _square_matrix(spec.covariance, size, place)
     if spec.covariance_holds == "inverse":
         matrix = inverted(matrix, place)
-    factor = positive_factor(matrix, place)
+    factor = cholesky_factor(matrix, place)
     if spec.covariance_holds is None:
         _check_is_covariance(matrix, values, spec.kind, place)
     return factor

@@ -9,11 +9,11 @@ from abcsn.build.covariances import check_errors_are_absent
 from abcsn.build.observations import read_rows
 from abcsn.config.schema import Level, StudySpec
 from abcsn.errors import InputError, WrongLevelError
+from abcsn.io.bad_rows import read_valid_rows
 from abcsn.io.flags import failed_rows
-from abcsn.io.sifting import sifted
 from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import TextTable
-from abcsn.io.unread import columns_read
+from abcsn.io.unused_columns import columns_read
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _try_reading(
     study = StudySpec.model_validate({"level": level, "survey": survey})
     read = partial(read_rows, spec=study.survey[0], study=study, limits={})
     try:
-        (data, _), faults = sifted(read, table)
+        (data, _), faults = read_valid_rows(read, table)
         if with_covariance:
             check_errors_are_absent(data)
     except InputError as error:

@@ -6,7 +6,7 @@ from itertools import compress
 
 from abcsn.checks.limits import with_study_limits
 from abcsn.errors import InputError
-from abcsn.inference.estimator import TOLERABLE_FAILURE
+from abcsn.inference.tuning import TOLERABLE_FAILURE
 from abcsn.inference.verdict import with_misfit
 from abcsn.likelihood.probes import Probe
 from abcsn.posterior import Posterior

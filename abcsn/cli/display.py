@@ -21,7 +21,7 @@ from abcsn.results.table import (
     plain_table,
     result_table,
     run_facts,
-    tries_for_each_kept,
+    selection_lines,
 )
 from abcsn.runs.store import OUTPUTS
 from abcsn.study import Study
@@ -89,7 +89,7 @@ def run_and_show(
     show_verdict(posterior.verdict)
     show_warnings(posterior.cautions, study.data_warnings)
     console.print(result_table(posterior, truth))
-    for line in run_facts(posterior) + tries_for_each_kept(posterior):
+    for line in run_facts(posterior) + selection_lines(posterior):
         console.print(line)
     _exit_if_unconverged(posterior.verdict, out)
     _show_written(OUTPUTS, out)

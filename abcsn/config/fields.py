@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from abcsn.errors import suggestion
-from abcsn.io.given import Given
+from abcsn.io.memory_tables import MemoryTables
 
 OPEN_CHOICE = "CHOOSE"  # what `abcsn init` writes where only the user can know
 
@@ -69,10 +69,10 @@ Positive = Annotated[FiniteFloat, Field(gt=0)]
 Magnitudes = Annotated[FiniteFloat, Field(ge=0, le=0.5)]
 
 
-def check_source(given: Any) -> str | Given:
-    if not isinstance(given, str | Given):
+def check_source(given: Any) -> str | MemoryTables:
+    if not isinstance(given, str | MemoryTables):
         raise ValueError("must be a file's name in quotes, or from Python a table")
     return given
 
 
-Source = Annotated[Any, PlainValidator(check_source)]  # a str or a Given
+Source = Annotated[Any, PlainValidator(check_source)]  # a str or a MemoryTables

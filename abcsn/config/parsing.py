@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from abcsn.config.schema import StudySpec
 from abcsn.errors import InputError
 from abcsn.files import read_text
-from abcsn.io.given import Given
+from abcsn.io.memory_tables import MemoryTables
 
 _MOST_CHARACTERS = 1_000_000
 _UNION_MEMBERS = ("fixed", "formula", "str", "bool")  # steps in a fault's place that no user wrote
@@ -50,7 +50,7 @@ def plain(given: Any) -> Any:
     """A dict from Python, with the types that TOML would have given."""
     if isinstance(given, Mapping):
         return {
-            key: (key in _MAY_BE_TABLES and Given.of(value)) or plain(value)
+            key: (key in _MAY_BE_TABLES and MemoryTables.of(value)) or plain(value)
             for key, value in given.items()
         }
     if isinstance(given, np.ndarray | np.generic):

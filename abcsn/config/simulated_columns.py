@@ -2,7 +2,7 @@
 
 import re
 
-from abcsn.io.releases import ERRORS, PLAIN, plain_name
+from abcsn.io.column_names import ERRORS, PLAIN, plain_name
 
 # Plain names of what each level simulates, with or without SNANA's prefix for a true value.
 _BRIGHTNESS = (

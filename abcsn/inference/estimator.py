@@ -22,7 +22,6 @@ from abcsn.inference.features import Features
 from abcsn.inference.history import History
 from abcsn.inference.moments import Moments
 from abcsn.inference.smoothing import smooth_draws
-from abcsn.inference.tuning import TOLERABLE_FAILURE as TOLERABLE_FAILURE
 from abcsn.inference.weights import Weighting, choose_epsilon
 from abcsn.posterior import STORED_DRAWS, Floats, resample
 

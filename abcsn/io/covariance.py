@@ -82,11 +82,11 @@ def _read_npz(path: Path, size: int | None) -> Floats:
 
 def inverted(matrix: Floats, path: Path | str) -> Floats:
     """The inverse of a positive definite matrix [n, n]. `path` names it in errors."""
-    root = np.linalg.inv(positive_factor(matrix, path))
+    root = np.linalg.inv(cholesky_factor(matrix, path))
     return np.asarray(root.T @ root)
 
 
-def positive_factor(matrix: Floats, path: Path | str) -> Floats:
+def cholesky_factor(matrix: Floats, path: Path | str) -> Floats:
     """The lower Cholesky factor [n, n]. `path` names the matrix in errors."""
     try:
         return np.linalg.cholesky(matrix)

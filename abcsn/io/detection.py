@@ -6,7 +6,7 @@ from typing import Literal
 
 from abcsn.errors import InputError, suggestion
 from abcsn.io.efficiency import on_grid
-from abcsn.io.keyed import Item, band_labels, read_items
+from abcsn.io.key_value import Item, band_labels, read_items
 from abcsn_sim.survey.efficiency import DetectionCurve, TriggerRule
 
 _ROW_KEYS: dict[str, Literal["snr", "abs_snr", "mag"]] = {

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.io.keyed import Item, read_items
+from abcsn.io.key_value import Item, read_items
 from abcsn_sim.arrays import Floats
 from abcsn_sim.survey.efficiency import Axis, EfficiencyMap, Quantity
 

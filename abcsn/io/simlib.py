@@ -10,7 +10,7 @@ import numpy as np
 
 from abcsn.errors import InputError, some_of
 from abcsn.io.dates import FAR_DATE, as_mjd, stray_dates
-from abcsn.io.keyed import Item, read_items
+from abcsn.io.key_value import Item, read_items
 from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.survey import noise
 from abcsn_sim.survey.cadence import Cadence, CadenceEntry, matching

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from abcsn.errors import InputError, WrongLevelError
-from abcsn.io.frames import dipole_boost
-from abcsn.io.releases import (
+from abcsn.io.column_names import (
     CORRELATIONS,
     COVARIANCES,
     ERRORS,
@@ -18,6 +17,7 @@ from abcsn.io.releases import (
     Format,
     is_about_a_pair,
 )
+from abcsn.io.frames import dipole_boost
 from abcsn.io.table import TextTable
 from abcsn.io.units import check_degrees, in_usual_unit
 from abcsn_sim.arrays import Bools, Floats
@@ -251,7 +251,7 @@ def _check_not_rounded_away(data: Supernovae) -> None:
         )
 
 
-def unmeasured_hosts(data: Supernovae) -> int:
+def count_placeholder_host_masses(data: Supernovae) -> int:
     """How many hosts have only a placeholder for a mass, which releases mark by a huge error."""
     if "host_log_mass" not in data.values:
         return 0

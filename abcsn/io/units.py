@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.io.releases import COVARIANCES, name_and_unit, plain_name
+from abcsn.io.column_names import COVARIANCES, name_and_unit, plain_name
 from abcsn.io.table import TextTable
 from abcsn_sim.arrays import Floats
 from abcsn_sim.model.cosmology import SPEED_OF_LIGHT

@@ -16,7 +16,7 @@ from abcsn.likelihood.components import (
     Mixture,
     inverse_mills,
 )
-from abcsn.likelihood.term import LOG_TWO_PI, NUMPY, Backend, Term, Values, shared_offsets
+from abcsn.likelihood.term import LOG_TWO_PI, NUMPY, Backend, Term, Values, marginalise_offsets
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import FITTED, PACKED, Catalogue
 from abcsn_sim.survey.selection import Cuts
@@ -55,7 +55,9 @@ class Hierarchical:
             return each.sum(axis=1)
         above, below = (self._each(_fainter(found, by), values, backend) for by in (_STEP, -_STEP))
         curvature = backend.xp.maximum(2 * each - above - below, 0) / _STEP**2
-        fall, rise = shared_offsets(self.root, (above - below) / 2 / _STEP, curvature, backend.xp)
+        fall, rise = marginalise_offsets(
+            self.root, (above - below) / 2 / _STEP, curvature, backend.xp
+        )
         return each.sum(axis=1) + (fall - rise) / 2
 
     def latents(self, values: Values) -> dict[str, Floats]:

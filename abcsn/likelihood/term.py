@@ -37,7 +37,7 @@ class Term:
     label: str = "the supernovae"  # for messages
 
 
-def shared_offsets(root: Floats, slope: Any, curvature: Any, xp: Any) -> tuple[Any, Any]:
+def marginalise_offsets(root: Floats, slope: Any, curvature: Any, xp: Any) -> tuple[Any, Any]:
     """Integrate out magnitude offsets whose covariance is R Rᵀ, with R = `root` [supernova, mode].
 
     `slope` and `curvature` [set, supernova] are the first and minus the second derivative of each
@@ -49,7 +49,7 @@ def shared_offsets(root: Floats, slope: Any, curvature: Any, xp: Any) -> tuple[A
     return (pull * solved).sum(axis=1), xp.linalg.slogdet(matrix)[1]
 
 
-def strongest(root: Floats | None, variance: Floats) -> Floats | None:
+def significant_modes(root: Floats | None, variance: Floats) -> Floats | None:
     """The modes of `root` [supernova, mode] that matter beside `variance` [supernova], if any.
 
     `root` is in magnitudes, and `variance` in their square.

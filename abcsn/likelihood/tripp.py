@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 
 from abcsn.likelihood.hubble import Errors
-from abcsn.likelihood.term import LOG_TWO_PI, Backend, Term, Values, shared_offsets, strongest
+from abcsn.likelihood.term import (
+    LOG_TWO_PI,
+    Backend,
+    Term,
+    Values,
+    marginalise_offsets,
+    significant_modes,
+)
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.errors import ModelError
@@ -30,7 +37,7 @@ def tripp_term(
     measured x1 and c as exact, and so favours the smaller errors of a low α and β.
     """
     fits, fit_errors, count = data.fits[0], data.errors[0], len(sample)
-    root = strongest(sample.systematics, data["var_mB"][0] + _USUAL_VARIANCE)
+    root = significant_modes(sample.systematics, data["var_mB"][0] + _USUAL_VARIANCE)
     from_redshift = sample.redshift_variance()
 
     def parts(values: Values, xp: Any) -> tuple[Any, Any]:
@@ -48,7 +55,7 @@ def tripp_term(
             variance = variance + sample.systematic_variance()
         chi2, log_det = (residual**2 / variance).sum(axis=1), xp.log(variance).sum(axis=1)
         if errors == "full" and root is not None:
-            fall, rise = shared_offsets(root, residual / variance, 1 / variance, xp)
+            fall, rise = marginalise_offsets(root, residual / variance, 1 / variance, xp)
             return chi2 - fall, log_det + rise
         return chi2, log_det
 

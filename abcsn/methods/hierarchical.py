@@ -11,7 +11,7 @@ from abcsn.likelihood.calibrated import calibrate_probit
 from abcsn.likelihood.components import Mixture
 from abcsn.likelihood.hierarchical import Hierarchical, Probit
 from abcsn.likelihood.memory import Memory, job_name, no_memory
-from abcsn.likelihood.term import Values, strongest
+from abcsn.likelihood.term import Values, significant_modes
 from abcsn.methods.context import Context
 from abcsn.methods.sampled.likelihood import Likelihood, distance_terms, survey_term
 from abcsn.methods.sampled.method import (
@@ -112,7 +112,9 @@ class HierarchicalModel(LikelihoodMethod):
         for survey, data in zip(problem.fitted_surveys, problem.data_by_survey, strict=True):
             cuts = survey.simulator.selection.cuts
             cuts = {name: ends for name, ends in cuts.items() if name in FITTED}
-            root = strongest(survey.sample.systematics, data["var_mB"][0] + _USUAL_SCATTER_VARIANCE)
+            root = significant_modes(
+                survey.sample.systematics, data["var_mB"][0] + _USUAL_SCATTER_VARIANCE
+            )
             models.append(Hierarchical(Mixture(survey.sample, survey.model), data, cuts, root))
         if not _simulates_light_curves(problem):
             return models

@@ -13,7 +13,8 @@ from abcsn.inference.guided import Guided
 from abcsn.likelihood.memory import Memory, job_name
 from abcsn.likelihood.samplers import check_sampler
 from abcsn.likelihood.samplers.optimise import best_point
-from abcsn.likelihood.samplers.target import Space, Target
+from abcsn.likelihood.samplers.space import Space
+from abcsn.likelihood.samplers.target import Target
 from abcsn.likelihood.synthetic import Emulated, Fresh
 from abcsn.likelihood.term import Backend
 from abcsn.methods.abc import drive

@@ -11,8 +11,8 @@ import numpy as np
 
 from abcsn.blame import blamed_on
 from abcsn.errors import InputError
+from abcsn.io.column_names import FITRES
 from abcsn.io.fitres import Columns, fitres_columns, joined_columns
-from abcsn.io.releases import FITRES
 from abcsn.io.supernovae import COVARIANCE_ROW
 from abcsn.io.table import MOST_ROWS
 from abcsn.mocks.mock import Mock

@@ -11,7 +11,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
-from abcsn.loading import uncollected
+from abcsn.loading import gc_paused
 from abcsn.posterior import Floats, Posterior
 from abcsn.results.densities import Densities, bulk_range
 from abcsn.results.style import DARK, LIGHT, MARK, parameter_label, stamp
@@ -20,7 +20,7 @@ _PANEL, _MARGIN, _SMALLEST_GRID = 1.45, 0.9, 3.2  # inches
 _MOST_POINTS = 500  # drawn in place of a density that cannot be estimated
 
 
-@uncollected()
+@gc_paused()
 def corner_figure(posterior: Posterior, truth: Mapping[str, float] | None = None) -> Figure:
     """Marginal densities, and the 68% and 95% regions of each pair of parameters.
 

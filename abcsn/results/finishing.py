@@ -11,7 +11,7 @@ import numpy as np
 from abcsn.files import require_new
 from abcsn.hubble import Hubble
 from abcsn.posterior import Posterior
-from abcsn.results.columns import write_csv
+from abcsn.results.csv_files import write_csv
 from abcsn.runs.folder import EARLIER_RESULT_KEPT, Folder
 from abcsn.runs.store import RunStore
 from abcsn.runs.stored import StoredRun

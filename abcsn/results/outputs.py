@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from abcsn.results.columns import write_numbers
 from abcsn.results.corner import corner_figure
+from abcsn.results.csv_files import write_numbers
 from abcsn.results.predictive import predictive_figure
 from abcsn.results.style import save_figure
 from abcsn.runs.folder import PAGE, Folder, is_ours

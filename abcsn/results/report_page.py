@@ -15,7 +15,7 @@ from abcsn.results.history_plot import history_figure
 from abcsn.results.hubble_plot import hubble_figure
 from abcsn.results.predictive import predictive_figure
 from abcsn.results.style import DOTS_PER_INCH, MARK, save_figure, stamp_of
-from abcsn.results.table import beside_truth, counts_by_survey, run_facts
+from abcsn.results.table import counts_by_survey, run_facts, table_with_truth
 from abcsn.runs.folder import PAGE, SIGNATURE, is_ours, locked
 from abcsn.runs.stored import StoredRun
 
@@ -43,7 +43,7 @@ def write_report(folder: Path, run: StoredRun) -> Path:
         title=folder.resolve().name,
         posterior=run.posterior,
         about=run.about,
-        table=beside_truth(run.posterior, run.truth),
+        table=table_with_truth(run.posterior, run.truth),
         facts=run_facts(run.posterior),
         counts=counts_by_survey(run.posterior.counts),
         images={name: _embedded(figure) for name, figure in figures.items()},

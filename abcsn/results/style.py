@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from abcsn.files import replacing
-from abcsn.loading import uncollected
+from abcsn.loading import gc_paused
 from abcsn.posterior import Posterior
 from abcsn.results.symbols import symbol_of
 from abcsn.runs.folder import SIGNATURE
@@ -55,7 +55,7 @@ def stamp(figure: Figure, posterior: Posterior) -> None:
     figure.text(0.97, 0.97, stamp_of(posterior), color=MARK, fontsize=14, ha="right", va="top")
 
 
-@uncollected()
+@gc_paused()
 def save_figure(figure: Figure, path: Path) -> None:
     """As PNG, and beside that as PDF."""
     options: dict[str, dict[str, Any]] = {

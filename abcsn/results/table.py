@@ -25,7 +25,7 @@ def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None)
     """Each parameter's mean, width and 68% interval, beside the truth if that is known."""
     title = None if posterior.converged else "Where the run had got to: NOT a posterior"
     table = Table(box=box.SIMPLE_HEAD, title=title)
-    headings, *rows = beside_truth(posterior, truth)
+    headings, *rows = table_with_truth(posterior, truth)
     for place, heading in enumerate(headings):
         table.add_column(heading, justify="right" if place else "left")
     for row in rows:
@@ -33,7 +33,7 @@ def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None)
     return table
 
 
-def beside_truth(posterior: Posterior, truth: Mapping[str, float] | None) -> list[list[str]]:
+def table_with_truth(posterior: Posterior, truth: Mapping[str, float] | None) -> list[list[str]]:
     """The posterior's table, with each parameter's true value and its pull in σ, if known."""
     headings, *rows = posterior.table()
     if not truth or posterior.is_best_fit_only:
@@ -77,7 +77,7 @@ def run_facts(posterior: Posterior) -> list[str]:
     return lines
 
 
-def tries_for_each_kept(posterior: Posterior) -> list[str]:
+def selection_lines(posterior: Posterior) -> list[str]:
     """A line for each survey: how many supernovae reach each stage, per one that is kept."""
     lines = []
     for survey, counts in counts_by_survey(posterior.counts).items():

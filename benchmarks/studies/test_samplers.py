@@ -6,7 +6,8 @@ from scipy import stats
 
 import abcsn
 from abcsn.likelihood.samplers import sample
-from abcsn.likelihood.samplers.target import Space, Target
+from abcsn.likelihood.samplers.space import Space
+from abcsn.likelihood.samplers.target import Target
 from tests.likelihood.test_hierarchical import mocked
 from tests.likelihood.test_resuming import HELD, Work, gaussian_draws
 from tests.references import published

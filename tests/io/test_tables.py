@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from abcsn import InputError
 from abcsn.io import supernovae
+from abcsn.io.column_names import COVARIANCES
 from abcsn.io.covariance import read_covariance, square_root
-from abcsn.io.releases import COVARIANCES
 from abcsn.io.table import read_table
 
 CLEAN = "z mu mu_err\n0.1 38.3 0.15\n0.5 42.3 0.2\n"

@@ -10,7 +10,8 @@ from scipy import stats
 import abcsn
 from abcsn.likelihood.samplers import sample
 from abcsn.likelihood.samplers.interrupts import interrupt_delayed
-from abcsn.likelihood.samplers.target import Space, Target
+from abcsn.likelihood.samplers.space import Space
+from abcsn.likelihood.samplers.target import Target
 from abcsn.runs.evaluations import Evaluations
 from abcsn.runs.folder import Folder
 from abcsn_sim.levels import survey as surveys

@@ -7,7 +7,8 @@ from scipy import stats
 import abcsn
 from abcsn.likelihood.samplers import sample
 from abcsn.likelihood.samplers.convergence import effective_size, r_hat
-from abcsn.likelihood.samplers.target import Space, Target
+from abcsn.likelihood.samplers.space import Space
+from abcsn.likelihood.samplers.target import Target
 from abcsn.likelihood.term import Backend
 
 

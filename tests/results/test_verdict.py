@@ -10,7 +10,7 @@ from scipy import stats
 import abcsn
 from abcsn.checks.limits import with_study_limits
 from abcsn.limits import Limit, find_limit
-from abcsn.results.columns import write_csv
+from abcsn.results.csv_files import write_csv
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 

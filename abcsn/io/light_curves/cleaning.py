@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from abcsn.errors import InputError, some_of
-from abcsn.io.copies import usual_name
 from abcsn.io.dates import stray_dates
+from abcsn.io.duplicates import normalised_name
 from abcsn.io.frames import dipole_boost
-from abcsn.io.light_curves.curves import LightCurveSet, reasons_counted
+from abcsn.io.light_curves.curves import LightCurveSet, failure_notes
 from abcsn.io.light_curves.vocabulary import HEADER_KEYS
 from abcsn_sim.arrays import Bools
 
@@ -36,7 +36,7 @@ _KNOWN_BETWEEN = {  # a header's value outside these open intervals is taken as 
 
 class NoLightCurveError(InputError):
     def __init__(self, dropped: tuple[tuple[str, str], ...]) -> None:
-        super().__init__(" ".join(["No light curve can be used.", *reasons_counted(dropped)]))
+        super().__init__(" ".join(["No light curve can be used.", *failure_notes(dropped)]))
         self.dropped = dropped
 
 
@@ -85,7 +85,7 @@ def cleaned(curves: LightCurveSet) -> LightCurveSet:
 def _repeated_names(curves: LightCurveSet, kept: Bools) -> list[str]:
     spellings = defaultdict(list)
     for survey, name in zip(curves.survey[kept].tolist(), curves.name[kept].tolist(), strict=True):
-        spellings[survey, usual_name(name)].append(name)
+        spellings[survey, normalised_name(name)].append(name)
     return [" = ".join(dict.fromkeys(same)) for same in spellings.values() if len(same) > 1]
 
 

@@ -57,7 +57,7 @@ class LightCurveSet:
     zero_point: Floats  # the magnitude that gives one ADU
     flag: Floats  # PHOTFLAG
     # What reading found.
-    own_bands: Mapping[str, Any]  # by label, where a table held sncosmo bands and not names
+    sncosmo_bands: Mapping[str, Any]  # by label, where a table held sncosmo bands and not names
     files: tuple[Path, ...] = ()
     dropped: tuple[tuple[str, str], ...] = ()  # (name, reason) of each object left out
     notes: tuple[str, ...] = ()
@@ -131,7 +131,7 @@ def light_curve_set(counts: ArrayLike, **columns: ArrayLike) -> LightCurveSet:
     for name in sizes | columns:
         kind, unknown = (str, UNNAMED) if name in OBJECT_TEXTS + ROW_TEXTS else (float, np.nan)
         filled[name] = np.full(sizes[name], np.asarray(columns.get(name, unknown), kind))
-    return LightCurveSet(first_row, own_bands={}, **filled)
+    return LightCurveSet(first_row, sncosmo_bands={}, **filled)
 
 
 def joined(parts: list[LightCurveSet]) -> LightCurveSet:
@@ -142,14 +142,14 @@ def joined(parts: list[LightCurveSet]) -> LightCurveSet:
     }
     return LightCurveSet(
         first_row=np.r_[0, np.cumsum(np.concatenate([np.diff(p.first_row) for p in parts]))],
-        own_bands={label: band for part in parts for label, band in part.own_bands.items()},
+        sncosmo_bands={label: band for part in parts for label, band in part.sncosmo_bands.items()},
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         columns_read=tuple(dict.fromkeys(name for part in parts for name in part.columns_read)),
         **columns,
     )
 
 
-def reasons_counted(failures: Iterable[tuple[str, str]]) -> list[str]:
+def failure_notes(failures: Iterable[tuple[str, str]]) -> list[str]:
     """One line for each reason among these (name, reason) pairs."""
     names: dict[str, list[str]] = {}
     for name, reason in failures:

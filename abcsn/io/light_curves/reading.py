@@ -12,14 +12,14 @@ from astropy.table import Table
 from abcsn.errors import InputError, some_of
 from abcsn.files import PathText, user_path
 from abcsn.io.fits import is_fits
-from abcsn.io.given import astropy_copy, is_table
 from abcsn.io.light_curves import formats
+from abcsn.io.light_curves.bad_epochs import without_marked_epochs
 from abcsn.io.light_curves.cleaning import cleaned
 from abcsn.io.light_curves.curves import LightCurveSet, joined
 from abcsn.io.light_curves.finding import find_files, partner
-from abcsn.io.light_curves.ignoring import without_marked_epochs
 from abcsn.io.light_curves.unused_keys import unused_key_warnings
 from abcsn.io.light_curves.vocabulary import RawCurves, interpret
+from abcsn.io.memory_tables import astropy_copy, is_table
 
 Sources: TypeAlias = PathText | Table | Iterable[PathText | Table]
 

@@ -104,13 +104,15 @@ def interpret(raw: RawCurves, default_name: str) -> LightCurveSet:
     has_sncosmo_flux = any(key in raw.columns for key in SNCOSMO_COLUMNS["flux"])
     is_snana = "FLUXCAL" in raw.columns or not has_sncosmo_flux
     rows, used = _row_values(raw, SNANA_COLUMNS if is_snana else SNCOSMO_COLUMNS)
-    rows["band"], own_bands = _band_labels(rows["band"])
+    rows["band"], sncosmo_bands = _band_labels(rows["band"])
     rows["time"] = as_mjd(_missing_as_nan(rows["time"]) if is_snana else rows["time"])
     if is_snana:
         stated = raw.header.get("ZP_FLUXCAL", ZERO_POINT)
         zero_point = _numbers(stated, "ZP_FLUXCAL", lambda _: raw.origin)
     else:
-        zero_point = rows.pop("zp") + _ab_offsets(raw, rows["band"], rows.pop("zpsys"), own_bands)
+        zero_point = rows.pop("zp") + _ab_offsets(
+            raw, rows["band"], rows.pop("zpsys"), sncosmo_bands
+        )
     zero_point = np.where(
         np.abs(_missing_as_nan(zero_point)) < _LARGEST_ZERO_POINT, zero_point, np.nan
     )
@@ -128,7 +130,9 @@ def interpret(raw: RawCurves, default_name: str) -> LightCurveSet:
             rows["flag"] = flag
             used.append(key)
     curves = light_curve_set(raw.counts, **values, **rows)
-    return replace(curves, own_bands=own_bands, notes=tuple(notes), columns_read=tuple(used))
+    return replace(
+        curves, sncosmo_bands=sncosmo_bands, notes=tuple(notes), columns_read=tuple(used)
+    )
 
 
 def _with_constant_columns(raw: RawCurves) -> RawCurves:
@@ -272,7 +276,7 @@ def _missing_as_nan(values: Floats) -> Floats:
 
 
 def _ab_offsets(
-    raw: RawCurves, labels: Texts, systems: Texts, own_bands: Mapping[str, Any]
+    raw: RawCurves, labels: Texts, systems: Texts, sncosmo_bands: Mapping[str, Any]
 ) -> Floats:
     """What to add to each row's zero point to put it in the AB system."""
     shifts = np.zeros(len(labels))
@@ -282,7 +286,7 @@ def _ab_offsets(
 
             rows = (labels == label) & (systems == system)
             try:
-                band = sncosmo.get_bandpass(own_bands.get(label, label))
+                band = sncosmo.get_bandpass(sncosmo_bands.get(label, label))
                 stated, ab = (sncosmo.get_magsystem(n).zpbandflux(band) for n in (system, "ab"))
             except Exception as error:  # sncosmo raises bare Exception for unknown names
                 cause = str(error).partition(" Registered names")[0]

@@ -11,7 +11,7 @@ import numpy as np
 
 from abcsn.inference.prior import log_prior
 from abcsn.likelihood.memory import Memory, no_memory
-from abcsn.likelihood.samplers.space import Space as Space
+from abcsn.likelihood.samplers.space import Space
 from abcsn.likelihood.term import NUMPY, Backend
 from abcsn.posterior import Floats
 

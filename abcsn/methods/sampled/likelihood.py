@@ -10,7 +10,8 @@ from abcsn.engines.threads import Map
 from abcsn.likelihood.hubble import hubble_term
 from abcsn.likelihood.memory import Memory, job_name, no_memory
 from abcsn.likelihood.samplers.optimise import approximate
-from abcsn.likelihood.samplers.target import Space, Target
+from abcsn.likelihood.samplers.space import Space
+from abcsn.likelihood.samplers.target import Target
 from abcsn.likelihood.term import Backend, Term, Values
 from abcsn.problem import Problem
 from abcsn.settings import Errors

@@ -93,7 +93,7 @@ def _match(peak: float, distrust: float, work: Workspace) -> tuple[float, float]
     overlap = norm = 0.0
     floor = (_MISFIT_OF_PEAK * peak) ** 2
     for band in range(work.curves.shape[0]):
-        strongest = 0.0
+        significant_modes = 0.0
         for epoch in range(work.first_epoch[band], work.first_epoch[band + 1]):
             interval, t = knot_position(work.phase[epoch], 1)
             model = spline(knots_of(work.curves, band, interval, 0), interval, t)
@@ -101,8 +101,8 @@ def _match(peak: float, distrust: float, work: Workspace) -> tuple[float, float]
             weighted = model / (work.flux_variance[epoch] + floor + (_MISFIT_OF_FLUX * flux) ** 2)
             overlap += weighted * flux
             norm += weighted * model
-            strongest = max(strongest, weighted * flux)
-        overlap -= distrust * strongest
+            significant_modes = max(significant_modes, weighted * flux)
+        overlap -= distrust * significant_modes
     return (overlap / math.sqrt(norm), overlap / norm) if norm > 0 else (0.0, 0.0)
 
 

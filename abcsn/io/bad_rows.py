@@ -12,7 +12,9 @@ Result = TypeVar("Result")
 _TOTALS = ("total", "sum", "mean", "average", "median")
 
 
-def sifted(read: Callable[[TextTable], Result], table: TextTable) -> tuple[Result, list[str]]:
+def read_valid_rows(
+    read: Callable[[TextTable], Result], table: TextTable
+) -> tuple[Result, list[str]]:
     """`read` the table again until it rejects no row. Also returns why each was left out."""
     faults: dict[int, str] = {}
     while True:

@@ -35,7 +35,7 @@ def reject_copies(data: Supernovae) -> None:
     """Reject rows that copy another. Without names, only if chance cannot explain their number."""
     table = data.table
     if data.has("name"):
-        names = [usual_name(name) for name in data.names]
+        names = [normalised_name(name) for name in data.names]
         copies = {row: first for row, first in _equal_rows(data, names).items() if names[row]}
     else:
         copies = _equal_rows(data)
@@ -53,22 +53,22 @@ def repeats(data: Supernovae) -> list[str]:
         return [f"{table.unit} {table.lines[row]}" for row in copies]
     names, spellings = data.names, defaultdict(list)
     for name in filter(None, names):
-        spellings[usual_name(name)].append(name)
+        spellings[normalised_name(name)].append(name)
     found = [" = ".join(dict.fromkeys(same)) for same in spellings.values() if len(same) > 1]
     if _too_many_equal_rows(len(copies), data):
         found += [f"{names[first]} = {names[row]}" for row, first in copies.items()]
     return list(dict.fromkeys(found))
 
 
-def usual_name(name: str) -> str:
+def normalised_name(name: str) -> str:
     """The same for "SN 2011x" and "2011X", and for "SDSS0722" and "722"."""
     name = name.lower()
     # A separator between two digits is kept, to tell apart the "1-11" and "11-1" of a mock.
     return _PREFIX.sub("", re.sub(r"(?<!\d)[\s_-]|[\s_-](?!\d)", "", name)) or name
 
 
-def is_designation(usual: str) -> bool:
-    """Whether a `usual_name` is an IAU name, and so means the same supernova in every survey."""
+def is_iau_name(usual: str) -> bool:
+    """Whether a `normalised_name` is an IAU name, which is the same in every survey."""
     return bool(_DESIGNATION.fullmatch(usual))
 
 

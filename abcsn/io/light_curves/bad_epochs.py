@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from abcsn.errors import InputError, some_of
-from abcsn.io.copies import usual_name
 from abcsn.io.dates import as_mjd
-from abcsn.io.keyed import Item, read_items
+from abcsn.io.duplicates import normalised_name
+from abcsn.io.key_value import Item, read_items
 from abcsn.io.light_curves.curves import FLAG_BITS, LightCurveSet
 from abcsn_sim.arrays import Bools, Ints
 from abcsn_sim.survey.cadence import matching
@@ -135,13 +135,13 @@ def _listed_rows(
     """The rows that these entries name; the lines that name no row; the supernovae not found."""
     by_name: dict[str, list[int]] = {}
     for i in np.flatnonzero(objects).tolist():
-        by_name.setdefault(usual_name(curves.name[i]), []).append(i)
+        by_name.setdefault(normalised_name(curves.name[i]), []).append(i)
     listed = np.zeros(len(curves.time), bool)
     last_letters = {band[-1:] for band in curves.bands}
     unmatched, absent = [], []
     for entry in epochs:
         name, _, word = entry.words
-        if usual_name(name) not in by_name:
+        if normalised_name(name) not in by_name:
             absent.append(name)
             continue
         date = as_mjd(np.array(entry.number(1)))
@@ -149,7 +149,7 @@ def _listed_rows(
         bands = list(word) if set(word) <= last_letters and word not in curves.bands else [word]
         rows = [
             row
-            for span in map(curves.rows_of, by_name[usual_name(name)])
+            for span in map(curves.rows_of, by_name[normalised_name(name)])
             for row in span.start + np.flatnonzero(np.abs(curves.time[span] - date) < _SAME_DATE)
             if matching(curves.band[row], bands)
         ]

@@ -80,14 +80,14 @@ def _units(table: Any) -> dict[str, str]:
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class MemoryTables:
     """A copy of one table, or of a list of light curves."""
 
     tables: list[Any] = field(repr=False)
     are_light_curves: bool
 
     @classmethod
-    def of(cls, value: Any) -> "Given | None":
+    def of(cls, value: Any) -> "MemoryTables | None":
         """None unless `value` is a table, a dict of columns or a list of tables."""
         columns = value.values() if isinstance(value, Mapping) else ()
         if is_table(value) or (columns and all(np.ndim(column) == 1 for column in columns)):
@@ -115,9 +115,9 @@ class Given:
         return Path(f"table {self.digest[:6]}")
 
 
-def supernova_table(source: Path | Given) -> TextTable:
+def supernova_table(source: Path | MemoryTables) -> TextTable:
     """The cells of a text file, a FITS file or a table in memory."""
-    if isinstance(source, Given):
+    if isinstance(source, MemoryTables):
         if source.are_light_curves:
             raise InputError('a list of light curves needs level = "light-curve"')
         return text_table(source.tables[0], source.path)

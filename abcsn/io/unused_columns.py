@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from abcsn.errors import some_of
+from abcsn.io.column_names import CORRELATIONS, FRAMELESS, HUBBLE_FLOW, plain_name
 from abcsn.io.flags import failed_rows
-from abcsn.io.releases import CORRELATIONS, FRAMELESS, HUBBLE_FLOW, plain_name
 from abcsn.io.supernovae import COVARIANCE_ROW, Supernovae
 from abcsn.io.units import in_usual_unit
 from abcsn_sim.arrays import Floats
@@ -41,7 +41,9 @@ _TYPE_PROBABILITY = re.compile(
 _CLASSIFIER = re.compile(r"PROB_\w+")  # as Pippin names them
 _NON_IA = re.compile(r"cc|nonia")
 
-DOUBTFUL = 0.5  # a supernova whose probability of being a Type Ia is lower is a likely contaminant
+LEAST_IA_PROBABILITY = (
+    0.5  # a supernova whose probability of being a Type Ia is lower is a likely contaminant
+)
 _SAME_REDSHIFT = 1e-4  # 30 km/s
 _NEARBY = 0.05  # the redshift at which a flow of 150 km/s is worth 0.02 mag
 _NOTICEABLE_SHARE = 0.05  # redshift errors that matter for fewer of the rows bring no warning
@@ -219,7 +221,7 @@ def _is_type_probability(column: str) -> bool:
     )
 
 
-def chance_of_ia(data: Supernovae) -> tuple[list[str], Floats]:
+def probability_of_ia(data: Supernovae) -> tuple[list[str], Floats]:
     """The columns that give the probability of being a Type Ia, and their mean [supernova].
 
     BEAMS's columns are used alone, since they already include a classifier. With none, it is 1.
@@ -249,8 +251,8 @@ def _is_non_ia_probability(column: str) -> bool:
 
 
 def _contaminant_warnings(data: Supernovae, level: str) -> Iterator[str]:
-    columns, chance = chance_of_ia(data)
-    if not (doubtful := chance < DOUBTFUL).any():
+    columns, chance = probability_of_ia(data)
+    if not (doubtful := chance < LEAST_IA_PROBABILITY).any():
         return
     advice = 'Leave them out with `where`, or infer contamination = "free".'
     if level == "distance":
