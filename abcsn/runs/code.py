@@ -1,5 +1,6 @@
 """A digest of a user's function or object, which changes when what it does may have changed."""
 
+import dis
 import hashlib
 import logging
 import sys
@@ -16,6 +17,7 @@ import numpy as np
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, Path, np.generic)
 _LIBRARY_FOLDERS = [Path(sysconfig.get_path(key)) for key in ("stdlib", "purelib", "platlib")]
 _OUR_PACKAGES = ("abcsn", "abcsn_sim")
+_READS_A_VARIABLE = ("LOAD_GLOBAL", "LOAD_NAME")  # in a function, and in the body of a class
 
 
 def code_digest(given: object) -> str:
@@ -78,8 +80,13 @@ def _parts(given: Any) -> list[Any]:
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
-    names = sorted(_names_in(function.__code__))
-    variables = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    # `problem.posterior` names an attribute, and not a variable that happens to be called so.
+    named = list(_steps_with_names(function.__code__))
+    read = {step.argval for step in named if step.opname in _READS_A_VARIABLE}
+    variables = {
+        name: function.__globals__[name] for name in sorted(read & {*function.__globals__})
+    }
+    names = sorted({step.argval for step in named})
     enclosed = []
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # a variable that has no value yet
@@ -94,9 +101,12 @@ def _function_parts(function: FunctionType) -> list[Any]:
     return [function.__code__, defaults, enclosed, variables, members]
 
 
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(part) for part in code.co_consts if isinstance(part, CodeType))
-    return set(code.co_names).union(*inner)
+def _steps_with_names(code: CodeType) -> Iterator[dis.Instruction]:
+    """The instructions that name a global variable or an attribute, also in nested functions."""
+    yield from (step for step in dis.get_instructions(code) if step.opcode in dis.hasname)
+    for part in code.co_consts:
+        if isinstance(part, CodeType):
+            yield from _steps_with_names(part)
 
 
 def _class_parts(cls: type) -> list[Any]:
