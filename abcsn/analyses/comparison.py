@@ -78,22 +78,18 @@ def compare(
     seed = running.seed_and_budget(problem, seed, simulations)[0]
     optional: dict[str, Any] = {"simulations": simulations, "summary": summary}
     with claimed(out, study.identity | {"job": "compare", "seed": seed}, OUTPUTS) as folder:
-        posteriors = {
-            method.name: study.run(
+        posteriors = {}
+        for method in chosen:
+            used = method.arguments(problem)
+            posteriors[method.name] = study.run(
                 method,
                 out=folder.path / method.name if folder else None,
                 seed=seed,
                 workers=workers,
                 progress=progress,
                 truth=truth,
-                **{
-                    key: value
-                    for key, value in optional.items()
-                    if key in method.arguments(problem)
-                },
+                **{key: value for key, value in optional.items() if key in used},
             )
-            for method in chosen
-        }
         result = Comparison(posteriors)
         if folder and folder.admit(result.verdict != "unconverged"):
             from abcsn.analyses.comparison_plot import comparison_figure

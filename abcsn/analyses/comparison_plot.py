@@ -75,8 +75,10 @@ def _contours(
     densities = {method: Densities(p, names) for method, p in posteriors.items()}
     styles, ranges = _styles(posteriors), {}
     for name in names:
+        # Each method's own range, or one with few samples would be cut off by the others'.
         samples = [found.samples[name] for found in densities.values() if name in found.samples]
-        ranges[name] = plot_range(np.hstack(samples), truth.get(name))
+        lows, highs = zip(*(plot_range(values, truth.get(name)) for values in samples), strict=True)
+        ranges[name] = min(lows), max(highs)
     grid = figure.add_gridspec(len(names), len(names))
     for row, column in np.transpose(np.tril_indices(len(names))).tolist():
         axes, x, y = figure.add_subplot(grid[row, column]), names[column], names[row]

@@ -78,12 +78,11 @@ def weigh_models(
     progress: Callable[[int, int], None] | None = None,
 ) -> Evidences:
     """Compare studies of the same data by name, or one study's `cosmologies`."""
-    evidences = {name: find_method(name).evidence for name in METHODS}
-    if not isinstance(method, str) or evidences.get(method) != "integrated":
-        able = ", ".join(name for name, kind in evidences.items() if kind == "integrated")
+    able = [name for name in METHODS if find_method(name).evidence == "integrated"]
+    if method not in able:
         raise InputError(
-            f"method: '{method}' gives no evidence by a likelihood; use one of {able}, or choose "
-            "by ABC"
+            f"method: '{find_method(method).name}' gives no evidence by a likelihood; use one of "
+            f"{', '.join(able)}, or choose by ABC"
         )
     one_of("sampler", sampler, ("nested", "smc"))
     studies = cosmologies(models) if isinstance(models, Study) else dict(models)
