@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from abcsn.errors import InputError
+from abcsn.inference.options import one_of
 from abcsn.inference.prior import Prior
 from abcsn.likelihood.probes import Probe
 from abcsn.parameters import ParameterSet
 from abcsn.posterior import STORED_DRAWS, Posterior, effective_sample_size, resample
 from abcsn.settings import Settings, StatedEffects
+from abcsn.summaries.built_in import BUILT_IN
 from abcsn.surveys import FittedSurvey, LoadedSurvey
 from abcsn.systematics import Systematics
 from abcsn_sim.arrays import Floats, Ints, Keys
@@ -80,8 +82,18 @@ class Problem:
             return Catalogue.of_distances(np.zeros((1, 1)))
         return Catalogue.joined([s.measured(self.features == "fluxes") for s in self.surveys])
 
+    @property
+    def redshifts(self) -> Floats:
+        """Of `data`, as [supernova]. Every simulation and mock has the same."""
+        return np.hstack([np.empty(0), *(survey.sample.z for survey in self.surveys)])
+
     def posterior(
-        self, samples: ArrayLike, weights: ArrayLike | None = None, *, converged: bool = True
+        self,
+        samples: ArrayLike,
+        weights: ArrayLike | None = None,
+        *,
+        names: Sequence[str] | None = None,
+        converged: bool = True,
     ) -> Posterior:
         """What a method returns, made from its samples.
 
@@ -89,9 +101,10 @@ class Problem:
             samples: [draw, inferred parameter], with the columns in the order of `priors`. The
                 effective sample size counts each different draw as independent.
             weights: [draw], in any normalisation. By default they are equal.
+            names: Of the columns, for a `Method` whose `inferred` is not all of `priors`.
             converged: False marks the result as no answer.
         """
-        names = tuple(self.priors)
+        names = tuple(self.priors if names is None else names)
         draws = np.array(samples, dtype=float)
         if draws.ndim != 2 or draws.shape[1] != len(names) or not len(draws):
             raise InputError(
@@ -112,7 +125,7 @@ class Problem:
             names=names,
             samples=draws,
             seconds=0.0,
-            stop_reason="the method finished" if converged else "the method says so",
+            stop_reason="the method finished" if converged else "as its method reports",
             converged=bool(converged),
             warnings=(),
             statistics={"ess": effective_sample_size(np.bincount(same_draw, shares).astype(float))},
@@ -136,6 +149,7 @@ class Problem:
 
     def with_features(self, features: str) -> Self:
         """With "fluxes", the data and simulations hold features of light curves, and no fits."""
+        one_of("features", features, tuple(BUILT_IN))
         abc = replace(self.settings.abc, features=features)
         return replace(self, settings=replace(self.settings, abc=abc))
 

@@ -62,7 +62,9 @@ class Study:
         check_keys(spec, origin)
         with recording_reads() as read:
             problem, self.data_warnings = build_problem(spec, self.folder, origin)
-            self.notes = check_surveys(problem) if check_data else []
+            about_data = check_surveys(problem) if check_data else []
+        formulas = [f"{name} = {given.text}" for name, given in problem.parameters.formulas.items()]
+        self.notes = cosmology_notes(problem.cosmology) + formulas + about_data
         self.identity, self._hashes = study_identity(spec, problem.parameters, self.folder, read)
         # Mocks come from the model as stated: their truth is known, and would show a blinding.
         self.mock_problem = problem
@@ -97,19 +99,13 @@ class Study:
     def describe(self, method: MethodLike = DEFAULT_METHOD) -> dict[str, Any]:
         """The level, priors and fixed values in force, and what was done with the data."""
         problem = self.problem
-        priors, inferred = (
-            problem.parameters.describe_priors(),
-            find_method(method).inferred(problem),
-        )
-        formulas = [f"{name} = {given.text}" for name, given in problem.parameters.formulas.items()]
+        priors = problem.parameters.describe_priors()
+        inferred = find_method(method).inferred(problem)
         return {
             "level": problem.level,
             "priors": {name: text for name, text in priors.items() if name in inferred},
             "fixed": problem.parameters.fixed,
-            "notes": cosmology_notes(problem.cosmology)
-            + formulas
-            + self.notes
-            + self.data_warnings,
+            "notes": self.notes + self.data_warnings,
             **problem.cosmology.describe(),
         }
 
@@ -136,8 +132,8 @@ class Study:
         Args:
             method: "abc", "synthetic", "hierarchical", "chi2" or "chi2-corrected"; or your own,
                 as an `abcsn.Method` or a function `(problem, context)` that returns a `Posterior`.
-            sampler: For all but ABC: "ensemble" (the default), "metropolis", "gibbs", "nested",
-                "hmc", "smc" or "anneal".
+            sampler: For all of ours but ABC: "ensemble" (the default), "metropolis", "gibbs",
+                "nested", "hmc", "smc" or "anneal".
             out: A folder for the results. Running again with the same one resumes.
             seed: Replaces the study's seed.
             simulations: Replaces the study's budget.
@@ -145,7 +141,8 @@ class Study:
             device: "cpu", or "cuda" to simulate light curves on a GPU.
             scheduler: A Dask scheduler's address or a `Client`, to simulate on a cluster.
             engine: "native", or "pyabc" for pyabc's `ABCSMC`.
-            summary: Your own, from a dict of arrays [data set, supernova] to [data set, k].
+            summary: Your own, from a dict of arrays [data set, supernova] to [data set, k] or a
+                dict of those; or a list of several, in which "default" stands for abcsn's.
             progress: Called after each batch of simulations; see `abcsn.progress_bar`.
             truth: Values to mark in the corner plot.
             latents: Also write the hierarchical model's latents.csv.
@@ -213,13 +210,18 @@ class Study:
         workers: int | None = None,
         summary: SummaryRequest | None = None,
         features: str | None = None,
+        unweighted: bool = False,
         scheduler: Any = None,
         device: str = "cpu",
     ) -> Iterator[StudySimulator]:
-        """The study as a simulator for `abcsn.smc`, with `observed` and `names`."""
-        problem = self.problem.with_features(features or self.problem.features)
+        """The study as a simulator for `abcsn.smc`, with `observed` and `names`.
+
+        `features` replaces that key of `[abc]`. With `unweighted`, distances need have no errors.
+        The other arguments are as in `run`.
+        """
+        problem = self.problem.with_features(features) if features else self.problem
         running.check_something_inferred(problem)
-        check_data(problem)
+        check_data(problem, needs_errors=not unweighted)
         with running.open_context(
             problem, workers=workers, device=device, scheduler=scheduler, summary=summary
         ) as context:

@@ -19,8 +19,8 @@ from abcsn_sim.levels.survey import list_counts
 
 
 class Abc(Method):
-    name = "abc"
     evidence = "simulated"
+    records_its_work = True
 
     def run(self, problem: Problem, context: Context) -> Posterior:
         simulator, options = context.simulator(problem), context.options

@@ -13,7 +13,7 @@ from abcsn.inference.options import one_of
 from abcsn.inference.prior import prior_ranges
 from abcsn.methods import METHODS
 from abcsn.methods.context import Context
-from abcsn.methods.method import Method
+from abcsn.methods.method import Method, listed_name
 from abcsn.posterior import Posterior
 from abcsn.problem import Problem
 from abcsn.runs.code import code_digest
@@ -67,7 +67,7 @@ def _from_function(given: object, argument: str) -> Method:
 
 
 def is_built_in(method: Method) -> bool:
-    return f"{type(method).__module__}:{type(method).__qualname__}" in METHODS.values()
+    return listed_name(method) is not None
 
 
 def code_identity(method: Method) -> dict[str, str]:
@@ -81,7 +81,7 @@ def code_identity(method: Method) -> dict[str, str]:
 def checked_result(
     result: object, method: Method, problem: Problem, context: Context, seconds: float
 ) -> Posterior:
-    """What a user's method returned, with the record of its work filled in."""
+    """What a method returned, with the record of its work filled in."""
     place, names = f"method {method.name}", tuple(method.inferred(problem))
     if not isinstance(result, Posterior):
         raise InputError(
@@ -91,7 +91,8 @@ def checked_result(
     if tuple(result.names) != names:
         raise InputError(
             f"{place}: its posterior is of {', '.join(result.names)}, but it is to infer "
-            f"{', '.join(names)}. To infer fewer, subclass abcsn.Method and define `inferred`"
+            f"{', '.join(names)}. To infer fewer, subclass abcsn.Method, define `inferred`, and "
+            "give those names to problem.posterior"
         )
     samples = np.asarray(result.samples, dtype=float)
     if samples.shape[1:] != (len(names),) or len(samples) < 2:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Set
 from typing import Any, Literal
 
+from abcsn.methods import METHODS
 from abcsn.methods.context import Context
 from abcsn.methods.data_checks import check_data
 from abcsn.posterior import Posterior
@@ -21,11 +22,14 @@ class Method(ABC):
     # How `abcsn choose` weighs models under this method, if it can.
     evidence: Literal["simulated", "integrated"] | None = None
     sets_scatter = False  # to make the model fit, so that rival models must be given the same
+    # If so, its posterior already has its priors' ranges, its time and its counts of simulations.
+    # Otherwise abcsn checks the samples, and fills those in.
+    records_its_work = False
 
     @property
     def name(self) -> str:
-        """In results, and of its subfolder in a comparison. By default that of the class."""
-        return type(self).__name__
+        """In results, and of its subfolder in a comparison. Your own has that of its class."""
+        return listed_name(self) or type(self).__name__
 
     @abstractmethod
     def run(self, problem: Problem, context: Context) -> Posterior:
@@ -67,3 +71,9 @@ class Method(ABC):
     def write_extras(self, problem: Problem, context: Context, posterior: Posterior) -> None:
         """Add files of its own to `context.store`, once the results have been written there."""
         return None
+
+
+def listed_name(method: Method) -> str | None:
+    """Its key in the table of methods; None for a user's own."""
+    path = f"{type(method).__module__}:{type(method).__qualname__}"
+    return next((name for name, listed in METHODS.items() if listed == path), None)

@@ -38,8 +38,10 @@ def check_arguments(method: Method, problem: Problem, **arguments: Any) -> None:
     """Refuse an argument that is given but would do nothing. Any unknown one is a key of [abc]."""
     used = method.arguments(problem)
     for name, value in arguments.items():
-        is_given = value is not None and value != _OPTIONAL.get(name)
-        if is_given and (name if name in _OPTIONAL else "options") not in used:
+        default = _OPTIONAL.get(name)
+        if value is None or (default is not None and value == default):
+            continue
+        if (name if name in _OPTIONAL else "options") not in used:
             raise InputError(
                 f"{name}: is not used by the method {method.name} at the {problem.level} level"
             )

@@ -42,7 +42,7 @@ _FIELDS_FROM_PILOT = (
 
 
 class Synthetic(Method):
-    name = "synthetic"
+    records_its_work = True
 
     def run(self, problem: Problem, context: Context) -> Posterior:
         check_sampler(sampler_of(context))

@@ -143,3 +143,12 @@ def test_a_warning_about_the_data_is_printed_once(abcsn, write, no_plots):
     write("s.toml", 'level = "distance"\n[[survey]]\ndata = "mu.txt"\ndrop_invalid = true\n')
     printed = abcsn("run", "s.toml", "--out", "run", "--method", "chi2", "--sampler", "anneal")
     assert printed.count("Invalid rows left out") == 1
+
+
+def test_a_run_states_its_formulas(abcsn, write, no_plots):
+    rows = "".join(f"sn{n} {n / 20} {38 + 5 * n**0.5 / 4} 0.5\n" for n in range(1, 21))
+    write("mu.txt", "name z mu mu_err\n" + rows)
+    study = 'level = "distance"\ncosmology.expansion = "sqrt(Om * (1 + z)**3 + 1 - Om)"\n'
+    write("s.toml", study + 'parameters.offset = "0.1 * z"\n[[survey]]\ndata = "mu.txt"\n')
+    printed = abcsn("run", "s.toml", "--out", "run", "--method", "chi2", "--sampler", "anneal")
+    assert "H(z) / H0 = sqrt(Om" in printed and "offset = 0.1 * z" in printed

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import abcsn
+from abcsn.analyses.comparison_plot import comparison_figure
 from abcsn.methods import METHODS
 from abcsn.methods.custom import find_method
 from abcsn.runs.code import code_digest
@@ -144,6 +145,11 @@ def test_the_digest_ignores_comments_and_the_process():
     assert printed.strip() == digest_of(SCRIPT)
 
 
+def test_the_digest_ignores_a_variable_that_is_named_like_an_attribute():
+    script = "def method(problem, context): return problem.posterior(context.rng.random())\n"
+    assert digest_of(script + "posterior, rng = 1, 2") == digest_of(script)
+
+
 def returning(make):
     def mine(problem, context):
         return make(problem, context.rng.uniform(0.2, 0.4, (50, 1)))
@@ -173,6 +179,35 @@ def test_a_faulty_method_is_told_what_is_wrong(study, method, message):
         study.run(method, workers=1)
 
 
+def test_a_method_sees_the_redshifts(catalogue):
+    study = abcsn.Study(catalogue)
+    z = study.simulate().columns["zHD"]
+    np.testing.assert_allclose(study.problem.redshifts, z)
+
+
+def test_a_comparison_shows_all_of_a_posterior_with_few_samples(study, rng):
+    narrow, wide = rng.normal(0.3, 0.01, (20_000, 1)), rng.normal(0.3, 0.05, (50, 1))
+    posteriors = {"narrow": study.problem.posterior(narrow), "wide": study.problem.posterior(wide)}
+    low, high = comparison_figure(study, posteriors, {}).subfigs[0].axes[0].get_xlim()
+    assert ((low < wide) & (wide < high)).sum() >= 48
+
+
+def test_a_studys_simulator_takes_its_arguments_by_position():
+    columns = {"z": np.linspace(0.1, 1, 20), "mu": np.linspace(38, 44, 20)}
+    study = distances(survey={"data": columns}, chi2={"errors": "none"})
+    with study.simulator(1, slope, None, True, None, "cpu") as simulate:
+        assert simulate(np.array([[0.3]]), np.random.default_rng(0)).shape == (1, 1)
+    with pytest.raises(abcsn.InputError, match="without errors"), study.simulator():
+        pass
+    with pytest.raises(abcsn.InputError, match="features: "), study.simulator(features="moment"):
+        pass
+
+
+def test_a_schedule_may_be_an_array(study):
+    with pytest.raises(abcsn.InputError, match="epsilons: is not used by the method chi2"):
+        study.run("chi2", epsilons=np.array([2.0, 1.0]))
+
+
 def test_weights_are_used(study):
     grid = np.linspace(0, 1, 1001)[:, None]
     posterior = study.problem.posterior(grid, grid[:, 0])  # the density 2x
@@ -184,7 +219,7 @@ def test_a_class_says_what_it_infers_ignores_and_takes():
     class OnlyOm(abcsn.Method):
         def run(self, problem, context):
             both = rejection(problem, context)
-            return replace(both, names=("Om",), samples=both.samples[:, [both.names.index("Om")]])
+            return problem.posterior(both.samples[:, [both.names.index("Om")]], names=["Om"])
 
         def inferred(self, problem):
             return ["Om"]
