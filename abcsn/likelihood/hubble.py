@@ -35,8 +35,7 @@ def hubble_term(
     if errors != "full":
         error = np.ones(count) if errors == "none" else np.sqrt(diagram.variance)
         diagram = replace(diagram, sample=replace(diagram.sample, systematics=None), error=error)
-    interpolation = diagram.cosmology.interpolation(diagram.sample.z)
-    if interpolation is not None and all(offset.is_uniform for offset in diagram.offsets):
+    if interpolation := _useful_interpolation(diagram):
         residuals = _compressed_residuals(diagram, moduli, marginalise, *interpolation)
     else:
         residuals = _full_residuals(diagram, moduli, marginalise)
@@ -61,10 +60,20 @@ def hubble_term(
     return Term(log_likelihood, count, residuals.cost, chi2, marginalised=marginalised)
 
 
+def _useful_interpolation(diagram: HubbleDiagram) -> tuple[Floats, Floats] | None:
+    """The cosmology's, where it can stand for the whole model and saves time."""
+    if not all(offset.is_uniform for offset in diagram.offsets):
+        return None
+    # A matrix for hundreds of redshifts costs more than independent errors for each supernova.
+    if diagram.sample.systematics is None and not diagram.cosmology.is_smooth:
+        return None
+    return diagram.cosmology.interpolation(diagram.sample.z)
+
+
 def _compressed_residuals(
     diagram: HubbleDiagram, moduli: Floats, marginalise: bool, node_z: Floats, weights: Floats
 ) -> _Residuals:
-    """For a model that is linear in μ at a few redshifts and in each survey's offset.
+    """For a model that is linear in μ at `node_z` and in each survey's offset.
 
     One QR decomposition then sums over the supernovae, and an evaluation never sees them.
     """

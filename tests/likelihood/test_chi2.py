@@ -9,6 +9,8 @@ import abcsn
 from abcsn.likelihood.hubble import hubble_term
 from abcsn.likelihood.term import NUMPY
 from abcsn_sim.levels.distance import HubbleDiagram
+from abcsn_sim.model.expansion import FormulaCosmology
+from abcsn_sim.model.formulas import parse_formula
 from abcsn_sim.model.sample import Sample
 from tests.references import published
 
@@ -56,6 +58,22 @@ def test_the_compressed_likelihood_is_the_plain_one(Om, w, wa, Ok):
     heights = stats.multivariate_normal(cov=COVARIANCE).pdf(residual - offsets[:, None])
     expected = np.log(np.trapezoid(heights, offsets))
     assert term.log_likelihood(values, NUMPY)[0] == pytest.approx(expected, abs=1e-3)
+
+
+@given(st.floats(-0.3, 0.3), st.floats(0.005, 2), st.floats(-0.2, 0.3), st.integers(2, 400))
+def test_compression_keeps_a_step_and_a_kink_in_the_expansion(jump, z_jump, Ok, count):
+    text = "(1 + z * (1 + Ok)) * (1 + jump * step(z, z_jump) + jump * ramp(z, 0.1, z_jump + 0.2))"
+    rng, cosmology = np.random.default_rng(count), FormulaCosmology(parse_formula(text))
+    z, error = np.exp(rng.uniform(-8, 0.8, count)), np.full(count, 0.05)
+    root = rng.normal(0, 0.02, (count, 3))
+    anchors = np.where(np.arange(count) == 0, 31.0, np.nan)
+    diagram = HubbleDiagram(Sample(z, z + 1e-3, systematics=root), error, anchors, cosmology)
+    values = {"jump": jump, "z_jump": z_jump, "Ok": Ok, "H0": 65.0}
+    values = {name: np.array([value]) for name, value in values.items()}
+    noise = rng.normal(0, error)
+    term = hubble_term(diagram, diagram.expected(values)[0] + noise)
+    expected = marginalised_chi2(noise, np.diag(error**2) + root @ root.T)
+    assert term.chi2(values)[0] == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from abcsn.io.time_series import read_time_series
 from abcsn_sim.sed.bands import load_band
 from abcsn_sim.survey.presets import PRESETS
 from tests.references import sncosmo_curves
+from tests.study.test_blinding import twins
 
 BANDS = {label: load_band(name) for label, name in PRESETS["des"].bands.items()}
 SURVEY = {"cadence": "des", "selection": "none", "supernovae": 40, "redshifts": [0.1, 0.2]}
@@ -141,6 +142,36 @@ def test_selection_acts_on_their_own_peaks(selection):
         m.bandmag(BANDS["r"], "ab", t0) for m, t0 in zip(models, columns["SIM_PKMJD"], strict=True)
     ]
     assert 20.9 < max(peaks) < 21.002
+
+
+def test_blinding_h0_leaves_them_as_bright_as_in_the_fiducial_universe():
+    maker = study({"template": plateau(-19.0, 15.0)}, {"contamination": 0.5, "H0": "free"})
+    survey = {"cadence": "des", "selection": "none", "data": maker.simulate().columns}
+    survey["cuts"] = {"x1": [-5, 5], "c": [-1, 1]}
+    magnitudes = []
+    for analysis, theta in twins(maker.content | {"survey": survey}):
+        with analysis.simulator(1, summary=lambda data: data["mB"]) as simulator:
+            magnitudes.append(simulator(theta, np.random.default_rng(1)))
+    np.testing.assert_allclose(*magnitudes, atol=2e-3)
+
+
+def test_a_source_of_ones_own_may_be_a_template():
+    class Bump(sncosmo.Source):
+        _param_names, param_names_latex = ["amplitude"], ["A"]
+
+        def __init__(self):
+            self._parameters = np.ones(1)
+            self._phase, self._wave = np.array([-30.0, 60.0]), np.array([2000.0, 11_000.0])
+
+        def _flux(self, phase, wave):
+            return self._parameters[0] * np.exp(-(phase[:, None] ** 2) / 300) / wave**2
+
+    selection = {"function": "peak_r < 20"}
+    mock = study({"template": Bump(), "magnitude": -19.0}, selection=selection).simulate()
+    z = mock.columns["zHD"]
+    # Its AB magnitude is the same in every rest-frame band.
+    peak = -19.0 + FlatLambdaCDM(70, 0.3).distmod(z).value - 2.5 * np.log10(1 + z)
+    assert 19.9 < peak.max() < 20.002
 
 
 def test_a_study_accepts_its_own_mock_under_a_sharp_selection(data):

@@ -77,6 +77,8 @@ class LightCurveSurvey(Survey):
         shape = batch_size(parameters), len(self.cadence.bands)
         if self.templates is not None:
             offset = 5 * np.log10(np.asarray(parameters["H0"], float) / TEMPLATE_H0)
+            if self.sample.hidden:
+                offset += self.sample.hidden.template_offset
             settings = settings._replace(template_offset=offset)
         zero_points = np.full(shape, parameters.get("zero_points", 0.0), dtype=float)
         return settings._replace(zero_points=zero_points, mwebv_scatter=float(self.mwebv_scatter))

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -107,6 +107,8 @@ class Cosmology(ABC):
     takes numbers and returns [redshift]. `xp` is numpy or jax.numpy.
     """
 
+    is_smooth: ClassVar[bool] = True  # then a few dozen redshifts serve for `interpolation`
+
     @property
     @abstractmethod
     def names(self) -> tuple[str, ...]:
@@ -135,7 +137,7 @@ class Cosmology(ABC):
         return 10 ** (self.modulus(distances, values, xp) / 5 - 5) * h
 
     def interpolation(self, z: Floats) -> tuple[Floats, Floats] | None:
-        """A few redshifts that fix μ at all of `z`, if there are such, and weights[z, few].
+        """The redshifts whose μ fixes that at all of `z`, if there are such, and weights[z, those].
 
         The weights interpolate the difference between μ and the `FIDUCIAL` curve.
         """
@@ -204,6 +206,14 @@ class HiddenCosmology:
     hidden: Mapping[str, float]
     magnitude: float = 0.0  # the offset that the absolute magnitude is to take
     cosmology: Cosmology = USUAL_COSMOLOGY
+
+    @property
+    def template_offset(self) -> float:
+        """The magnitudes that keep a contaminant as bright as it is in the fiducial universe.
+
+        Its absolute magnitude follows H0 and not M, so it must undo both of their offsets.
+        """
+        return self.magnitude - 5 * float(np.log10(self.hidden["H0"] / self.fiducial["H0"]))
 
     def added_to(self, distances: Distances) -> Distances:
         modulus = self.cosmology.modulus

@@ -9,6 +9,7 @@ from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
 from abcsn_sim.model.cosmology import Cosmology, Distances, Values, transverse
 from abcsn_sim.model.formulas import Formula
+from abcsn_sim.model.redshift_cells import RedshiftCells
 
 _TODAY = 1e-9  # not quite zero, where a formula such as log(1 + z) / z is undefined
 _TODAY_TOLERANCE = 1e-3  # lets radiation be added to a formula without rebalancing the rest
@@ -19,6 +20,8 @@ class FormulaCosmology(Cosmology):
     """Space is flat unless the formula reads `Ok`, which then bends the distances too."""
 
     formula: Formula  # of z and parameters
+
+    is_smooth = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -38,6 +41,10 @@ class FormulaCosmology(Cosmology):
             if "Ok" in self.names:
                 comoving = transverse(comoving, xp.asarray(values["Ok"])[..., None], xp)
             return distances.modulus_from(comoving, xp.asarray(values["H0"])[..., None], xp)
+
+    def interpolation(self, z: Floats) -> tuple[Floats, Floats]:
+        """Linear, between several hundred redshifts."""
+        return RedshiftCells.interpolation(z)
 
     def check_today(self, values: Values) -> None:
         """Raise `ModelError` unless the formula is 1 at z = 0 for these values, each [set].

@@ -15,6 +15,7 @@ _NEARBY, _NEARBY_CELLS = 0.001, 20  # below that redshift, the cells are equal
 
 @dataclass(frozen=True)
 class RedshiftCells:
+    edges: Floats  # [cell + 1], in ln(1+z)
     middle_z: Floats  # [cell]
     width_z: Floats  # [cell]
     cell: Ints  # [redshift]: the one that holds it
@@ -32,7 +33,21 @@ class RedshiftCells:
         middle_z = np.expm1(edges[:-1] + widths / 2)
         cell = np.searchsorted(edges[1:], log_z)
         share_beyond = (edges[cell + 1] - log_z) / widths[cell]
-        return cls(middle_z, widths * (1 + middle_z), cell, share_beyond)
+        return cls(edges, middle_z, widths * (1 + middle_z), cell, share_beyond)
+
+    @classmethod
+    def interpolation(cls, z: Floats) -> tuple[Floats, Floats]:
+        """The redshifts of the edges beside any of `z`, and weights[z, edge] to interpolate by.
+
+        A distance has no kink within a cell, however rough H(z) is.
+        """
+        log_z = np.log1p(z)
+        cells = cls.reaching(z)
+        edges = np.maximum(cells.edges, log_z.min())  # there is no μ at z = 0
+        edges = np.unique(edges[np.r_[cells.cell, cells.cell + 1]])
+        weights = np.column_stack([np.interp(log_z, edges, unit) for unit in np.eye(len(edges))])
+        # Rounding must not carry the last edge beyond the supernovae, into one more cell.
+        return np.minimum(np.expm1(edges), z.max()), weights
 
     def radial_distance(self, expansion: Any, xp: Any) -> Any:
         """In units of c/H0, [..., redshift], given H/H0 [..., cell] at `middle_z`."""

@@ -137,7 +137,7 @@ def _spectra(template: Template, waves: Floats) -> Floats:
     )
     phases = template.peak_phase + np.linspace(*template.phases, layout.TEMPLATE_INTERVALS + 1)
     try:
-        knots, peak = source.flux(phases, waves), source.flux(template.peak_phase, waves)
+        knots, peak = source.flux(phases, waves), source.flux([template.peak_phase], waves)
     except Exception as error:  # a user's source may raise anything
         raise ModelError(f"'{template.name}' cannot give its flux: {error}") from error
     if not np.isfinite(knots).all():
