@@ -5,46 +5,44 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import ndtr
 
 from abcsn.blame import blamed_on
+from abcsn.build.selectable import check_selectable, require
 from abcsn.errors import InputError
 from abcsn.io.supernovae import Supernovae
 from abcsn.problem import Problem
 from abcsn.surveys import FittedSurvey
-from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey
-from abcsn_sim.levels.survey import Patience, Survey, list_counts
+from abcsn_sim.levels.survey import Patience, list_counts
 from abcsn_sim.model.model import Model
 from abcsn_sim.model.sample import Parameters
-from abcsn_sim.survey.photometry import peak_in_band
 from abcsn_sim.survey.selection import LEAST_BANDS, Selection, make_filters
 
 if TYPE_CHECKING:
     from abcsn_sim.sed.sources import SaltModel
 
 _SNANA_COLUMNS = ("CIDint", "CUTFLAG_SNANA", "zHDERR", "biasCor_mu")
-_LEAST_CHANCE = 1e-9
-_MODEL_ERROR = 0.1  # mag by which a fit may misjudge the true peak, beside its own error
-_CONTAMINANT_ERROR = 0.5  # the same for what may be a contaminant, which SALT does not describe
+_OUR_FIRST_COLUMNS = ("CID", "IDSURVEY", "SURVEY", "FIELD", "zHEL")  # of `abcsn.fit(...).columns`
+_PRIOR_ENDS = (0.001, 0.999)  # the quantiles that stand for the ends of a prior
 
 
 def check_surveys(problem: Problem) -> list[str]:
     """Refuse data that the simulator could not have made. Returns notes on every survey."""
     parameters = problem.parameters
-    # Where the selection is inferred, its most generous end.
-    generous = parameters.fixed | {n: prior.ppf(0.999) for n, prior in parameters.priors.items()}
+    ends = {name: np.full(2, value) for name, value in parameters.fixed.items()}
+    ends |= {name: prior.ppf(_PRIOR_ENDS) for name, prior in parameters.priors.items()}
     salt_model = next((survey.salt_model for survey in problem.fitted_surveys), None)
     notes = list(salt_model.notes) if salt_model else []
-    for survey, values in zip(problem.surveys, problem.inputs_at(generous), strict=True):
+    for survey, values in zip(problem.surveys, problem.inputs(ends), strict=True):
         with blamed_on(f"{problem.origin}: {survey.label}"):
             found = _check(survey, values) if isinstance(survey, FittedSurvey) else []
         notes += [f"{survey.label}: {note}" for note in survey.notes + found]
     return notes
 
 
-def _check(survey: FittedSurvey, generous: Parameters) -> list[str]:
+def _check(survey: FittedSurvey, ends: Parameters) -> list[str]:
+    """`ends` has the least and the most of each parameter. Returns notes."""
     simulator, observations, notes = survey.simulator, survey.observations, []
     if isinstance(simulator, LightCurveSurvey) and observations is None:
         for band in sorted(simulator.selection.peak_bands):
@@ -60,7 +58,7 @@ def _check(survey: FittedSurvey, generous: Parameters) -> list[str]:
         notes += _check_amplitude_convention(observations.data, survey.salt_model)
     if isinstance(simulator, LightCurveSurvey):
         notes += _check_bands(simulator, observations.data)
-    _check_selectable(simulator, generous, observations.data)
+    check_selectable(simulator, ends, observations.data)
     if isinstance(simulator, LightCurveSurvey):
         _check_observable(simulator, observations.data)
     return notes
@@ -79,7 +77,9 @@ def _check_amplitude_convention(data: Supernovae, model: "SaltModel") -> list[st
         return []
     if model.mag_offset is not None:
         return []
-    if "SNANA" in table.preamble or any(column in table for column in _SNANA_COLUMNS):
+    has_snana_columns = any(column in table for column in _SNANA_COLUMNS)
+    is_ours = table.names[: len(_OUR_FIRST_COLUMNS)] == _OUR_FIRST_COLUMNS
+    if "SNANA" in table.preamble or (has_snana_columns and not is_ours):
         raise InputError(
             f"{table.path}: SNANA's mB includes a MAG_OFFSET, which this source does not state. "
             "Give SNANA's model folder as model.source, or set model.mag_offset (0.27 for "
@@ -91,16 +91,14 @@ def _check_amplitude_convention(data: Supernovae, model: "SaltModel") -> list[st
 def _check_bands(survey: LightCurveSurvey, data: Supernovae) -> list[str]:
     """Refuse redshifts that the model cannot serve. Returns notes on what is left out."""
     fitted = survey.bands_within(survey.tables.z_fitted)
-    _require(
+    require(
         fitted.sum(axis=1) >= LEAST_BANDS,
         data,
         f"at this redshift fewer than {LEAST_BANDS} of the bands are within the model's range",
     )
     for band in sorted(survey.selection.peak_bands):
         covered = survey.bands_within(survey.tables.z_covered)[:, survey.cadence.index(band)]
-        _require(
-            covered, data, "at this redshift the selection's band is outside the model's range"
-        )
+        require(covered, data, "at this redshift the selection's band is outside the model's range")
     notes = []
     left_out = zip(survey.cadence.bands, (~fitted).sum(axis=0), strict=True)
     if counts := [f"{band} for {count}" for band, count in left_out if count]:
@@ -112,42 +110,6 @@ def _check_bands(survey: LightCurveSurvey, data: Supernovae) -> list[str]:
             "Where neither the data nor the cadence gives MWEBV, there is no Milky Way dust."
         )
     return notes
-
-
-def _check_selectable(survey: Survey, generous: Parameters, data: Supernovae) -> None:
-    selection, cause = (
-        survey.selection,
-        "this supernova is too faint for the stated selection to have kept it",
-    )
-    if selection.probit:
-        magnitude = _brightest(survey, selection.probit_band, data)
-        chance = ndtr((generous["m50"] - magnitude) / generous["width"])
-        _require(chance > _LEAST_CHANCE, data, cause)
-    chances = []
-    for table in selection.follow_up:
-        # The best chance at this magnitude or any fainter one, whatever the other variables are.
-        chance = np.ones(len(data))
-        for index, axis in enumerate(table.axes):
-            if axis.quantity == "peak":
-                best = np.moveaxis(table.values, index, 0).reshape(len(axis.grid), -1).max(axis=1)
-                best = np.maximum.accumulate(best[::-1])[::-1]
-                magnitude = _brightest(survey, axis.bands[0], data) - generous.get("shift", 0.0)
-                chance *= np.interp(magnitude, axis.grid, best, right=best[-1] * table.holds_ends)
-        chances.append(chance)
-    if chances:
-        _require(np.max(chances, axis=0) > _LEAST_CHANCE, data, cause)
-
-
-def _brightest(survey: Survey, band: str | None, data: Supernovae) -> Floats:
-    """The brightest that each true peak in `band` could be; without a band, the measured mB."""
-    if band is None:
-        return data["mB"]
-    assert isinstance(survey, LightCurveSurvey)
-    fits = {name: data[name] for name in ("mB", "x1", "c")}
-    place = {"z": survey.sites.z, "t0": np.zeros(1), "mwebv": np.nan_to_num(survey.sites.mwebv)}
-    peak = peak_in_band(survey.tables, survey.cadence.index(band), fits | place)
-    error = _MODEL_ERROR if survey.templates is None else _CONTAMINANT_ERROR
-    return np.asarray(peak - 3 * np.hypot(data["mB_err"], error))
 
 
 def _check_observable(survey: LightCurveSurvey, data: Supernovae) -> None:
@@ -174,13 +136,4 @@ def _check_observable(survey: LightCurveSurvey, data: Supernovae) -> None:
             f"{data.place(row)}: the cadence and cuts keep no supernova like this one "
             f"(z = {data['z'][row]:g}, mB = {data['mB'][row]:g}). Of all tries: "
             + list_counts(survey.describe(result.tally))
-        )
-
-
-def _require(sound: Bools, data: Supernovae, cause: str) -> None:
-    if not sound.all():
-        row = int(sound.argmin())
-        raise InputError(
-            f"{data.place(row)} (z = {data['z'][row]:g}, mB = {data['mB'][row]:g}): {cause}. "
-            f"Rows affected: {int((~sound).sum())} of {len(sound)}"
         )

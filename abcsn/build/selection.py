@@ -14,10 +14,10 @@ from abcsn_sim.errors import ModelError
 from abcsn_sim.model.formulas import Formula
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.survey.cadence import Cadence
-from abcsn_sim.survey.efficiency import DetectionCurve, EfficiencyMap
+from abcsn_sim.survey.efficiency import ANY_VALUE, DetectionCurve, EfficiencyMap
 from abcsn_sim.survey.selection import Pipeline, Selection
 from abcsn_sim.survey.selection_function import tabulate_selection
-from abcsn_sim.survey.sites import host_values
+from abcsn_sim.survey.sites import known_span
 
 _CUTS_ON_DRAWS = ("mB", "x1", "c")
 _STEP = 1e-4  # the width in S/N of a detection threshold
@@ -63,19 +63,17 @@ def _function_map(
 
 def _check_sites(table: EfficiencyMap, names: Sequence[str], sample: Sample) -> None:
     """Simulations keep one supernova at each observed redshift and host, so each needs a chance."""
-    for index, (name, axis) in enumerate(zip(names, table.axes, strict=True)):
-        if axis.quantity == "z" and not np.any(sample.redshift_error):
-            values = sample.z_helio
-        elif axis.quantity in ("host_mass", "host_mag"):
-            values = host_values(sample, axis)
-        else:
-            continue
-        best = np.moveaxis(table.values, index, 0).reshape(len(axis.grid), -1).max(axis=1)
-        if (hopeless := np.interp(values, axis.grid, best) == 0).any():
-            raise ModelError(
-                f"it is zero at {name} = {values[hopeless][0]:g}, where the data have a supernova. "
-                f"Rows affected: {hopeless.sum()} of {len(values)}"
-            )
+    spans = [known_span(sample, axis) for axis in table.axes]
+    if (hopeless := ~table.exceeds(0.0, spans)).any():
+        place = " and ".join(
+            f"{name} = {np.asarray(span[0])[hopeless][0]:g}"
+            for name, span in zip(names, spans, strict=True)
+            if span is not ANY_VALUE
+        )
+        raise ModelError(
+            f"it is zero at {place}, where the data have a supernova. "
+            f"Rows affected: {hopeless.sum()} of {len(sample)}"
+        )
 
 
 def _pipeline(spec: SelectionSpec, folder: Path, bands: Sequence[str]) -> Pipeline | None:

@@ -10,6 +10,7 @@ from scipy.special import expit, ndtr
 
 import abcsn
 from abcsn_sim.model.formulas import parse_formula
+from abcsn_sim.survey.efficiency import Axis, EfficiencyMap
 from abcsn_sim.survey.selection_function import tabulate_selection
 
 LIGHT_CURVES = {"level": "light-curve", "model": {"source": "builtin"}}
@@ -134,3 +135,57 @@ def test_data_where_it_is_zero_are_refused():
     data = catalogue("none", supernovae=50).simulate().columns
     with pytest.raises(abcsn.InputError, match=r"selection.function: it is zero at z = 0\.[56]"):
         catalogue({"function": "z < 0.5"}, data=data).describe()
+
+
+@pytest.mark.parametrize(
+    ("function", "far_outside"),
+    [
+        ("mB < 23", {"mB": 24.0}),
+        ("mB > 22", {"mB": 21.0}),
+        ("x1 > 0", {"x1": -4.5}),
+        ("c < 0", {"c": 0.5}),
+        ("mB < 20.5 + 4 * z", {"mB": 22.9, "zHD": 0.31, "zHEL": 0.31}),
+        ("(z < 0.5) + (z >= 0.5) * (x1 > 0)", {"x1": -4.5, "zHD": 0.6, "zHEL": 0.6}),
+    ],
+)
+def test_data_that_it_could_not_have_kept_are_refused(function, far_outside):
+    data = catalogue({"function": function}, supernovae=300).simulate().columns
+    catalogue({"function": function}, data=data)  # errors carry many of these over the edge
+    data = {name: np.array(column) for name, column in data.items()}
+    for name, value in far_outside.items():
+        data[name][7] = value
+    data["x0"] = 10 ** (-0.4 * (data["mB"] - 10.635))
+    with pytest.raises(abcsn.InputError, match=r"could not have kept.*affected: 1 of 300"):
+        catalogue({"function": function}, data=data)
+
+
+def test_a_shift_or_dust_can_explain_data_beyond_its_edge():
+    data = catalogue("none", supernovae=100).simulate().columns
+    with pytest.raises(abcsn.InputError, match="could not have kept"):
+        catalogue({"function": "mB < 22"}, data=data)
+    catalogue({"function": "mB < 22", "shift": {"uniform": [0, 3]}}, data=data)
+    catalogue({"function": "mB > 24", "shift": {"uniform": [-4, 0]}}, data=data)
+    survey = {"selection": {"function": "mB < 22"}, "data": data}
+    abcsn.Study({"level": "catalogue", "scatter": "dust", "survey": survey})
+
+
+@pytest.mark.parametrize("function", ["peak_i > 25", "colour_r_i > 2", "c > 0.6", "z > 0"])
+def test_light_curve_data_must_pass_both_a_function_and_a_table(function, write):
+    limit = 19 if function == "z > 0" else 30
+    table = write("map.dat", f"VARNAMES: i SPECEFF\nSPECEFF: 15 1\nSPECEFF: {limit} 1\n")
+    survey = {"cadence": "des", "data": light_curves("none").simulate().columns}
+    survey["selection"] = {"function": function, "table": table}
+    with pytest.raises(abcsn.InputError, match="to have kept it" if limit == 19 else "could not"):
+        abcsn.Study(LIGHT_CURVES | {"survey": survey})
+
+
+@given(st.integers(1, 3), st.integers(0, 1000))
+def test_a_map_finds_any_chance_within_a_box(dimensions, seed):
+    rng, grid = np.random.default_rng(seed), np.arange(5.0)
+    values = 1.0 * (rng.random((5,) * dimensions) < 0.15)
+    table = EfficiencyMap((Axis("x1", grid),) * dimensions, values)
+    spans = np.sort(rng.integers(-3, 12, (dimensions, 2, 10)) / 2, axis=1)
+    for box, found in zip(spans.T, table.exceeds(0.0, spans), strict=True):
+        points = np.stack(np.meshgrid(*(np.arange(a, b + 0.1, 0.5) for a, b in box.T)), axis=-1)
+        chances = interpn([grid] * dimensions, values, points, bounds_error=False, fill_value=0)
+        assert found == chances.any()

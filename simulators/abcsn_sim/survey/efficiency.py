@@ -1,13 +1,20 @@
 """A survey's efficiencies, as its files state them."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
-from abcsn_sim.arrays import Floats
+import numpy as np
+
+from abcsn_sim.arrays import Bools, Floats
 
 Quantity = Literal[
     "peak", "colour", "mB", "x1", "c", "z", "peak_date", "days_from_peak", "host_mass", "host_mag"
 ]
+Span = tuple[Floats | float, Floats | float]  # the least and the most, each [supernova] or a number
+ANY_VALUE: Span = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,26 @@ class EfficiencyMap:
     required: bool = False  # otherwise any one of a file's maps may select
     fields: tuple[str, ...] = ()  # where it applies; everywhere if empty
     is_function: bool = False  # tabulated from a selection function, and not read from a file
+
+    def exceeds(self, chance: float, spans: Sequence[Span]) -> Bools:
+        """[supernova]: whether it is above `chance` anywhere within a span on each axis."""
+        # Running totals along every axis give the count in any box from the box's corners.
+        totals = np.pad(self.values > chance, (1, 0)).astype(np.int64)
+        ends, reaches_grid = [], np.True_
+        for index, (axis, (least, most)) in enumerate(zip(self.axes, spans, strict=True)):
+            totals = totals.cumsum(axis=index)
+            first = np.maximum(np.searchsorted(axis.grid, least, "right") - 1, 0)
+            stop = np.minimum(np.searchsorted(axis.grid, most) + 1, len(axis.grid))
+            ends.append([(first, -1), (stop, 1)])
+            if not self.holds_ends:
+                reaches_grid = reaches_grid & (least <= axis.grid[-1])
+                if axis.quantity not in ("peak", "mB"):
+                    reaches_grid = reaches_grid & (most >= axis.grid[0])
+        count = np.zeros((), np.int64)
+        for corner in product(*ends):
+            place, signs = zip(*corner, strict=True)
+            count = count + math.prod(signs) * totals[place]
+        return np.asarray(reaches_grid & (count > 0))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels.layout import Sites
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.survey.cadence import Cadence
-from abcsn_sim.survey.efficiency import Axis
+from abcsn_sim.survey.efficiency import ANY_VALUE, Axis, Span
 from abcsn_sim.survey.selection import Selection
 
 
@@ -35,3 +35,13 @@ def host_values(sample: Sample, axis: Axis) -> Floats:
     if values is None or np.isnan(values).all():
         raise ModelError(f"selection: an efficiency map needs data with the column {column}")
     return np.where(np.isnan(values), np.nanmedian(values), values)
+
+
+def known_span(sample: Sample, axis: Axis) -> Span:
+    """Each supernova's own value, if simulations are conditioned on it; otherwise any value."""
+    if axis.quantity in ("host_mass", "host_mag"):
+        values = host_values(sample, axis)
+        return values, values
+    if axis.quantity == "z" and not np.any(sample.redshift_error):
+        return sample.z_helio, sample.z_helio
+    return ANY_VALUE
