@@ -5,9 +5,7 @@ are fitted by the second (after Muir et al. 2020). Priors, best fits and stored 
 all in the blinded parameters, and none of them shows the offset.
 """
 
-import gzip
 import hashlib
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -16,19 +14,16 @@ from typing import Any
 import numpy as np
 
 from abcsn.build.blinding_offsets import fiducial_values, magnitude_offsets, parameter_offsets
+from abcsn.build.mock_data import is_simulated_table
 from abcsn.config.schema import StudySpec
 from abcsn.errors import InputError
-from abcsn.io.fitres import is_mock
 from abcsn.likelihood.probes import Predict, Probe
 from abcsn.likelihood.term import Values
 from abcsn.problem import Problem
-from abcsn.surveys import LoadedSurvey, joint_diagram
+from abcsn.surveys import joint_diagram
 from abcsn_sim.arrays import Floats
 from abcsn_sim.model.cosmology import HiddenCosmology
 from abcsn_sim.model.sample import Parameters
-
-# Simulated light curves, ours or SNANA's, text or FITS, name their truth in the header.
-_TRUE_MAGNITUDE, _HEADER_BYTES = re.compile(rb"SIM_(SALT2)?mB"), 100_000
 
 
 def blinded_problem(problem: Problem, spec: StudySpec, identity: Mapping[str, Any]) -> Problem:
@@ -100,21 +95,10 @@ def _known_answers(problem: Problem) -> str:
         known += sorted(probe.observed.tolist() for probe in problem.probes)
         hideable = problem.parameters.cosmological - {"Obh2"} | {"M"}
         known += [bool(problem.surveys), sorted(hideable.intersection(problem.priors))]
-    if any(map(_has_mock_data, problem.surveys)):
+    tables = [survey.observations.data.table for survey in problem.surveys if survey.observations]
+    if any(map(is_simulated_table, tables)):
         known.append("mock")
     return repr(known)
-
-
-def _has_mock_data(survey: LoadedSurvey) -> bool:
-    observations = survey.observations
-    if observations is None:
-        return False
-    if observations.fits is None:
-        return is_mock(observations.data.table)
-    for path in observations.fits.curves.files[:1]:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            return bool(_TRUE_MAGNITUDE.search(file.read(_HEADER_BYTES)))
-    return False
 
 
 def _blinded_probe(

@@ -38,7 +38,7 @@ def parameter_offsets(problem: Problem, secret: str, has_rulers: bool) -> dict[s
             offsets[name] = _draw(secret, name, min(usual[name], width))
         elif name in node_offsets:
             offsets[name] = float(np.clip(node_offsets[name], -width, width))
-        elif name not in PARAMETERS:
+        elif name not in PARAMETERS or name in problem.cosmology.names:
             most = _MOST_CHANGE_WITH_RULERS if has_rulers else _MOST_CHANGE
             offsets[name] = _draw(secret, name, _reach_of_new(problem, name, width, most))
     return offsets

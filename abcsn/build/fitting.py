@@ -15,6 +15,7 @@ from abcsn.build.flags import misfitting_epochs
 from abcsn.build.hubble_checks import checked
 from abcsn.build.instrument import read_as_stated
 from abcsn.build.light_curve_model import load_fitter
+from abcsn.build.mock_data import SIMULATED, are_simulated_light_curves
 from abcsn.config.fields import Section
 from abcsn.config.light_curve_model import ModelSpec
 from abcsn.config.parsing import explain, plain
@@ -125,8 +126,11 @@ def fit_light_curves(curves: LightCurveSet, model: SaltModel, bands: Mapping[str
         notes.append(f"Peaks far from the header's date: {some_of(curves.name[surprising])}.")
     catalogue = catalogue.subset(fitted)
     kept = checked(replace(curves.subset(fitted), peak_time=catalogue["t0"][0]), catalogue)
+    columns = _known(kept) | fitres_columns(catalogue)
+    if are_simulated_light_curves(curves.files):
+        columns[SIMULATED] = np.ones(len(kept), np.int64)
     return Fits(
-        columns=_known(kept) | fitres_columns(catalogue),
+        columns=columns,
         failed=_by_name(failures),
         notes=[*kept.notes, *notes],
         warnings=kept.warnings,

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.cosmology import FlatLambdaCDM
+from astropy.table import Table
 
 import abcsn
 from abcsn.build.blinding import hidden_offsets
@@ -206,7 +207,19 @@ def test_mock_light_curves_do_not_show_the_real_offset(form, tmp_path):
     survey = {"cadence": "des", "selection": "none"}
     mock = abcsn.Study(content | {"survey": survey | {"supernovae": 12, "redshifts": [0.2, 0.4]}})
     mock.simulate().write_light_curves(tmp_path, form)
-    assert offsets(content, survey=survey | {"data": tmp_path})["Om"] != offsets(BLIND)["Om"]
+    fits = abcsn.fit(tmp_path, "builtin", "des")
+    for data in (tmp_path, fits.columns):
+        assert offsets(content, survey=survey | {"data": data})["Om"] != offsets(BLIND)["Om"]
+
+
+@pytest.mark.parametrize(
+    ("level", "survey"), [("distance", {}), ("catalogue", {"selection": "none"})]
+)
+def test_a_mock_in_memory_does_not_show_the_real_offset(level, survey):
+    columns = abcsn.Study({"level": level, "survey": survey}).simulate().columns
+    for data in (columns, Table(columns)):
+        found = offsets(BLIND, level=level, survey=survey | {"data": data})
+        assert found["Om"] != offsets(BLIND)["Om"]
 
 
 @pytest.mark.parametrize(("simulations", "verdict"), [(1500, "misfit"), (40, "unconverged")])
@@ -228,8 +241,15 @@ POWER = {"expansion": "sqrt(Om * (1 + z)**3 + (1 - Om) * (1 + z)**n)"}
             {"f": 0.3**0.5},
         ),
         ({"cosmology": {"nodes": 4}}, {"dmu_2": 0, "dmu_3": 0, "dmu_4": 0}),
+        (
+            {
+                "cosmology": {"expansion": "sqrt(1 + (0.3 + Obh2 - 0.02236) * ((1 + z)**3 - 1))"},
+                "parameters": {"Obh2": {"uniform": [0.005, 0.04]}},
+            },
+            {"Obh2": 0.02236},
+        ),
     ],
-    ids=["expansion", "formula", "nodes"],
+    ids=["expansion", "formula", "nodes", "baryons"],
 )
 def test_new_parameters_of_the_cosmology_are_hidden(keys, truth):
     hidden = offsets(BLIND | keys)
