@@ -6,9 +6,11 @@ from abcsn.errors import InputError
 from abcsn.problem import Problem
 from abcsn.summaries.basis import redshift_basis
 from abcsn_sim.levels.distance import HubbleDiagram
+from abcsn_sim.model.cosmology import FIDUCIAL
 
 _FEWEST_SUPERNOVAE = 10  # with fewer, the covariance of mB, x1 and c is mostly noise
 _SAME_ZERO_POINT = 1.0  # magnitudes; conventions for H0 differ by less, and mB from μ by 19
+_PRIOR_DRAWS = 200  # show how far a survey's offset can reach
 
 
 def check_data(problem: Problem, needs_errors: bool = True) -> None:
@@ -34,15 +36,8 @@ def _check_fits(problem: Problem) -> None:
 
 def _check_distances(problem: Problem, diagram: HubbleDiagram, needs_errors: bool) -> None:
     origin = problem.origin
-    offsets = [
-        np.median(data["mu"][0] - survey.sample.distances.modulus(Om=0.3))
-        for survey, data in zip(problem.surveys, problem.data_by_survey, strict=True)
-    ]
-    if np.ptp(offsets) > _SAME_ZERO_POINT:
-        raise InputError(
-            f"{origin}: the surveys share one magnitude offset, but their zero points differ by "
-            f"{np.ptp(offsets):.1f} mag; do not mix distance moduli with apparent magnitudes"
-        )
+    if len(problem.surveys) > 1:
+        _check_zero_points(problem)
     if needs_errors and not diagram.has_sound_errors:
         observations = [survey.observations for survey in problem.surveys if survey.observations]
         files = ", ".join(str(path) for part in observations for path in part.covariance_paths)
@@ -51,3 +46,24 @@ def _check_distances(problem: Problem, diagram: HubbleDiagram, needs_errors: boo
         raise InputError(f"{origin}: without errors, only --method chi2 can run")
     if redshift_basis(diagram.sample.z, 2).shape[1] < 2 and not diagram.is_calibrator.any():
         raise InputError(f"{origin}: a Hubble diagram needs at least two different redshifts")
+
+
+def _check_zero_points(problem: Problem) -> None:
+    """The surveys must be on one scale, at some values that their offsets may take."""
+    theta = problem.prior.draw(_PRIOR_DRAWS, np.random.default_rng(0))
+    inputs = problem.inputs(problem.parameters.expand(theta))
+    lowest, highest = [], []
+    for survey, data, values in zip(problem.surveys, problem.data_by_survey, inputs, strict=True):
+        zero_point = np.median(data["mu"][0] - survey.sample.distances.modulus(**FIDUCIAL))
+        offsets = np.median(np.atleast_2d(survey.model.offset(survey.sample, values)), axis=1)
+        lowest.append(zero_point - np.nanmax(offsets))
+        highest.append(zero_point - np.nanmin(offsets))
+    if (gap := max(lowest) - min(highest)) > _SAME_ZERO_POINT:
+        fainter = problem.surveys[lowest.index(max(lowest))]
+        brighter = problem.surveys[highest.index(min(highest))]
+        raise InputError(
+            f"{problem.origin}: {fainter.label} is fainter than {brighter.label}: their zero "
+            f"points differ by {gap:.1f} mag more than any `offset` allows. Do not mix distance "
+            "moduli with apparent magnitudes, or else state the difference in a survey's "
+            "parameters = { offset = ... }"
+        )

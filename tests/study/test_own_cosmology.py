@@ -10,6 +10,8 @@ from scipy import integrate
 from scipy.interpolate import CubicSpline
 
 import abcsn
+from abcsn.likelihood.hubble import hubble_term
+from abcsn.likelihood.term import NUMPY
 
 WCDM = "sqrt(Om * (1 + z)**3 + (1 - Om) * (1 + z)**(3 * (1 + w)))"
 POWER = "sqrt(Om * (1 + z)**3 + (1 - Om) * (1 + z)**n)"
@@ -69,6 +71,24 @@ def test_wcdm_written_out_gives_wcdms_posterior(survey, method):
     assert_matches(written, usual.samples.mean(axis=0), usual.samples.std(axis=0))
 
 
+@pytest.mark.parametrize("with_matrix", [True, False])
+def test_wcdm_written_out_gives_wcdms_likelihood_and_summaries(survey, with_matrix):
+    """To the integral's accuracy, which is 1e-5 mag, or 0.0005σ for one of these supernovae."""
+    survey = survey if with_matrix else {"data": survey["data"]}
+    theta = np.array([[-0.8, 0.35], [-0.9, 0.38], [-0.7, 0.3]])
+    heights, summaries = [], []
+    for cosmology in (None, {"expansion": WCDM}):
+        study = distances(survey, cosmology, parameters={"w": "free"})
+        problem = study.problem
+        term = hubble_term(problem.diagram, problem.data["mu"][0])
+        heights.append(term.log_likelihood(problem.parameters.expand(theta), NUMPY))
+        with study.simulator(1) as simulator:
+            summaries.append(simulator(np.repeat(theta, 20, axis=0), np.random.default_rng(1)))
+    np.testing.assert_allclose(*heights, rtol=0, atol=2e-3)
+    noise = summaries[0][:20].std(axis=0)
+    np.testing.assert_allclose((summaries[1] - summaries[0]) / noise, 0, atol=2e-3)
+
+
 def test_a_step_in_the_expansion_has_the_right_chi2(survey):
     formula = "sqrt(0.3 * (1 + z)**3 + 0.7) * (1 + jump * step(z, 0.25))"
     study = distances(survey, {"expansion": formula}, parameters={"jump": {"uniform": [0.1, 0.2]}})
@@ -83,7 +103,7 @@ def test_a_step_in_the_expansion_has_the_right_chi2(survey):
     assert found.statistics["chi2"] == pytest.approx(residual @ weights @ residual, rel=0.01)
 
 
-@pytest.mark.parametrize("method", ["chi2", "abc"])
+@pytest.mark.parametrize("method", ["chi2", "abc", "synthetic"])
 def test_nodes_give_the_exact_linear_posterior(survey, method):
     posterior = run(distances(survey, {"nodes": NODES}), method)
     assert posterior.names == ("dmu_2", "dmu_3", "dmu_4", "dmu_5")
@@ -112,6 +132,18 @@ def test_a_surveys_offset_gives_the_exact_linear_posterior(survey, offset, share
     surveys[1]["parameters"] = {"offset": offset}
     posterior = run(distances(surveys, parameters={"Om": 0.35, "w": -0.8} | shared), method)
     assert_matches(posterior, *least_squares(DATA["FIELD"] * shape, MU - TRUE_MU))
+
+
+@pytest.mark.parametrize("offset", [-19.3, {"uniform": [-20, -18]}, "-19.3 + 0 * z"])
+def test_a_stated_offset_joins_magnitudes_to_moduli(offset):
+    halves = [{name: column[start::2] for name, column in DATA.items()} for start in (0, 1)]
+    moduli = distances([{"data": half} for half in halves])
+    stated = [{"data": halves[0]}, {"data": halves[1], "parameters": {"offset": offset}}]
+    with pytest.raises(abcsn.InputError, match=r"survey\[2\] is fainter than survey\[1\]"):
+        distances(stated).run("chi2")
+    halves[1]["mu"] = halves[1]["mu"] - 19.3
+    found, expected = (s.run("chi2", sampler="anneal") for s in (distances(stated), moduli))
+    assert found.best_fit["Om"] == pytest.approx(expected.best_fit["Om"], abs=2e-3)
 
 
 def test_a_fixed_offset_moves_only_its_surveys_mock():
@@ -222,6 +254,49 @@ def test_wcdm_written_out_gives_the_same_catalogues_and_likelihood(catalogue, re
         theta = [[-0.7, 0.2, -19.3], [-1.3, 0.4, -19.4]]
         found, expected = written.log_likelihood(theta), usual.log_likelihood(theta)
         np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("method", ["hierarchical", "chi2-corrected"])
+def test_own_cosmologies_fit_a_catalogue_as_the_usual_one_does(catalogue, method):
+    """The nodes are tied to a share of the best fit's departure from the fiducial curve."""
+    fixed = catalogue | {"parameters": POPULATION}
+    usual = abcsn.Study(fixed).run(method, sampler="anneal", workers=1).best_fit
+    written = abcsn.Study(fixed | {"cosmology": {"expansion": WCDM}})
+    assert written.run(method, sampler="anneal", workers=1).best_fit == pytest.approx(usual, 1e-3)
+
+    z = np.geomspace(*written.problem.surveys[0].sample.helio_range, 6)
+    best, fiducial = (FlatLambdaCDM(70, Om).distmod(z).value for Om in (usual["Om"], 0.3))
+    tied = {f"dmu_{n}": f"share * {change:.8f}" for n, change in enumerate(best - fiducial, 1)}
+    parameters = POPULATION | tied | {"share": {"uniform": [-5, 5]}}
+    nodes = abcsn.Study(fixed | {"cosmology": {"nodes": z}, "parameters": parameters})
+    found = nodes.run(method, sampler="anneal", workers=1).best_fit
+    assert found["share"] == pytest.approx(1, abs=0.1)
+
+
+def test_own_cosmologies_give_the_usual_light_curves():
+    """Under selection, with true redshifts that differ from the observed ones."""
+    survey = {"cadence": "des", "selection": {"function": "sigmoid((23 - peak_i) / 0.3)"}}
+    content = {"level": "light-curve", "model": {"source": "builtin"}, "parameters": POPULATION}
+    making = survey | {"supernovae": 40, "redshifts": [0.1, 0.6]}
+    data = abcsn.Study(content | {"survey": making}).simulate().columns
+    content["survey"] = survey | {"data": data, "redshift_error": 0.005}
+    z = np.linspace(0.05, 0.7, 10)
+    change = FlatwCDM(70, 0.35, w0=-0.6).distmod(z) - FlatLambdaCDM(70, 0.3).distmod(z)
+    offsets = {f"dmu_{n}": value for n, value in enumerate(change.value, 1)}
+    usual = abcsn.Study(content).simulate({"Om": 0.35, "w": -0.6}).columns["mB"]
+    for cosmology, truth in [
+        ({"expansion": WCDM}, {"Om": 0.35, "w": -0.6}),
+        ({"nodes": z}, offsets),
+    ]:
+        mock = abcsn.Study(content | {"cosmology": cosmology}).simulate(truth)
+        np.testing.assert_allclose(mock.columns["mB"], usual, atol=1e-3)
+
+
+def test_calibration_draws_its_mocks_from_the_stated_cosmology(survey):
+    study = distances(survey, {"nodes": 3}, sampling={"effective_samples": 50})
+    found = abcsn.calibrate(study, 4, method="chi2", workers=1)
+    assert found.names == ("dmu_2", "dmu_3") and found.truth.std() > 0.2 > 5 * found.sd.max()
+    assert np.abs((found.mean - found.truth) / found.sd).max() < 4.5
 
 
 def test_a_selection_study_shifts_the_formulas_own_parameters(catalogue, tmp_path, no_plots):
