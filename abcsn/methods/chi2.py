@@ -19,7 +19,6 @@ from abcsn_sim.model.tripp import SCATTERING, STANDARDISING
 
 
 class Chi2(LikelihoodMethod):
-    name = "chi2"
     evidence = "integrated"
     sets_scatter = True
 

@@ -36,8 +36,6 @@ from abcsn_sim.model.tripp import TrippRelation
 
 
 class CorrectedChi2(LikelihoodMethod):
-    name = "chi2-corrected"
-
     def likelihood(
         self, problem: Problem, context: Context, memory: Memory = no_memory
     ) -> Likelihood:

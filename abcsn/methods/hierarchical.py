@@ -39,7 +39,6 @@ _USUAL_SCATTER_VARIANCE = 0.01  # mag²; only to judge which of a covariance's t
 
 
 class HierarchicalModel(LikelihoodMethod):
-    name = "hierarchical"
     evidence = "integrated"
 
     def likelihood(

@@ -20,6 +20,8 @@ from abcsn.problem import Problem
 
 
 class LikelihoodMethod(Method):
+    records_its_work = True
+
     @abstractmethod
     def likelihood(
         self, problem: Problem, context: Context, memory: Memory = no_memory
