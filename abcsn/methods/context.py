@@ -27,7 +27,7 @@ class Context:
         seed: The run's seed.
         budget: The number of simulations that the run may use.
         pool: The threads or the cluster. `pool.map(function, items)` uses the threads.
-        store: The run's folder, which is also its journal; None without `out`.
+        store: The run's journal; None without `out`. Files of your own go in `store.folder.path`.
         progress: The user's callback, or None.
     """
 

@@ -15,7 +15,7 @@ from abcsn.errors import InputError
 from abcsn.inference import MOST_SIMULATIONS, options
 from abcsn.inference.options import Options, one_of
 from abcsn.methods.context import ENGINES, Context
-from abcsn.methods.custom import checked_result, code_identity, is_built_in
+from abcsn.methods.custom import checked_result, code_identity
 from abcsn.methods.method import Method
 from abcsn.posterior import Floats, Posterior
 from abcsn.problem import Problem
@@ -128,7 +128,7 @@ def run_method(problem: Problem, method: Method, context: Context) -> Posterior:
     """The method's posterior of a `prepared` problem, with its misfit test."""
     started = time.perf_counter()
     posterior = method.run(problem, context)
-    if not is_built_in(method):
+    if not method.records_its_work:
         seconds = time.perf_counter() - started
         posterior = checked_result(posterior, method, problem, context, seconds)
     posterior = replace(posterior, method=method.name, unused=tuple(method.unused(problem)))

@@ -256,6 +256,20 @@ def test_the_table_names_each_method_as_it_names_itself():
     assert [find_method(name).name for name in METHODS] == list(METHODS)
 
 
+class PriorOnly(abcsn.Method):
+    def run(self, problem, context):
+        theta = problem.prior.draw(context.budget, context.rng)
+        context.simulator(problem)(theta, context.rng)
+        return problem.posterior(theta)
+
+
+def test_a_method_that_is_added_to_the_table_gets_its_name_and_record(study, monkeypatch):
+    monkeypatch.setitem(METHODS, "prior", f"{__name__}:PriorOnly")
+    posterior = study.run("prior", simulations=500, workers=1)
+    assert (posterior.method, posterior.n_simulations) == ("prior", 500)
+    assert posterior.ranges == {"Om": [0, 1]} and "Om" in posterior.limits
+
+
 def test_a_problem_travels_without_the_schema(catalogue):
     pickled = cloudpickle.dumps(abcsn.Study(catalogue).problem.surveys)
     assert b"abcsn.config" not in pickled
