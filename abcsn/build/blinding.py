@@ -47,10 +47,12 @@ def blinded_problem(problem: Problem, spec: StudySpec, identity: Mapping[str, An
         is_distance = np.array([name not in fiducial for name in stated.quantities] or [True])
         probes.append(_blinded_probe(probe, is_distance, fiducial, hidden))
     surveys = [survey.blinded_by(cosmology) for survey in problem.surveys]
-    if not all(np.isfinite(survey.sample.distances.zero_point).all() for survey in surveys):
+    predictions = [survey.sample.distances.zero_point for survey in surveys]
+    predictions += [probe.predict(hidden, np) for probe in probes]
+    if not all(np.isfinite(prediction).all() for prediction in predictions):
         raise InputError(
             f"{problem.origin}: blind: the fiducial or the hidden universe does not reach the "
-            "supernovae's redshifts. Move the middle of each new parameter's prior, or any fixed "
+            "data's redshifts. Move the middle of each new parameter's prior, or any fixed "
             "value, further inside the region where H(z) is defined"
         )
     return replace(

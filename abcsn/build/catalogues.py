@@ -13,7 +13,7 @@ from abcsn.errors import InputError
 from abcsn.io.supernovae import MISSING_CODES, Supernovae
 from abcsn.summaries.columns import FIT_DETAILS
 from abcsn_sim.arrays import Floats
-from abcsn_sim.catalogue import Catalogue
+from abcsn_sim.catalogue import FITTED, Catalogue
 from abcsn_sim.model.sample import HOST_MASS
 
 _OTHER_NAMES = {"t0": ("PKMJD", "t0"), "chi2": ("FITCHI2", "chi2")}  # which no cut reads
@@ -29,7 +29,7 @@ def observed_catalogue(observations: Observations, level: str, from_fluxes: bool
     if level == "distance":
         return Catalogue.of_distances(observations.data["mu"][None])
     columns = observations.catalogue(from_fluxes)
-    catalogue = Catalogue.of_fits(columns[:3], columns[3:])
+    catalogue = Catalogue.of_fits(fits=columns[: len(FITTED)], errors=columns[len(FITTED) :])
     if level == "catalogue" or from_fluxes:
         return catalogue
     return catalogue.with_light_curve_fit(_fit_details(observations.data))

@@ -20,6 +20,7 @@ _FIT_SIGMAS = 6  # a true mB, x1 or c lies further from its fit with about that 
 _PEAK_SIGMAS = 3  # fewer, since the model's error is added in full to that of a peak
 _MODEL_ERROR = 0.1  # mag by which a fit may misjudge the true peak, beside its own error
 _CONTAMINANT_ERROR = 0.5  # the same for what may be a contaminant, which SALT does not describe
+_MAG_PER_REDSHIFT_ERROR = 10  # generous: a fit at the wrong redshift misses the peaks too
 _SCATTER_ERROR = 0.05  # mag by which chromatic scatter moves a fitted mB or c
 _TOO_FAINT = "this supernova is too faint for the stated selection to have kept it"
 
@@ -91,6 +92,8 @@ def _fitted_span(survey: Survey, name: str, ends: Parameters, data: Supernovae) 
     if isinstance(survey, LightCurveSurvey):
         if survey.nature is not None or survey.templates is not None:
             return ANY_VALUE  # the fit measures another model's parameters
+        if np.any(survey.sample.redshift_error):
+            return ANY_VALUE  # a fit at the wrong redshift misses by more than its errors
         error = np.hypot(error, _SCATTER_ERROR)
     least, most = data[name] - _FIT_SIGMAS * error, data[name] + _FIT_SIGMAS * error
     if name != "x1" and any(survey.model.has(n, ends) for n in ("ebv_tau", "ebv_tau" + MASSIVE)):
@@ -105,5 +108,6 @@ def _peak_span(survey: Survey, band: str, data: Supernovae) -> tuple[Floats, Flo
     place = {"z": survey.sites.z, "t0": np.zeros(1), "mwebv": np.nan_to_num(survey.sites.mwebv)}
     peak = peak_in_band(survey.tables, survey.cadence.index(band), fits | place)
     error = _MODEL_ERROR if survey.templates is None else _CONTAMINANT_ERROR
-    reach = _PEAK_SIGMAS * np.hypot(data["mB_err"], error)
+    from_redshift = _MAG_PER_REDSHIFT_ERROR * survey.sample.redshift_error
+    reach = _PEAK_SIGMAS * np.sqrt(data["mB_err"] ** 2 + error**2 + from_redshift**2)
     return peak - reach, peak + reach

@@ -10,6 +10,7 @@ from abcsn.config.survey import SurveySpec
 from abcsn.files import user_path
 from abcsn.io.detection import parse_trigger, read_detection, read_trigger
 from abcsn.io.efficiency import read_efficiency
+from abcsn_sim.catalogue import FITTED
 from abcsn_sim.errors import ModelError
 from abcsn_sim.model.formulas import Formula
 from abcsn_sim.model.sample import Sample
@@ -19,8 +20,7 @@ from abcsn_sim.survey.selection import Pipeline, Selection
 from abcsn_sim.survey.selection_function import tabulate_selection
 from abcsn_sim.survey.sites import known_span
 
-_CUTS_ON_DRAWS = ("mB", "x1", "c")
-_STEP = 1e-4  # the width in S/N of a detection threshold
+_THRESHOLD_WIDTH = 1e-4  # in S/N: a threshold of detection is a very steep curve
 
 
 def load_selection(
@@ -44,7 +44,7 @@ def load_selection(
         follow_up=follow_up,
         host_redshift=maps(stated.host),
         pipeline=_pipeline(stated, folder, cadence.bands if cadence else ()),
-        cuts={n: cuts[n] for n in cuts if n in _CUTS_ON_DRAWS or (cadence and n != "z")},
+        cuts={n: cuts[n] for n in cuts if n in FITTED or (cadence and n != "z")},
     )
 
 
@@ -82,7 +82,9 @@ def _pipeline(spec: SelectionSpec, folder: Path, bands: Sequence[str]) -> Pipeli
     if isinstance(spec.detection, str):
         curves = read_detection(user_path(spec.detection, folder))
     else:
-        step = DetectionCurve("snr", spec.detection + np.array([0, _STEP]), np.arange(2.0))
+        step = DetectionCurve(
+            "snr", spec.detection + np.array([0, _THRESHOLD_WIDTH]), np.arange(2.0)
+        )
         curves = dict.fromkeys(bands, step)
     if isinstance(spec.trigger, TriggerSpec):
         rule = read_trigger(user_path(spec.trigger.file, folder), spec.trigger.survey)

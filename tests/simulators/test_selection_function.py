@@ -189,3 +189,12 @@ def test_a_map_finds_any_chance_within_a_box(dimensions, seed):
         points = np.stack(np.meshgrid(*(np.arange(a, b + 0.1, 0.5) for a, b in box.T)), axis=-1)
         chances = interpn([grid] * dimensions, values, points, bounds_error=False, fill_value=0)
         assert found == chances.any()
+
+
+def test_fits_at_wrong_redshifts_are_not_taken_for_impossible_data():
+    survey = {"cadence": "des", "redshift_error": 0.1}
+    survey["selection"] = {"function": "(peak_i > 22.5) * (peak_z < 23.5) * (c < 0)"}
+    making = survey | {"supernovae": 1000, "redshifts": [0.4, 0.8]}
+    data = abcsn.Study(LIGHT_CURVES | {"survey": making}).simulate().columns
+    assert data["c"].max() > 0.4
+    abcsn.Study(LIGHT_CURVES | {"survey": survey | {"data": data}})

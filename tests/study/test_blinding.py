@@ -280,3 +280,12 @@ def test_what_sets_the_magnitude_is_hidden_with_h0(catalogue, magnitude, hidden)
         name for name, change in zip(blind.priors, (shifted - fiducial)[0], strict=True) if change
     }
     assert moved == set(blind.blinded)
+
+
+@pytest.mark.parametrize("with_bao", [False, True])
+def test_a_fiducial_universe_that_ends_too_soon_is_refused(bao, with_bao):
+    end = 1.3 if with_bao else 0.8  # the supernovae reach z = 1, and the BAO z = 1.5
+    keys = {"cosmology": {"expansion": "sqrt(1 - z / end)"}, "probe": [bao] if with_bao else []}
+    keys["parameters"] = {"end": {"normal": [end, 0.05]}}
+    with pytest.raises(abcsn.InputError, match=r"blind: the fiducial .* does not reach"):
+        abcsn.Study(BLIND | keys)

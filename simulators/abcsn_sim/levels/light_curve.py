@@ -88,7 +88,7 @@ class LightCurveSurvey(Survey):
         batch = self.populations(parameters, keys), self.settings(parameters)
         inputs = *batch, self.sources.nature, self.templates, self.visits, self.sites, keys
         first_epoch, work = np.zeros(len(self.sample) + 1, np.int64), new_workspace(self.visits)
-        for _ in ("count the epochs", "fill them in"):
+        for _ in range(2):  # the first pass only counts the epochs
             rows = np.zeros(first_epoch[-1], np.int64)
             flux, variance = np.zeros((2, len(rows)))
             replay(*inputs, result.attempts[0], work, first_epoch, rows, flux, variance)

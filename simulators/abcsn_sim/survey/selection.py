@@ -217,11 +217,19 @@ def _fields_covered(maps: Sequence[EfficiencyMap], cadence: Cadence) -> list[Boo
 def _pack_trigger(pipeline: Pipeline | None, cadence: Cadence, visits: Visits | None) -> Trigger:
     if pipeline is None or visits is None:
         nothing, no_curves = np.empty(0, np.int64), np.empty((0, 0))
-        return Trigger(0, nothing, nothing, nothing, no_curves, no_curves, False)
+        return Trigger(
+            epochs=0,
+            combinations=nothing,
+            epoch_of=nothing,
+            against=nothing,
+            grids=no_curves,
+            chances=no_curves,
+            on_measured=False,
+        )
     if len(cadence.bands) > _MOST_TRIGGER_BANDS:
         raise ModelError(f"selection: a trigger may have {_MOST_TRIGGER_BANDS} bands at most")
-    blind = DetectionCurve("snr", np.arange(2.0), np.zeros(2))
-    curves = [pipeline.curve_of(band) or blind for band in cadence.bands]
+    never = DetectionCurve("snr", np.arange(2.0), np.zeros(2))
+    curves = [pipeline.curve_of(band) or never for band in cadence.bands]
     combinations = _combinations(pipeline, cadence.bands)
     points = 1 + max(len(curve.grid) for curve in curves)
     return Trigger(

@@ -33,7 +33,7 @@ def host_values(sample: Sample, axis: Axis) -> Floats:
     else:
         values, column = sample.host_magnitudes.get(axis.bands[0]), f"HOST_MAG_{axis.bands[0]}"
     if values is None or np.isnan(values).all():
-        raise ModelError(f"selection: an efficiency map needs data with the column {column}")
+        raise ModelError(f"selection: its map or function needs data with the column {column}")
     return np.where(np.isnan(values), np.nanmedian(values), values)
 
 
