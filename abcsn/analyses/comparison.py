@@ -1,7 +1,7 @@
 """One study under several methods, side by side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ OUTPUTS = ("compare.csv", "compare.png")
 @dataclass(frozen=True)
 class Comparison:
     posteriors: dict[str, Posterior]  # by method
+    # By method, why one of the usual ones could not run this study.
+    left_out: dict[str, str] = field(default_factory=dict)
 
     @property
     def verdict(self) -> str:
@@ -67,10 +69,14 @@ def compare(
     """Run each method, by default all that differ at this level. Each has a subfolder of `out`.
 
     A method may be your own, as in `Study.run`. `simulations` and `summary` go to the methods
-    that use them.
+    that use them. By default, one that cannot express the model is left out, and the result's
+    `left_out` says why.
     """
     problem = study.problem
-    chosen = _usual_methods(problem) if methods is None else _named_methods(methods, problem)
+    if methods is None:
+        chosen, left_out = _usual_methods(problem)
+    else:
+        chosen, left_out = _named_methods(methods, problem), {}
     if len(chosen) < 2:
         raise InputError("methods: name at least two")
     if summary is not None and not any("summary" in m.arguments(problem) for m in chosen):
@@ -90,7 +96,7 @@ def compare(
                 truth=truth,
                 **{key: value for key, value in optional.items() if key in used},
             )
-        result = Comparison(posteriors)
+        result = Comparison(posteriors, left_out)
         if folder and folder.admit(result.verdict != "unconverged"):
             from abcsn.analyses.comparison_plot import comparison_figure
             from abcsn.results.style import save_figure
@@ -102,9 +108,21 @@ def compare(
     return result
 
 
-def _usual_methods(problem: Problem) -> list[Method]:
-    methods = map(find_method, METHODS)
-    return [m for m in methods if m.is_distinct(problem) and m.inferred(problem)]
+def _usual_methods(problem: Problem) -> tuple[list[Method], dict[str, str]]:
+    """Those that can run this problem, and by name, the reason of each that refuses it."""
+    able, refusals = [], {}
+    for method in map(find_method, METHODS):
+        if not (method.is_distinct(problem) and method.inferred(problem)):
+            continue
+        try:
+            running.prepared(problem, method)
+        except InputError as error:
+            refusals[method.name] = str(error)
+        else:
+            able.append(method)
+    if refusals and len(able) < 2:
+        raise InputError(next(iter(refusals.values())))
+    return able, refusals
 
 
 def _named_methods(given: Sequence[MethodLike], problem: Problem) -> list[Method]:
@@ -119,5 +137,6 @@ def _named_methods(given: Sequence[MethodLike], problem: Problem) -> list[Method
             raise InputError(f"methods: two are named '{method.name}'; give each its own name")
         if not method.inferred(problem):
             raise InputError(f"methods: {method.name} has no parameter of this study to infer")
+        running.prepared(problem, method)  # any refusal comes before the others spend their time
         methods[method.name.lower()] = method
     return list(methods.values())

@@ -151,6 +151,7 @@ def compare_and_show(
         show_warnings(posterior.cautions, study.data_warnings)
         for line in run_facts(posterior):
             console.print(f"  {line}")
+    show_warnings([f"{method} is left out: {cause}" for method, cause in result.left_out.items()])
     formats = {
         "parameter": "",
         "method": "",

@@ -33,6 +33,22 @@ def test_two_methods_side_by_side(diagram, tmp_path):
     assert abcsn.load(tmp_path / "out/chi2").method == "chi2"
 
 
+def test_a_method_that_refuses_the_study_does_so_before_any_runs(diagram, monkeypatch):
+    def refuse(method, problem):
+        raise abcsn.InputError("it cannot express this")
+
+    monkeypatch.setattr("abcsn.methods.synthetic.Synthetic.prepare", refuse)
+    monkeypatch.setattr(abcsn.Study, "run", lambda *_, **__: pytest.fail("it ran"))
+    with pytest.raises(abcsn.InputError, match="cannot express"):
+        abcsn.compare(diagram, ["abc", "synthetic"])
+    monkeypatch.setattr(abcsn.Study, "run", lambda *_, **__: None)
+    result = abcsn.compare(diagram)
+    assert list(result.posteriors) == ["abc", "chi2"]
+    assert result.left_out == {"synthetic": "it cannot express this"}
+    with pytest.raises(abcsn.InputError, match="data: is required"):
+        abcsn.compare(abcsn.Study({"level": "distance", "survey": {}}))
+
+
 def test_models_must_have_the_same_data(diagram, tmp_path):
     other = abcsn.Study(
         diagram.content | {"survey": {"data": "d.txt", "cuts": {"z": [0, 1]}}}, tmp_path
