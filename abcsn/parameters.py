@@ -56,7 +56,7 @@ class ParameterSet:
         return {name for name in self.names if self[name].role is Role.COSMOLOGY}
 
     @property
-    def gaussian(self) -> bool:
+    def moments_suffice(self) -> bool:
         """Whether means and covariances over all surveys together say all that can be said."""
         if any(value for name, value in self.fixed.items() if base_name(name) == "contamination"):
             return False

@@ -145,7 +145,9 @@ class Problem:
     @property
     def features(self) -> str:
         """The built-in summary: the study's choice, or else the one that its model needs."""
-        return self.settings.abc.features or ("moments" if self.parameters.gaussian else "extended")
+        return self.settings.abc.features or (
+            "moments" if self.parameters.moments_suffice else "extended"
+        )
 
     def with_features(self, features: str) -> Self:
         """With "fluxes", the data and simulations hold features of light curves, and no fits."""

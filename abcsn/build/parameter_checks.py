@@ -11,9 +11,10 @@ from abcsn.config.parameters import ParameterSpec
 from abcsn.errors import InputError, suggestion
 from abcsn.parameters import PROBES, prerequisite_of, reached_from, readers_of, source_among
 from abcsn_sim.model.cosmology import USUAL_COSMOLOGY
+from abcsn_sim.model.formula_syntax import CONSTANTS
 from abcsn_sim.model.model import HOST_STEP, REDSHIFT
 from abcsn_sim.model.parameters import LeftOut, Parameter, Role, base_name
-from abcsn_sim.model.sample import Sample, split_by_host
+from abcsn_sim.model.sample import HOST_MASS, Sample, split_by_host
 
 _NEEDS_HOSTS = "needs a HOST_LOGMASS column with hosts on both sides of 10"
 _NOT_COSMOLOGICAL = (
@@ -33,6 +34,7 @@ class ParameterChecks:
     def check_statements(self) -> None:
         for survey in self.names_read:
             self._check_no_circle(survey)
+            self._check_no_name_is_taken(survey)
         for use in self.stated.uses(PROBES, self.names_read[PROBES]):
             record = self.records.get(use.name)
             if record is None or record.role is not Role.COSMOLOGY:
@@ -91,6 +93,18 @@ class ParameterChecks:
                     cause = f"{name} is defined by itself; {advice}"
                     self._refuse(Use(other, place, formula).fault(cause))
 
+    def _check_no_name_is_taken(self, survey: str) -> None:
+        """`offset`, `width` and `shift` are likely names for a new parameter, but act already."""
+        for use in self.stated.uses(survey, self.names_read[survey]):
+            record = self.stated.built_in.get(use.name)
+            if record and record.role is Role.SELECTION:
+                meaning = "belongs to a survey's selection"
+            elif use.name == "offset":
+                meaning = "is already added to a survey's magnitudes"
+            else:
+                continue
+            self._refuse(use.fault(f"{use.name} {meaning}; give your parameter another name"))
+
     def _check_has_hosts(self, survey: str, use: Use) -> None:
         if not self._knows_hosts([survey]):
             self._refuse(use.fault(f"{use.name} {_NEEDS_HOSTS}"))
@@ -115,7 +129,7 @@ class ParameterChecks:
             return "is the same for every survey; give it under [parameters]"
         readers = readers_of(name, self.names_read, self._taken)
         if not readers:
-            return _why_unused(record)
+            return self._why_unused(name)
         if spec.formula and record.role is Role.SELECTION:
             return "must be a number or a prior; a selection's formula goes in its `function`"
         if name == "offset" and not spec.formula:
@@ -125,8 +139,10 @@ class ParameterChecks:
 
     def _objection_to_new_name(self, name: str) -> str | None:
         base = base_name(name)
-        if base in (REDSHIFT, HOST_STEP):
+        if base in (REDSHIFT, HOST_STEP) or base.upper() == HOST_MASS:
             return f"formulas take {base} from the data; choose another name"
+        if base in CONSTANTS:
+            return f"{base} is a constant in formulas; choose another name"
         if any(base in names for names in self.names_read.values()):
             if base in ("mB", "x1", "c"):
                 return f"{base} is a fitted value, which no formula can read; choose another name"
@@ -138,7 +154,7 @@ class ParameterChecks:
 
     def _unused_for_distances(self, name: str, spec: ParameterSpec) -> str | None:
         is_loose = spec.fixed is None and name not in self.stated.measured_by_probes
-        if name == "M" or (name == "H0" and is_loose):
+        if name == "M" or (name == "H0" and is_loose and not self._H0_shapes_distances()):
             return "a magnitude offset is always marginalised at the distance level, so remove it"
         is_inferred = spec.fixed is None and not spec.formula
         if base_name(name) == "offset" and is_inferred and len(self.stated.surveys) == 1:
@@ -147,6 +163,13 @@ class ParameterChecks:
         if record and record.role is not Role.COSMOLOGY and record.name != "offset":
             return "is not used at the distance level, where the errors are taken as given"
         return None
+
+    def _H0_shapes_distances(self) -> bool:
+        """Whether H(z)/H0 depends on H0, as it does if Om is a formula of it."""
+        given = self.stated.study.cosmology
+        expansion = given.expansion if given else None
+        uses = self.stated.uses(PROBES, list(self.stated.cosmology.names))
+        return any(use.name == "H0" for use in uses) or bool(expansion and "H0" in expansion.names)
 
     def _lacks_data(self, record: Parameter, spec: ParameterSpec, surveys: list[str]) -> str | None:
         stated = self.stated
@@ -181,14 +204,16 @@ class ParameterChecks:
     def _sample_of(self) -> dict[str, Sample]:
         return dict(zip(self.stated.surveys, self.samples, strict=True))
 
-
-def _why_unused(record: Parameter) -> str:
-    if record.name in ("rd_h", "Obh2"):
-        return "no probe uses it"
-    if record.role is Role.COSMOLOGY:
-        return "[cosmology] does not use it"
-    if "dust" in record.needs:
-        return 'needs scatter = "dust", and a survey without its own value'
-    if record.name.startswith(("x1_", "c_")):
-        return "belongs to no survey's distribution; set the shape under [population]"
-    return "no survey uses it"
+    def _why_unused(self, name: str) -> str:
+        record = self.records[base_name(name)]
+        if record.name in ("rd_h", "Obh2"):
+            return "no probe uses it"
+        if record.role is Role.COSMOLOGY:
+            return "[cosmology] does not use it"
+        if name == record.name and any(name in names for names in self.names_read.values()):
+            return "no survey uses it, since each that could has its own"
+        if "dust" in record.needs:
+            return 'needs scatter = "dust"'
+        if record.name.startswith(("x1_", "c_")):
+            return "belongs to no survey's distribution; set the shape under [population]"
+        return "no survey uses it"

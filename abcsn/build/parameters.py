@@ -115,7 +115,9 @@ def _fate(stated: Stated, survey: str, parameter: Parameter, has_hosts: bool) ->
             return LeftOut.ABSENT
         if share and share.fixed == 0 and not stated.spec_for(survey, needed + MASSIVE):
             return LeftOut.HELD
-    if parameter.is_by_host and not (has_hosts and _leaves_room_for_a_step(stated, survey)):
+    if parameter.left_out is LeftOut.INFERRED_WITH_HOSTS:
+        if has_hosts and _leaves_room_for_a_step(stated, survey):
+            return LeftOut.INFERRED
         is_read = any(
             use.name == parameter.name
             for use in stated.uses(survey, stated.built_in_read_by(survey))
@@ -169,7 +171,8 @@ def _parameter_set(
         else:
             priors[name] = distribution_of(spec, record)
             descriptions[name] = describe_prior(spec, record, name in defaulted)
-        if math.isnan(record.usual):  # a new parameter's is the middle of what the study states
+        # A new parameter has no usual value yet. It gets its fixed value, or its prior's median.
+        if math.isnan(record.usual):
             usual = fixed[name] if name in fixed else float(priors[name].median())
             records = records | {record.name: replace(record, usual=usual)}
     identity = [(name, spec.stated) for name, spec in specs.items()]

@@ -61,7 +61,8 @@ class ScipyPrior:
 
 
 def is_distribution(given: Any) -> bool:
-    return hasattr(given, "cdf")
+    """Whether it is meant as a prior. A kernel density estimate is callable, but no formula."""
+    return hasattr(given, "cdf") or hasattr(given, "pdf")
 
 
 def stated_prior(given: Any) -> dict[str, Any]:

@@ -15,7 +15,11 @@ _QUALITY = (
     rf"{_ERRORS}|(x0|t0|pkmjd)err|muerr(raw|renorm|final)?|cov(mb|x0|x1|c)\w+"
     r"|fitprob|fitchi2|ndof|trest(min|max)|snr(max|sum)?\d?"
 )
-_ALSO_FROM_THE_FIT = r"(sim)?(pkmjd|t0)|mumodel|biascor\w*|prob(ia|cc)\w*"
+# The classifiers are those of DES-SN5YR, and the errors those of Pantheon+.
+_ALSO_FROM_THE_FIT = (
+    r"(sim)?(pkmjd|t0)|mumodel|biascor\w*|prob(ia|cc|scone|snirf|snn)\w*"
+    r"|(mbcorr|mush0es)err(diag|raw)"
+)
 _SIMULATED = {"distance": _BRIGHTNESS, "catalogue": _FITTED, "light-curve": f"{_FITTED}|{_QUALITY}"}
 
 

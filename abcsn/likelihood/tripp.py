@@ -15,7 +15,6 @@ from abcsn.likelihood.term import (
 )
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
-from abcsn_sim.errors import ModelError
 from abcsn_sim.model.model import Model
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.model.tripp import TrippRelation, tripp_factors
@@ -74,10 +73,8 @@ def tripp_term(
 
 
 def _covariance_of_moduli(relation: TrippRelation, matrices: Floats, xp: Any) -> Any:
-    """[set, supernova, supernova], from those of mB, x1 and c."""
+    """[set, supernova, supernova], from those of mB, x1 and c, for one α and β in each set."""
     factors = tripp_factors(relation.alpha, relation.beta, xp)
-    if factors.shape[-2:-1] not in ((), (1,)):
-        raise ModelError("χ² cannot use six matrices if α or β differs between supernovae")
     return xp.tensordot(factors.reshape(-1, len(matrices)), matrices, 1)
 
 

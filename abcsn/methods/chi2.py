@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from abcsn.errors import InputError
 from abcsn.likelihood.memory import Memory, no_memory
 from abcsn.likelihood.tripp import tripp_term
 from abcsn.methods.context import Context
@@ -13,9 +16,9 @@ from abcsn.methods.sampled.method import (
     unused_parameters,
     unused_systematics,
 )
-from abcsn.methods.sampled.scatter import with_scatter_set
+from abcsn.methods.sampled.scatter import check_scatter_can_be_set, with_scatter_set
 from abcsn.problem import Problem
-from abcsn_sim.model.tripp import SCATTERING, STANDARDISING
+from abcsn_sim.model.tripp import SCATTERING, STANDARDISING, TrippRelation
 
 
 class Chi2(LikelihoodMethod):
@@ -40,6 +43,14 @@ class Chi2(LikelihoodMethod):
             terms.append(survey_term(problem, survey, term))
         likelihood = Likelihood(problem, self.inferred(problem), terms, context.pool.map)
         return with_scatter_set(likelihood, memory)
+
+    def prepare(self, problem: Problem) -> Problem:
+        problem = super().prepare(problem)
+        if not problem.settings.chi2.log_determinant:
+            check_scatter_can_be_set(problem, self.inferred(problem))
+        if problem.settings.chi2.errors == "full":
+            _check_matrices_can_be_combined(problem)
+        return problem
 
     def inferred(self, problem: Problem) -> list[str]:
         settings, parameters = problem.settings.chi2, problem.parameters
@@ -75,6 +86,20 @@ class Chi2(LikelihoodMethod):
 
     def can_test_misfit(self, problem: Problem) -> bool:
         return simulations_match_chi2(problem)
+
+
+def _check_matrices_can_be_combined(problem: Problem) -> None:
+    """JLA's six matrices give the covariance of μ only for one α and one β."""
+    inputs = problem.inputs_at(problem.parameters.truth({}))
+    for survey, values in zip(problem.surveys, inputs, strict=True):
+        if survey.observations is None or survey.observations.tripp_matrices is None:
+            continue
+        relation = TrippRelation.of(survey.model, survey.sample, values)
+        if np.size(relation.alpha) > 1 or np.size(relation.beta) > 1:
+            raise InputError(
+                f"{problem.origin}: {survey.label}: covariance: χ² cannot use six matrices if α or "
+                "β differs between supernovae; use the method hierarchical or abc"
+            )
 
 
 def simulations_match_chi2(problem: Problem) -> bool:

@@ -16,7 +16,7 @@ from abcsn.likelihood.hubble import hubble_term
 from abcsn.likelihood.memory import Memory, job_name, no_memory
 from abcsn.methods.chi2 import simulations_match_chi2
 from abcsn.methods.context import Context
-from abcsn.methods.hierarchical import HierarchicalModel
+from abcsn.methods.hierarchical import HierarchicalModel, check_can_express
 from abcsn.methods.sampled.likelihood import Likelihood, distance_terms
 from abcsn.methods.sampled.method import (
     LikelihoodMethod,
@@ -26,11 +26,11 @@ from abcsn.methods.sampled.method import (
     unused_systematics,
 )
 from abcsn.mocks.bias import BINS, DRAWS, corrected_distances, measure_bias
+from abcsn.parameters import is_absolute_magnitude
 from abcsn.problem import Problem
 from abcsn.surveys import FittedSurvey, survey_rows
 from abcsn_sim.arrays import Floats
 from abcsn_sim.levels.distance import HubbleDiagram, SurveyOffset
-from abcsn_sim.model.parameters import base_name
 from abcsn_sim.model.sample import Parameters, Sample
 from abcsn_sim.model.tripp import TrippRelation
 
@@ -50,6 +50,10 @@ class CorrectedChi2(LikelihoodMethod):
         term = hubble_term(diagram, moduli, errors, marginalise=not magnitudes)
         job = job_name("corrected", moduli, diagram.error)
         return Likelihood(problem, names, [term], context.pool.map, job)
+
+    def prepare(self, problem: Problem) -> Problem:
+        check_can_express(problem)
+        return super().prepare(problem)
 
     def inferred(self, problem: Problem) -> list[str]:
         return inferred_among(
@@ -74,17 +78,17 @@ class CorrectedChi2(LikelihoodMethod):
 def _magnitudes_to_fit(problem: Problem) -> set[str]:
     """The parameters of M and the offsets; none if one marginalised offset stands for them all.
 
-    A drift of M or a survey's offset can imitate the cosmology, so to hold it would make the
-    errors too small.
+    A drift of M, or a survey's own M or offset, can imitate the cosmology, so to hold it would
+    make the errors too small.
     """
     parameters = problem.parameters
     acting = {
         name for name in parameters.acting_on("M", "offset") if not parameters[name].shorthand
     }
-    if any(base_name(name) not in ("M", "M_massive") for name in acting & {*problem.priors}):
+    magnitudes = {name for name in acting if is_absolute_magnitude(name)}
+    if len(magnitudes) > 1 or (acting - magnitudes) & {*problem.priors}:
         return acting
-    is_shared = [name for name in acting if base_name(name) == "M"] == ["M"]
-    knows_M = is_shared and ("M" in problem.probed or "M" not in parameters.defaulted)
+    knows_M = magnitudes == {"M"} and ("M" in problem.probed or "M" not in parameters.defaulted)
     return {"M"} if knows_M else set()
 
 

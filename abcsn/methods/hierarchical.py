@@ -50,6 +50,10 @@ class HierarchicalModel(LikelihoodMethod):
             return Likelihood(problem, self.inferred(problem), terms, context.pool.map)
         return self._likelihood_of(self._models(problem, context, memory), problem, context)
 
+    def prepare(self, problem: Problem) -> Problem:
+        check_can_express(problem)
+        return super().prepare(problem)
+
     def inferred(self, problem: Problem) -> list[str]:
         if _simulates_light_curves(problem):  # the width of selection is then calibrated
             return [name for name in problem.priors if base_name(name) != "width"]
@@ -106,7 +110,6 @@ class HierarchicalModel(LikelihoodMethod):
 
     def _models(self, problem: Problem, context: Context, memory: Memory) -> list[Hierarchical]:
         """One for each survey. The selection of light curves is calibrated by simulations."""
-        _check_can_express(problem)
         models = []
         for survey, data in zip(problem.fitted_surveys, problem.data_by_survey, strict=True):
             cuts = survey.simulator.selection.cuts
@@ -157,7 +160,8 @@ def check_exact(problem: Problem, values: Values) -> None:
             )
 
 
-def _check_can_express(problem: Problem) -> None:
+def check_can_express(problem: Problem) -> None:
+    """Refuse a problem that has no hierarchical likelihood."""
     advice = "use the method abc or synthetic"
     if problem.effects.contaminant_templates:
         raise InputError(

@@ -150,9 +150,8 @@ def _kept(
     while kept_in(tally) < draws and tried_in(tally) < _TRIES_PER_DRAW * draws:
         result = simulator.draw(*inputs, new_keys(rng, repeats), ONE_TRY_EACH)
         if not result.tally.any():
-            raise ModelError(
-                "this cosmology never reaches the survey's redshifts, or a formula fails there"
-            )
+            simulator.model.check_finite(sample, values)
+            raise ModelError("this cosmology never reaches the survey's redshifts")
         rows, columns = np.nonzero(result.catalogue.kept)
         fits.append(result.catalogue.fits[rows, :, columns].T)
         errors.append(result.catalogue.errors[rows, :, columns].T)

@@ -98,6 +98,7 @@ def make_mock(problem: Problem, truth: dict[str, float], seed: int) -> Mock:
     for index, (survey, parameters) in enumerate(zip(surveys, inputs, strict=True)):
         with blamed_on(f"{problem.origin}: {survey.label}"):
             sample, explosions = _sample(survey, parameters, rng)
+            survey.model.check_finite(sample, parameters)
             samples.append(sample)
             parts.append(_known(survey, sample, index))
             if isinstance(survey, FittedSurvey):

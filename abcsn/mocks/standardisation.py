@@ -14,20 +14,22 @@ from abcsn_sim.model.sample import Parameters, Sample
 from abcsn_sim.model.tripp import TrippRelation
 
 _CONTAMINATIONS = ("contamination", "contamination_massive")
+_DECIMALS = 10  # so that rounding errors leave a stated M as it was written
 
 
 @dataclass(frozen=True)
 class Standardisation:
     """μ = mB − M + α·x1 − β·c − γ·(host step), beside the survey's offset.
 
-    Where M or γ is a formula, the number here is what dust adds to that formula. Where α or β is
-    one, the number is its mean.
+    Where formulas or the kind of host change these from one supernova to the next, they are means.
     """
 
     M: float
     alpha: float
     beta: float
     gamma: float
+    M_from_formulas: float = 0.0  # the parts of M and γ that are such means
+    gamma_from_formulas: float = 0.0
 
     @classmethod
     def of(
@@ -38,14 +40,20 @@ class Standardisation:
         They are the model's own, unless dust makes the relation another one. Then they are fitted
         to one supernova drawn for each of `sample`.
         """
+        model.check_finite(replace(sample, redshift_error=0.0), values)
         relation = TrippRelation.of(model, sample, values)
         M, gamma = _stated_magnitudes(values)
+        varying = relation.standard - model.offset(sample, values) - M - gamma * sample.host_step
+        by_host = np.column_stack([np.ones(len(sample)), sample.host_step])
+        means = np.linalg.lstsq(by_host, varying.reshape(-1))[0].round(_DECIMALS) + 0.0
+        from_formulas = float(means[0]), float(means[1])
+        M, gamma = M + from_formulas[0], gamma + from_formulas[1]
         if not model.has("ebv_tau", values):
             alpha, beta, scatter = (
                 float(np.mean(value))
                 for value in (relation.alpha, relation.beta, relation.sigma_int)
             )
-            return cls(M, alpha, beta, gamma), scatter
+            return cls(M, alpha, beta, gamma, *from_formulas), scatter
         mB, x1, c = unselected_fits(model, values, sample, rng)
         excess = (mB - model.modulus(sample, values) - relation.standard)[0]
         drawn = np.isfinite(mB)
@@ -53,7 +61,7 @@ class Standardisation:
         slopes = np.linalg.lstsq(terms, excess[drawn])[0]
         dimming, alpha, beta, step = map(float, slopes)
         scatter = float(np.std(excess[drawn] - terms @ slopes))
-        return cls(M + dimming, alpha, beta, gamma + step), scatter
+        return cls(M + dimming, alpha, beta, gamma + step, *from_formulas), scatter
 
     def relation(
         self, scatter: float, model: Model, values: Parameters, sample: Sample
@@ -63,6 +71,7 @@ class Standardisation:
         if not model.has("ebv_tau", values):
             return relation
         M, gamma = _stated_magnitudes(values)
+        M, gamma = M + self.M_from_formulas, gamma + self.gamma_from_formulas
         from_dust = (self.M - M) + (self.gamma - gamma) * sample.host_step
         return relation._replace(
             standard=relation.standard + from_dust,

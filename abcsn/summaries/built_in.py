@@ -29,7 +29,7 @@ def tripp(inputs: SummaryInputs) -> TrippSummary:
 
 def fluxes(inputs: SummaryInputs) -> Summary:
     """The catalogues hold a brightness, width and colour in place of the fitted mB, x1 and c."""
-    return moments(inputs) if inputs.parameters.gaussian else extended(inputs)
+    return moments(inputs) if inputs.parameters.moments_suffice else extended(inputs)
 
 
 BUILT_IN: dict[str, Callable[[SummaryInputs], Summary]] = {

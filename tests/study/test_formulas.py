@@ -240,6 +240,18 @@ def test_a_changed_formula_function_or_prior_is_another_run():
         ({"delta": 0.1}, "delta: unknown parameter"),
         (DRIFT | {"delta": "free"}, "delta: has no default prior"),
         ({"M": "-19 + z", "z": 1}, "formulas take z from the data"),
+        ({"M": "-19 + 0.01 * HOST_LOGMASS", "HOST_LOGMASS": 1}, "formulas take HOST_LOGMASS from"),
+        ({"M": "-19 + pi * z", "pi": 1}, "pi is a constant in formulas"),
+        ({"M": "-19 + offset * z", "offset": 0.1}, "offset is already added.*another name"),
+        ({"M": "-19 + sigmoid(z / width)"}, "width belongs to a survey's selection"),
+        ({"contamination": "1 - PROB_SNNV19"}, "PROB_SNNV19 comes from the light curve"),
+        ({"sigma_int": "m_b_corr_err_DIAG"}, "m_b_corr_err_DIAG comes from the light curve"),
+        (
+            {"beta": lambda k, age: 3 + k * (age - age.mean()), "k": {"normal": [0, 1]}},
+            "parameters.beta: .*element by element",
+        ),
+        ({"beta": stats.gaussian_kde([2.9, 3.0, 3.2])}, "beta: a prior must be a frozen"),
+        ({"ebv_tau": 0.1}, 'ebv_tau: needs scatter = "dust"$'),
         ({"offset": "free"}, "one offset for all surveys is only a change of M"),
         ({"massive_share": "z"}, "nothing differs between the two kinds of host"),
         ({"contamination_massive": 0.1}, "needs the parameter contamination"),
@@ -255,6 +267,45 @@ def test_a_bad_formula_or_prior_is_refused(parameters, message, rng):
     table["stretchy"] = 1 + 0.1 * table["x1"]
     with pytest.raises(abcsn.InputError, match=message):
         study(parameters, {"data": table})
+
+
+def test_a_formula_must_have_a_value_at_the_true_redshifts():
+    survey = {"redshifts": [0.1, 0.5], "redshift_error": 0.02}
+    with pytest.raises(abcsn.InputError, match=r"parameters.M: .* nan .* true redshift z = 0.0"):
+        study({"M": "-19.3 + 0.1 * log(z - 0.09)"}, survey)
+
+
+def test_a_formula_without_a_value_is_named_wherever_one_truth_is_simulated(rng):
+    root, truth = {"slope": "sqrt(k)", "k": 0.1}, {"k": -1}
+    with_data = study(root | {"M": "-19.3 + slope * z"}, {"data": fits(30, rng)})
+    distances = {"level": "distance", "parameters": root | {"offset": "slope * z"}, "survey": {}}
+    for job in (
+        with_data.simulate,
+        abcsn.Study(distances).simulate,
+        lambda truth: abcsn.selection_study(with_data, truth, workers=1),
+    ):
+        with pytest.raises(abcsn.InputError, match=r"parameters.slope: .* nan .*\n +sqrt\(k\)"):
+            job(truth)
+
+
+def test_a_function_may_take_its_arguments_by_position():
+    def beta(z, /, slope):
+        return 3 + slope * z
+
+    given = [study({"beta": f, "slope": 1}, {"supernovae": 50}) for f in (beta, "3 + slope * z")]
+    np.testing.assert_array_equal(*(each.simulate().columns["mB"] for each in given))
+
+
+def test_H0_is_inferred_from_distances_if_their_shape_depends_on_it():
+    content = {"level": "distance", "survey": {}}
+    for parts in (
+        {"parameters": {"H0": "free", "Om": "0.143 / (H0 / 100)**2"}},
+        {
+            "parameters": {"H0": "free"},
+            "cosmology": {"expansion": "sqrt(1430 / H0**2 * ((1 + z)**3 - 1) + 1)"},
+        },
+    ):
+        assert list(abcsn.Study(content | parts).priors) == ["H0"]
 
 
 def test_rows_with_missing_values_can_be_left_out(rng):

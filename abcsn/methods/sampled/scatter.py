@@ -58,7 +58,6 @@ def with_scatter_set(likelihood: Likelihood, memory: Memory = no_memory) -> Like
     problem = likelihood.problem
     if problem.settings.chi2.log_determinant:
         return likelihood
-    _check_scatter_can_be_set(problem, likelihood.names)
     if not (free := free_scatters(problem)):
         return likelihood
     scatters = {name: float(np.clip(_FIRST_GUESS, s.low, s.high)) for name, s in free.items()}
@@ -79,7 +78,7 @@ def with_scatter_set(likelihood: Likelihood, memory: Memory = no_memory) -> Like
     return likelihood
 
 
-def _check_scatter_can_be_set(problem: Problem, names: list[str]) -> None:
+def check_scatter_can_be_set(problem: Problem, names: list[str]) -> None:
     """χ² only falls as a scatter grows. So without ln det C, only a plain sigma_int can be free."""
     parameters, advice = problem.parameters, "only with [chi2] log_determinant = true"
     in_formulas = {name for formula in parameters.formulas.values() for name in formula.names}

@@ -83,7 +83,7 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.Eq: "equal",
     ast.NotEq: "not_equal",
 }
-_CONSTANTS = {"pi": math.pi}
+CONSTANTS = {"pi": math.pi}
 _SYNONYMS = {"ln": "log", "heaviside": "step", "expit": "sigmoid", "logistic": "sigmoid"}
 
 _BOTH = "for 'and', multiply two comparisons: (a > 1) * (b < 2); for 'or', take their max"
@@ -243,7 +243,7 @@ class _Reader:
 
     def dot_fault(self, node: ast.Attribute) -> ModelError:
         message = "a name in a formula cannot have a dot"
-        if node.attr in FUNCTIONS or node.attr in _CONSTANTS:
+        if node.attr in FUNCTIONS or node.attr in CONSTANTS:
             message += f"; write just {node.attr}"
         return self.fault_at(node, message)
 
@@ -255,8 +255,8 @@ class _Reader:
         return Number(value)
 
     def variable(self, node: ast.Name) -> Node:
-        if node.id in _CONSTANTS:
-            return Number(_CONSTANTS[node.id])
+        if node.id in CONSTANTS:
+            return Number(CONSTANTS[node.id])
         # A function's name without brackets is an ordinary name: `step` is a likely parameter.
         self.columns.setdefault(node.id, node.col_offset)
         return Variable(node.id)

@@ -66,6 +66,7 @@ class _TextFormula(Formula):
 @dataclass(frozen=True)
 class _FunctionFormula(Formula):
     function: Callable[..., Any] = field(repr=False, compare=False)
+    by_position: int = 0  # how many of its first arguments cannot be passed by name
 
     def pointing_at(self, name: str) -> str:
         if name not in self.names:
@@ -77,7 +78,7 @@ class _FunctionFormula(Formula):
     def _evaluate(self, values: dict[str, Any], xp: Any) -> Any:
         arguments = {name: _read_only(value) for name, value in values.items()}
         try:
-            result = self.function(**arguments)
+            result = _call(self.function, arguments, self.by_position)
         except Exception as error:
             cause = f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"
             if xp is not np:
@@ -123,24 +124,33 @@ def parse_formula(given: str | Callable[..., Any]) -> Formula:
     if not callable(given):
         raise ModelError(f"a formula is text or a function, not {type(given).__name__}")
     title = getattr(given, "__name__", type(given).__name__)
-    names = _argument_names(given, title)
+    arguments = _required_arguments(given, title)
+    names = tuple(argument.name for argument in arguments)
+    by_position = sum(argument.kind is argument.POSITIONAL_ONLY for argument in arguments)
     text = f"{title}({', '.join(names)})"
-    return _FunctionFormula(text, names, f"{text} {_fingerprint(given, names)}", given)
+    digest = f"{text} {_fingerprint(given, names, by_position)}"
+    return _FunctionFormula(text, names, digest, given, by_position)
 
 
-def _argument_names(function: Callable[..., Any], title: str) -> tuple[str, ...]:
+def _call(function: Callable[..., Any], arguments: dict[str, Any], by_position: int) -> Any:
+    pairs = list(arguments.items())
+    return function(*(value for _, value in pairs[:by_position]), **dict(pairs[by_position:]))
+
+
+def _required_arguments(function: Callable[..., Any], title: str) -> list[inspect.Parameter]:
     advice = "Name each variable that it reads, as in lambda z, delta: delta * z"
     try:
         arguments = inspect.signature(function).parameters.values()
     except (TypeError, ValueError) as error:
         raise ModelError(f"the function {title} has no named arguments. {advice}") from error
     for argument in arguments:
-        if argument.kind not in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY):
+        if argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
+            starred = argument.replace(annotation=argument.empty)
             raise ModelError(
-                f"the function {title} has the argument {argument}, which cannot be matched "
+                f"the function {title} has the argument {starred}, which cannot be matched "
                 f"by name. {advice}"
             )
-    return tuple(argument.name for argument in arguments if argument.default is argument.empty)
+    return [argument for argument in arguments if argument.default is argument.empty]
 
 
 def _read_only(value: Any) -> Any:
@@ -152,7 +162,7 @@ def _read_only(value: Any) -> Any:
     return view
 
 
-def _fingerprint(function: Callable[..., Any], names: tuple[str, ...]) -> str:
+def _fingerprint(function: Callable[..., Any], names: tuple[str, ...], by_position: int) -> str:
     """A hash that changes with the function's body or closure, but not with Python's version."""
     rng = np.random.RandomState(0)  # the one generator whose stream numpy never changes
     # The numbers that it holds show a small move of a threshold, which trial points could miss.
@@ -161,7 +171,7 @@ def _fingerprint(function: Callable[..., Any], names: tuple[str, ...]) -> str:
         arguments = {name: rng.uniform(low, high, _TRIAL_POINTS) for name in names}
         with np.errstate(all="ignore"):
             try:
-                outputs = np.asarray(function(**arguments), dtype=float)
+                outputs = np.asarray(_call(function, arguments, by_position), dtype=float)
             except Exception as error:  # it is reported if the real arguments cause it too
                 digest.update(type(error).__name__.encode())
                 continue

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import population as relations
 from abcsn_sim.model.cosmology import USUAL_COSMOLOGY, Cosmology
 from abcsn_sim.model.formulas import Formula, parse_formula
@@ -23,6 +24,7 @@ Bounds = Mapping[str, tuple[float, float]]  # on the true x1 and c
 Population = dict[str, Any]
 
 REDSHIFT, HOST_STEP = "z", "host_step"  # the names that any formula may read
+_AT_OBSERVED_Z = ("sigma_v", "sigma_lens")
 _QUANTITIES = [
     name
     for name, parameter in PARAMETERS.items()
@@ -88,6 +90,37 @@ class Model:
         """What the formula for `name` gives, before it is held within its physical bounds."""
         return _Variables(self.formulas, sample, values, sample.z, np).evaluate(name)
 
+    def check_finite(self, sample: Sample, values: Parameters) -> None:
+        """Raise `ModelError` if a formula has no value for some supernova, at these parameters."""
+        if not self.formulas:
+            return
+        self._check_finite_at(sample.z, "z", list(self.formulas), sample, values)
+        if len(sample.true_z):
+            names = [name for name in self._quantities(values) if name not in _AT_OBSERVED_Z]
+            names += [name for name, _ in self._shorthands(values)]
+            true_z = sample.true_z.T[[0, -1], None]  # the lowest and the highest
+            self._check_finite_at(true_z, "the true redshift z", names, sample, values)
+
+    def _check_finite_at(
+        self, z: Any, z_label: str, names: list[str], sample: Sample, values: Parameters
+    ) -> None:
+        variables = _Variables(self.formulas, sample, values, z, np)
+        for name in names:
+            variables[name]
+        # Each comes after those that it reads, so the first fault is the cause of any others.
+        for name, value in variables.found.items():
+            if name not in self.formulas or np.isfinite(value).all():
+                continue
+            value, redshifts, rows = np.broadcast_arrays(value, z, np.arange(len(sample)))
+            first = np.flatnonzero(~np.isfinite(value))[0]
+            where = f"{z_label} = {redshifts.flat[first]:.3g}"
+            if sample.host_log_mass is not None:
+                where += f" and {HOST_MASS} = {sample.host_log_mass[rows.flat[first]]:.3g}"
+            raise ModelError(
+                f"parameters.{name}: at these parameters it is {value.flat[first]} for a supernova "
+                f"with {where}. It must be a finite number\n{self.formulas[name].pointing_at(name)}"
+            )
+
     def is_gaussian(self, sample: Sample, values: Parameters) -> bool:
         """Whether mB, x1 and c are jointly Gaussian, given the redshift and the kind of host."""
         names = self._quantities(values)
@@ -110,14 +143,18 @@ class Model:
 
     @cached_property
     def names_read(self) -> set[str]:
-        """By the formulas."""
+        """Every name that appears in one of its formulas."""
         return {name for formula in self.formulas.values() for name in formula.names}
 
     def _quantities(self, values: Parameters) -> list[str]:
         return [name for name in _QUANTITIES if self.has(name, values)]
 
     def _shorthands(self, values: Parameters) -> Iterator[tuple[str, Shorthand]]:
-        """One that a formula reads does only what that formula says, or it would act twice."""
+        """The steps and drifts to apply.
+
+        If the user writes M = "M0 + gamma * host_step", gamma must not be added again. So a
+        shorthand whose name appears in any formula is left out.
+        """
         for name in _SHORTHANDS:
             if self.has(name, values) and name not in self.names_read:
                 yield name, _SHORTHANDS[name]

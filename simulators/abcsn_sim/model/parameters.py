@@ -1,7 +1,12 @@
-"""One record for each built-in parameter. Nothing else lists them.
+"""One record for each built-in parameter.
 
 To add an effect on the population, add a record whose `shorthand` says what it does to other
-quantities. The simulators, likelihoods, summaries and plots then follow.
+quantities. It is then absent unless a study names it, and the simulators, likelihoods, summaries
+and plots follow. Set `in_moments` only if the means and covariances of mB, x1 and c say all about
+it; otherwise a study that infers it gets the extended summaries.
+
+A quantity that the kernels draw from is also named in `levels/packing.py`, and in
+`Model.is_gaussian` if it makes the population other than Gaussian.
 """
 
 import math
@@ -24,6 +29,7 @@ class LeftOut(Enum):
     """What becomes of a parameter that a study does not name."""
 
     INFERRED = auto()  # under its default prior
+    INFERRED_WITH_HOSTS = auto()  # if the data can measure a mass step, and otherwise held
     HELD = auto()  # at its usual value
     ABSENT = auto()  # its effect is not in the model
 
@@ -45,11 +51,16 @@ class Parameter:
     least: float = -math.inf  # its physical bounds
     most: float = math.inf
     role: Role = Role.POPULATION
-    left_out: LeftOut = LeftOut.INFERRED
+    left_out: LeftOut = LeftOut.INFERRED  # with a `shorthand`, ABSENT
     # A survey reads it if it has one of these options, such as "dust". Empty means always.
     needs: tuple[str, ...] = ()
     shorthand: Shorthand | None = None
     in_moments: bool = False  # whether means and covariances of the fits say all about it
+
+    def __post_init__(self) -> None:
+        # A new step or drift must not enter the studies that do not ask for it.
+        if self.shorthand and self.left_out is LeftOut.INFERRED:
+            object.__setattr__(self, "left_out", LeftOut.ABSENT)
 
     @property
     def acts_on(self) -> tuple[str, ...]:
@@ -73,10 +84,6 @@ def _cosmology(parameter: Parameter) -> Parameter:
 
 def _sight_line(parameter: Parameter) -> Parameter:
     return replace(parameter, role=Role.SIGHT_LINE, left_out=LeftOut.HELD, in_moments=True)
-
-
-def _effect(parameter: Parameter, quantities: tuple[str, ...], formula: str) -> Parameter:
-    return replace(parameter, left_out=LeftOut.ABSENT, shorthand=Shorthand(quantities, formula))
 
 
 def _shapes(
@@ -175,6 +182,7 @@ _BUILT_IN = [
         0.0,
         (-0.2, 0.2),
         r"\gamma",
+        left_out=LeftOut.INFERRED_WITH_HOSTS,
         shorthand=Shorthand(("M",), "value + gamma * host_step"),
         in_moments=True,
     ),
@@ -189,35 +197,49 @@ _BUILT_IN = [
         left_out=LeftOut.ABSENT,
         in_moments=True,
     ),
-    _effect(
-        Parameter("x1_drift", 0.0, (-3.0, 3.0), r"\mathrm{d}x_1/\mathrm{d}z", in_moments=True),
-        centres_of("x1"),
-        "value + x1_drift * z",
+    Parameter(
+        "x1_drift",
+        0.0,
+        (-3.0, 3.0),
+        r"\mathrm{d}x_1/\mathrm{d}z",
+        in_moments=True,
+        shorthand=Shorthand(centres_of("x1"), "value + x1_drift * z"),
     ),
-    _effect(
-        Parameter("c_drift", 0.0, (-0.3, 0.3), r"\mathrm{d}c/\mathrm{d}z", in_moments=True),
-        centres_of("c"),
-        "value + c_drift * z",
+    Parameter(
+        "c_drift",
+        0.0,
+        (-0.3, 0.3),
+        r"\mathrm{d}c/\mathrm{d}z",
+        in_moments=True,
+        shorthand=Shorthand(centres_of("c"), "value + c_drift * z"),
     ),
-    _effect(
-        Parameter("x1_step", 0.0, (-2.0, 2.0), r"\Delta x_1"),
-        centres_of("x1"),
-        "value + x1_step * host_step",
+    Parameter(
+        "x1_step",
+        0.0,
+        (-2.0, 2.0),
+        r"\Delta x_1",
+        shorthand=Shorthand(centres_of("x1"), "value + x1_step * host_step"),
     ),
-    _effect(
-        Parameter("c_step", 0.0, (-0.1, 0.1), r"\Delta c"),
-        centres_of("c"),
-        "value + c_step * host_step",
+    Parameter(
+        "c_step",
+        0.0,
+        (-0.1, 0.1),
+        r"\Delta c",
+        shorthand=Shorthand(centres_of("c"), "value + c_step * host_step"),
     ),
-    _effect(
-        Parameter("x1_widening", 0.0, (-1.5, 1.5), r"\Delta\ln\sigma_{x_1}"),
-        widths_of("x1"),
-        "value * exp(-x1_widening * host_step)",
+    Parameter(
+        "x1_widening",
+        0.0,
+        (-1.5, 1.5),
+        r"\Delta\ln\sigma_{x_1}",
+        shorthand=Shorthand(widths_of("x1"), "value * exp(-x1_widening * host_step)"),
     ),
-    _effect(
-        Parameter("c_widening", 0.0, (-1.5, 1.5), r"\Delta\ln\sigma_{c}"),
-        widths_of("c"),
-        "value * exp(-c_widening * host_step)",
+    Parameter(
+        "c_widening",
+        0.0,
+        (-1.5, 1.5),
+        r"\Delta\ln\sigma_{c}",
+        shorthand=Shorthand(widths_of("c"), "value * exp(-c_widening * host_step)"),
     ),
     Parameter(
         "massive_share",

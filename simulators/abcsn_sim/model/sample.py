@@ -19,7 +19,8 @@ from abcsn_sim.model.cosmology import (
 from abcsn_sim.model.parameters import PARAMETERS
 from abcsn_sim.model.rates import Rate, true_redshifts
 
-Parameters = Mapping[str, Floats]  # one value for each simulation of a batch
+# Parameters' values by name, each an array [simulation]. Their records are in parameters.py.
+Parameters = Mapping[str, Floats]
 
 HOST_MASS = "HOST_LOGMASS"  # the name by which formulas read it
 STEP_LOG_MASS = 10.0
