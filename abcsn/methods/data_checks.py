@@ -50,7 +50,9 @@ def _check_distances(problem: Problem, diagram: HubbleDiagram, needs_errors: boo
 
 def _check_zero_points(problem: Problem) -> None:
     """The surveys must be on one scale, at some values that their offsets may take."""
-    theta = problem.prior.draw(_PRIOR_DRAWS, np.random.default_rng(0))
+    theta = np.empty((1, 0))  # model choice may ask about a model with nothing to infer
+    if problem.priors:
+        theta = problem.prior.draw(_PRIOR_DRAWS, np.random.default_rng(0))
     inputs = problem.inputs(problem.parameters.expand(theta))
     lowest, highest = [], []
     for survey, data, values in zip(problem.surveys, problem.data_by_survey, inputs, strict=True):

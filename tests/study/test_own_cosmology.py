@@ -12,6 +12,7 @@ from scipy.interpolate import CubicSpline
 import abcsn
 from abcsn.likelihood.hubble import hubble_term
 from abcsn.likelihood.term import NUMPY
+from abcsn.methods.data_checks import check_data
 
 WCDM = "sqrt(Om * (1 + z)**3 + (1 - Om) * (1 + z)**(3 * (1 + w)))"
 POWER = "sqrt(Om * (1 + z)**3 + (1 - Om) * (1 + z)**n)"
@@ -337,3 +338,21 @@ def test_astropys_h0_moves_the_usual_magnitude_and_selection_follows(catalogue):
         for truth in ({"values": values}, {"cosmology": universe})
     )
     assert astropys == pytest.approx(ours, rel=1e-3)
+
+
+@pytest.mark.parametrize("size", [{"supernovae": 20}, {"area": 10, "years": 1}])
+def test_a_search_in_which_nothing_can_be_drawn_stops(size):
+    parameters = {"M": "-19.3 + sqrt(k) * z", "k": {"uniform": [0, 1]}}
+    survey = {"selection": "none"} | size
+    study = abcsn.Study({"level": "catalogue", "parameters": parameters, "survey": survey})
+    with pytest.raises(abcsn.InputError, match="sqrt"):
+        study.simulate({"k": -1})
+
+
+def test_zero_points_are_checked_with_nothing_inferred():
+    near, far = ({name: column[s] for name, column in DATA.items()} for s in np.s_[:30, 30:])
+    study = distances(
+        [{"data": near}, {"data": far | {"mu": far["mu"] + 3}}], parameters={"Om": 0.3}
+    )
+    with pytest.raises(abcsn.InputError, match=r"zero points differ by [23]\."):
+        check_data(study.problem)

@@ -84,6 +84,9 @@ class Search:
                 continue
             key = new_keys(rng, 1)
             result = self.survey.at(block).simulate(self.parameters, key, ONE_TRY_EACH)
+            if not result.tally.any():  # no supernova could even be drawn
+                self.model.check_finite(block, self.parameters)
+                raise ModelError("this cosmology never reaches the survey's redshifts")
             yield rows[:, result.catalogue.kept[0]], result.tally[0]
 
     def _joined(self, blocks: list[Floats], count: int) -> Sample:
