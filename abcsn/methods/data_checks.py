@@ -5,6 +5,7 @@ import numpy as np
 from abcsn.errors import InputError
 from abcsn.problem import Problem
 from abcsn.summaries.basis import redshift_basis
+from abcsn_sim.arrays import Floats
 from abcsn_sim.levels.distance import HubbleDiagram
 from abcsn_sim.model.cosmology import FIDUCIAL
 
@@ -50,7 +51,7 @@ def _check_distances(problem: Problem, diagram: HubbleDiagram, needs_errors: boo
 
 def _check_zero_points(problem: Problem) -> None:
     """The surveys must be on one scale, at some values that their offsets may take."""
-    theta = np.empty((1, 0))  # model choice may ask about a model with nothing to infer
+    theta: Floats = np.empty((1, 0))  # model choice may ask about a model with nothing to infer
     if problem.priors:
         theta = problem.prior.draw(_PRIOR_DRAWS, np.random.default_rng(0))
     inputs = problem.inputs(problem.parameters.expand(theta))
