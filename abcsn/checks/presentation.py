@@ -4,19 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 
+from abcsn.checks.failures import check_few_failures
 from abcsn.checks.limits import with_study_limits
 from abcsn.errors import InputError
-from abcsn.inference.tuning import TOLERABLE_FAILURE
 from abcsn.inference.verdict import with_misfit
 from abcsn.likelihood.probes import Probe
 from abcsn.posterior import Posterior
 from abcsn.problem import Problem
-from abcsn_sim.levels.survey import list_counts
 
 
 def for_the_user(posterior: Posterior, problem: Problem, data_warnings: Sequence[str]) -> Posterior:
     """The posterior with its limits, the warnings about the data, and the mark of any blinding."""
-    _check_few_failures(posterior, problem.origin)
+    check_few_failures(posterior, problem)
     if problem.blinded:
         posterior = without_probe_checks(posterior, problem.probes)
     posterior = with_study_limits(posterior, problem.parameters)
@@ -53,13 +52,3 @@ def without_probe_checks(posterior: Posterior, probes: Iterable[Probe]) -> Poste
         predictive=posterior.predictive[:, kept],
         pulls={name: pull for name, pull in posterior.pulls.items() if name not in names},
     )
-
-
-def _check_few_failures(posterior: Posterior, origin: str) -> None:
-    """Simulations that run out of tries are rejected, which would act as a second prior."""
-    if posterior.counts and posterior.converged and posterior.failed_share > TOLERABLE_FAILURE:
-        raise InputError(
-            f"{origin}: {posterior.failed_share:.0%} of simulations near the posterior ran out of "
-            f"tries, which would bias it ({list_counts(posterior.counts)}). Check the selection "
-            "and cuts, or raise abc.patience tenfold"
-        )

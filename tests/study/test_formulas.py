@@ -281,6 +281,7 @@ def test_a_formula_without_a_value_is_named_wherever_one_truth_is_simulated(rng)
     distances = {"level": "distance", "parameters": root | {"offset": "slope * z"}, "survey": {}}
     for job in (
         with_data.simulate,
+        study(root | {"M": "-19.3 + slope * z"}).simulate,
         abcsn.Study(distances).simulate,
         lambda truth: abcsn.selection_study(with_data, truth, workers=1),
     ):

@@ -12,6 +12,7 @@ from astropy.table import Table
 from scipy import stats
 
 import abcsn
+from abcsn.checks.failures import check_few_failures
 from abcsn.likelihood.memory import no_memory
 from abcsn.likelihood.term import NUMPY
 from abcsn.methods import running
@@ -119,9 +120,20 @@ def test_formulas_without_variables_are_numbers():
 
 
 def test_parameters_at_which_a_formula_has_no_value_have_no_weight():
-    parameters = {"M": "-19.3 + sqrt(k) * z", "k": {"uniform": [-0.01, 0.03]}}
-    posterior = mock_study(parameters, {"k": 0.001}).run("chi2", workers=1)
-    assert posterior.converged and posterior.samples.min() >= 0
+    """The posterior reaches the edge at k = 0, below which half of all simulations fail."""
+    parameters = {"M": "-19.3 + k * z + 0 * sqrt(k)", "k": {"uniform": [-0.2, 0.3]}}
+    study = mock_study(parameters, {"k": 0}, count=80)
+    grid = np.linspace(-0.2, 0.3, 1000)
+    weights = np.exp((heights := study.log_likelihood(grid[:, None])) - heights.max())
+    mean = np.average(grid, weights=weights)
+    width = np.sqrt(np.average((grid - mean) ** 2, weights=weights))
+    for posterior in (study.run("chi2", workers=1), study.run(simulations=3000, workers=1)):
+        assert posterior.converged and posterior.samples.min() >= 0
+        assert posterior.samples.mean() == pytest.approx(mean, abs=0.6 * width)
+    # An emulator knows nothing of the edge, and may be sampled beyond it.
+    spilled = replace(posterior, samples=posterior.samples - mean)
+    with pytest.raises(abcsn.InputError, match="lies where a formula has no value"):
+        check_few_failures(spilled, study.problem)
 
 
 def test_a_method_refuses_what_it_cannot_express_before_it_starts(tmp_path):
