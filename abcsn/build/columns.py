@@ -37,12 +37,13 @@ def formula_columns(data: Supernovae, stated: Stated, survey: str) -> dict[str, 
     return columns
 
 
-def check_no_disguised_fit(data: Supernovae, stated: Stated, survey: str) -> None:
-    """Refuse a column that is a fitted quantity under a name of the user's own."""
+def checked_formula_columns(data: Supernovae, stated: Stated, survey: str) -> dict[str, Floats]:
+    """The same, refusing a column that is a fitted quantity under a name of the user's own."""
     columns = formula_columns(data, stated, survey)
     for use in stated.column_uses(survey):
         if quantity := quantity_followed(columns[use.name], data, stated.study.level):
             raise ModelError(use.fault(f"{use.name} follows {quantity}. {_FITTED}"))
+    return columns
 
 
 def check_needs_no_data(stated: Stated, survey: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from abcsn.blame import blamed_on
 from abcsn.build.catalogues import observed_catalogue, table_columns
-from abcsn.build.columns import check_needs_no_data, check_no_disguised_fit, formula_columns
+from abcsn.build.columns import check_needs_no_data, checked_formula_columns, formula_columns
 from abcsn.build.covariance_sums import joint_root
 from abcsn.build.observations import (
     SOUND_FIT,
@@ -106,13 +106,13 @@ def _survey(
     if observations is None:
         check_needs_no_data(stated, name)
         return LoadedSurvey(name=name, label=label, mock=mock, sample=_redshift_range(spec, rate))
-    check_no_disguised_fit(observations.data, stated, name)
+    columns = checked_formula_columns(observations.data, stated, name)
     sample = sample_of(observations.data, spec, study.level, rate)
     return LoadedSurvey(
         name=name,
         label=label,
         mock=mock,
-        sample=replace(sample, columns=formula_columns(observations.data, stated, name)),
+        sample=replace(sample, columns=columns),
         observations=observations,
         data=observed_catalogue(observations, study.level, False),
         table=table_columns(observations),

@@ -65,7 +65,8 @@ def _fails_only_where_impossible(problem: Problem, theta: Floats) -> bool:
     impossible = _impossible(problem, theta)
     if not impossible.any():
         return False
-    simulator, rng, complete = SupernovaSimulator(problem), np.random.default_rng(0), []
+    simulator, rng = SupernovaSimulator(problem), np.random.default_rng(0)
+    complete: list[bool] = []
     for batch in filter(len, np.array_split(theta[~impossible], _BATCHES)):
         values = problem.parameters.expand(batch)
         keys = new_keys(rng, len(batch), len(problem.surveys))

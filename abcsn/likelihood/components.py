@@ -52,8 +52,9 @@ class Components(NamedTuple):
 
 @dataclass(frozen=True)
 class Mixture:
-    sample: Sample
+    """One survey's population, at its supernovae."""
 
+    sample: Sample
     model: Model
 
     def components(self, values: Values, backend: Backend) -> Components:

@@ -22,6 +22,7 @@ from abcsn_sim.catalogue import FITTED, PACKED, Catalogue
 from abcsn_sim.survey.selection import Cuts
 
 _FAR = 1e3  # stands for an open end of a cut
+_LEAST_CHANCE = 1e-12  # of passing a cut, so that its logarithm is finite
 _STEP = 0.01  # magnitudes, for derivatives in a shared offset
 
 Vector = tuple[Any, ...]
@@ -127,7 +128,8 @@ class Hierarchical:
         for name, ends in self.cuts.items():
             mean, variance = (part[FITTED.index(name)] for part in (means, variances))
             low, high = ((end - mean) / xp.sqrt(variance) for end in np.clip(ends, -_FAR, _FAR))
-            kept = kept + xp.log(backend.special.ndtr(high) - backend.special.ndtr(low) + 1e-12)
+            within = backend.special.ndtr(high) - backend.special.ndtr(low)
+            kept = kept + xp.log(within + _LEAST_CHANCE)
         return joint, kept
 
 

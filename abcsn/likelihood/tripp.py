@@ -20,6 +20,7 @@ from abcsn_sim.model.sample import Sample
 from abcsn_sim.model.tripp import TrippRelation, tripp_factors
 
 _USUAL_VARIANCE = 0.1**2  # mag²; only to judge which of a covariance's terms matter
+_CORNER = 1e30  # of a bordered covariance: above any χ², so that it stays positive definite
 
 
 def tripp_term(
@@ -80,7 +81,7 @@ def _covariance_of_moduli(relation: TrippRelation, matrices: Floats, xp: Any) ->
 
 def _dense(covariance: Any, residual: Any, xp: Any) -> tuple[Any, Any]:
     """One factorisation gives both, since a Cholesky factor's last row solves for the border."""
-    border = xp.concatenate([residual, xp.full((len(residual), 1), 1e30)], axis=1)
+    border = xp.concatenate([residual, xp.full((len(residual), 1), _CORNER)], axis=1)
     upper = xp.concatenate([covariance, residual[:, :, None]], axis=2)
     try:
         factor = xp.linalg.cholesky(xp.concatenate([upper, border[:, None]], axis=1))

@@ -25,6 +25,8 @@ BINS, DRAWS = 12, 10_000
 _TRIES_PER_DRAW = 100  # a bin that is less efficient than this keeps fewer supernovae
 _FEWEST_KEPT = 30
 _REDSHIFTS_IN_A_BIN = 2000
+# A host is borrowed from within 1 / _NEIGHBOURHOODS of the data on either side in redshift.
+_NEIGHBOURHOODS, _FEWEST_NEIGHBOURS = 20, 5
 _DRAWS_FOR_SLOPES = 200_000  # which fix the β of a dusty population to about 0.002
 _UNSELECTED_PER_DRAW = 4  # so that the population's own means add little noise to a bias
 _BIASES = tuple(f"{q}_bias{end}" for q in ("mu", "x1", "c") for end in ("", "_error"))
@@ -175,7 +177,7 @@ def _among(survey: FittedSurvey, search: Search, z: Floats, rng: np.random.Gener
     if not survey.observations:
         return search.survey.at(search.candidates(z, rng))
     order = np.argsort(survey.sample.z)
-    reach = max(5, len(order) // 20)
+    reach = max(_FEWEST_NEIGHBOURS, len(order) // _NEIGHBOURHOODS)
     nearest = np.searchsorted(survey.sample.z[order], z) + rng.integers(-reach, reach, len(z))
     return search.survey.borrowing(order[np.clip(nearest, 0, len(order) - 1)], z)
 

@@ -64,10 +64,9 @@ class Model:
         """
         variables = _Variables(self.formulas, sample, values, sample.z if z is None else z, xp)
         population = {name: variables[name] for name in self._quantities(values)}
-        for name, shorthand in self._shorthands(values):
+        for _, shorthand in self._shorthands(values):
             formula = _parsed(shorthand.formula)
             read = {other: variables[other] for other in formula.names if other != "value"}
-            read[name] = variables[name]
             for quantity in shorthand.quantities:
                 for changed in population.keys() & {quantity, quantity + MASSIVE}:
                     population[changed] = formula(read | {"value": population[changed]}, xp)
@@ -106,7 +105,7 @@ class Model:
     ) -> None:
         variables = _Variables(self.formulas, sample, values, z, np)
         for name in names:
-            variables[name]
+            variables[name]  # which stores it, with all that it reads, in `found`
         # Each comes after those that it reads, so the first fault is the cause of any others.
         for name, value in variables.found.items():
             if name not in self.formulas or np.isfinite(value).all():
