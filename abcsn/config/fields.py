@@ -20,6 +20,10 @@ from abcsn.io.memory_tables import MemoryTables
 OPEN_CHOICE = "CHOOSE"  # what `abcsn init` writes where only the user can know
 
 
+class NotATableError(ValueError):
+    """A section was given as something else, which another type of its key may still accept."""
+
+
 class Section(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
@@ -27,7 +31,7 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
-            raise ValueError(f"expected a table with keys among {', '.join(cls.model_fields)}")
+            raise NotATableError(f"expected a table with keys among {', '.join(cls.model_fields)}")
         for key in given.keys() - cls.model_fields.keys():
             raise ValueError(f"unknown key '{key}'; {suggestion(str(key), cls.model_fields)}")
         if unmade := [key for key, v in given.items() if isinstance(v, str) and v == OPEN_CHOICE]:

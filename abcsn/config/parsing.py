@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from abcsn.config.fields import NotATableError
 from abcsn.config.schema import StudySpec
 from abcsn.errors import InputError
 from abcsn.files import read_text
@@ -61,7 +62,7 @@ def plain(given: Any) -> Any:
 
 
 def _is_not_a_table(fault: Any) -> bool:
-    return "expected a table" in fault["msg"]
+    return isinstance(fault.get("ctx", {}).get("error"), NotATableError)
 
 
 def _place(fault: Any) -> str:

@@ -15,7 +15,7 @@ from abcsn_sim.kernels.population import (
     reddened,
     tripp_covariance,
 )
-from abcsn_sim.kernels.population_layout import Drawn, Populations, Site
+from abcsn_sim.kernels.population_layout import Address, Drawn, Populations
 from abcsn_sim.kernels.random import Key, normal, normal_below, split, uniform
 from abcsn_sim.kernels.selection import count_try, heliocentric, last_cut_passed, may_try
 
@@ -29,15 +29,18 @@ Gaussian = tuple[tuple[float, float, float], tuple[float, float, float, float, f
 @inlined
 def _whole_population(populations: Populations, s: int, i: int) -> Gaussian:
     """A Gaussian population is drawn together with its errors, in one step."""
-    site = Site(s, i, names.LOW_MASS_HOST, 0, 0.0)
-    alpha, beta = quantity(populations, site, names.ALPHA), quantity(populations, site, names.BETA)
-    x1 = quantity(populations, site, names.X1 + names.CENTRE)
-    c = quantity(populations, site, names.C + names.CENTRE)
-    var_x1 = quantity(populations, site, names.X1 + names.SIGMA_LOW) ** 2
-    var_c = quantity(populations, site, names.C + names.SIGMA_LOW) ** 2
-    standard = populations.modulus[s, i] + quantity(populations, site, names.OFFSET)
-    standard += quantity(populations, site, names.M)
-    grey = populations.sight_variance[s, i] + quantity(populations, site, names.SIGMA_INT) ** 2
+    address = Address(s, i, names.LOW_MASS_HOST, 0, 0.0)
+    alpha, beta = (
+        quantity(populations, address, names.ALPHA),
+        quantity(populations, address, names.BETA),
+    )
+    x1 = quantity(populations, address, names.X1 + names.CENTRE)
+    c = quantity(populations, address, names.C + names.CENTRE)
+    var_x1 = quantity(populations, address, names.X1 + names.SIGMA_LOW) ** 2
+    var_c = quantity(populations, address, names.C + names.SIGMA_LOW) ** 2
+    standard = populations.modulus[s, i] + quantity(populations, address, names.OFFSET)
+    standard += quantity(populations, address, names.M)
+    grey = populations.sight_variance[s, i] + quantity(populations, address, names.SIGMA_INT) ** 2
     mean = peak_mB(standard, alpha, x1, beta, c), x1, c
     return mean, tripp_covariance(grey, alpha, var_x1, beta, var_c)
 
@@ -103,6 +106,7 @@ def _last_stage(
     fractions: Floats,
     result: Floats,
 ) -> int:
+    """One try. Returns the last stage that it passed."""
     if populations.gaussian:
         mean, intrinsic = _whole_population(populations, s, i)
     else:

@@ -8,7 +8,7 @@ from abcsn_sim.kernels import layout
 from abcsn_sim.kernels import population_layout as names
 from abcsn_sim.kernels.jit import inlined
 from abcsn_sim.kernels.layout import Truth
-from abcsn_sim.kernels.population_layout import Drawn, Populations, Site
+from abcsn_sim.kernels.population_layout import Address, Drawn, Populations
 from abcsn_sim.kernels.random import Key, normal, normal_below, split, uniform
 
 LEAST_RV = 0.4  # as in Pantheon+'s simulations
@@ -44,29 +44,29 @@ def on_grid(table: Floats, row: int, position: float) -> float:
 
 
 @inlined
-def quantity(populations: Populations, site: Site, name: int) -> float:
+def quantity(populations: Populations, address: Address, name: int) -> float:
     """The value of one of the population's quantities for this supernova."""
-    row = populations.row[site.host, name]
+    row = populations.row[address.host, name]
     if row == names.CONSTANT:
-        return float(populations.constant[site.simulation, site.host, name])
+        return float(populations.constant[address.simulation, address.host, name])
     if row < len(populations.varying):
-        return float(populations.varying[row, site.simulation, site.supernova])
+        return float(populations.varying[row, address.simulation, address.supernova])
     row -= len(populations.varying)
-    below = populations.by_true_z[row, site.knot, site.simulation, site.supernova]
-    above = populations.by_true_z[row, site.knot + 1, site.simulation, site.supernova]
-    return float(below + site.fraction * (above - below))
+    below = populations.by_true_z[row, address.knot, address.simulation, address.supernova]
+    above = populations.by_true_z[row, address.knot + 1, address.simulation, address.supernova]
+    return float(below + address.fraction * (above - below))
 
 
 @inlined
-def _draw_unbounded(populations: Populations, site: Site, shape: int, key: Key) -> float:
+def _draw_unbounded(populations: Populations, address: Address, shape: int, key: Key) -> float:
     deviate = normal(key, 0)
-    fraction2 = quantity(populations, site, shape + names.FRACTION2)
+    fraction2 = quantity(populations, address, shape + names.FRACTION2)
     if fraction2 > 0 and uniform(key, 1) < fraction2:
-        mean2 = quantity(populations, site, shape + names.MEAN2)
-        return mean2 + quantity(populations, site, shape + names.SIGMA2) * deviate
-    centre = quantity(populations, site, shape + names.CENTRE)
-    low = quantity(populations, site, shape + names.SIGMA_LOW)
-    high = quantity(populations, site, shape + names.SIGMA_HIGH)
+        mean2 = quantity(populations, address, shape + names.MEAN2)
+        return mean2 + quantity(populations, address, shape + names.SIGMA2) * deviate
+    centre = quantity(populations, address, shape + names.CENTRE)
+    low = quantity(populations, address, shape + names.SIGMA_LOW)
+    high = quantity(populations, address, shape + names.SIGMA_HIGH)
     if low == high:
         return centre + low * deviate
     # The density is continuous at the peak, so each side's share follows its width.
@@ -76,22 +76,22 @@ def _draw_unbounded(populations: Populations, site: Site, shape: int, key: Key) 
 
 @inlined
 def _draw_within(
-    populations: Populations, site: Site, shape: int, ends: tuple[float, float], key: Key
+    populations: Populations, address: Address, shape: int, ends: tuple[float, float], key: Key
 ) -> float:
     """x1 or c; NaN if its distribution lies outside the `ends`."""
     for attempt in range(_MOST_REDRAWS):
-        value = _draw_unbounded(populations, site, shape, split(key, attempt))
+        value = _draw_unbounded(populations, address, shape, split(key, attempt))
         if ends[0] <= value <= ends[1]:
             return value
     return math.nan
 
 
 @inlined
-def _draw_dust(populations: Populations, site: Site, key: Key) -> tuple[float, float]:
+def _draw_dust(populations: Populations, address: Address, key: Key) -> tuple[float, float]:
     """E(B-V) and R_V."""
-    ebv = -quantity(populations, site, names.EBV_TAU) * math.log(uniform(key, _EBV))
-    mean = quantity(populations, site, names.RV_MEAN)
-    sigma = quantity(populations, site, names.RV_SIGMA)
+    ebv = -quantity(populations, address, names.EBV_TAU) * math.log(uniform(key, _EBV))
+    mean = quantity(populations, address, names.RV_MEAN)
+    sigma = quantity(populations, address, names.RV_SIGMA)
     return ebv, mean - sigma * normal_below((mean - LEAST_RV) / sigma, split(key, _RV))
 
 
@@ -125,31 +125,33 @@ def draw_supernova(populations: Populations, s: int, i: int, key: Key) -> Drawn:
         )
         knot, fraction = _knot_below(populations, i, position, z)
 
-    site = Site(s, i, names.LOW_MASS_HOST, knot, fraction)
+    address = Address(s, i, names.LOW_MASS_HOST, knot, fraction)
     if populations.has_two_kinds:
-        low_mass_share = 1 - quantity(populations, site, names.MASSIVE_SHARE)
+        low_mass_share = 1 - quantity(populations, address, names.MASSIVE_SHARE)
         if uniform(key, _HOST) > low_mass_share:
-            site = Site(s, i, names.MASSIVE_HOST, knot, fraction)
+            address = Address(s, i, names.MASSIVE_HOST, knot, fraction)
 
-    x1 = _draw_within(populations, site, names.X1, populations.x1_range, split(key, _X1))
-    c = _draw_within(populations, site, names.C, populations.c_range, split(key, _C))
-    contamination = quantity(populations, site, names.CONTAMINATION)
+    x1 = _draw_within(populations, address, names.X1, populations.x1_range, split(key, _X1))
+    c = _draw_within(populations, address, names.C, populations.c_range, split(key, _C))
+    contamination = quantity(populations, address, names.CONTAMINATION)
     non_ia = contamination > 0 and uniform(key, _NON_IA) < contamination
 
-    mB = modulus + quantity(populations, site, names.OFFSET)
+    mB = modulus + quantity(populations, address, names.OFFSET)
     variance, ebv, rv = populations.sight_variance[s, i], 0.0, 1.0
     if not (non_ia and populations.has_templates):
-        alpha = quantity(populations, site, names.ALPHA)
-        beta = quantity(populations, site, names.BETA)
+        alpha = quantity(populations, address, names.ALPHA)
+        beta = quantity(populations, address, names.BETA)
         if populations.has_dust:
-            beta += quantity(populations, site, names.BETA_SIGMA) * normal(key, _BETA)
-            ebv, rv = _draw_dust(populations, site, key)
-        mB = peak_mB(mB + quantity(populations, site, names.M), alpha, x1, beta, c)
-        variance += quantity(populations, site, names.SIGMA_INT) ** 2
+            beta += quantity(populations, address, names.BETA_SIGMA) * normal(key, _BETA)
+            ebv, rv = _draw_dust(populations, address, key)
+        mB = peak_mB(mB + quantity(populations, address, names.M), alpha, x1, beta, c)
+        variance += quantity(populations, address, names.SIGMA_INT) ** 2
     mB += math.sqrt(variance) * normal(key, _GREY)
     if non_ia:
-        mB += quantity(populations, site, names.CONTAMINATION_OFFSET)
-        mB += quantity(populations, site, names.CONTAMINATION_SIGMA) * normal(key, _NON_IA_SCATTER)
+        mB += quantity(populations, address, names.CONTAMINATION_OFFSET)
+        mB += quantity(populations, address, names.CONTAMINATION_SIGMA) * normal(
+            key, _NON_IA_SCATTER
+        )
     return Drawn(z, mB, x1, c, ebv, rv, non_ia)
 
 

@@ -45,7 +45,7 @@ class Populations(NamedTuple):
     gaussian: bool  # whether mB, x1 and c are jointly Gaussian at each observed redshift
 
 
-class Site(NamedTuple):
+class Address(NamedTuple):
     """Where the quantities of one supernova are found in `Populations`."""
 
     simulation: int
