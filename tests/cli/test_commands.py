@@ -36,6 +36,11 @@ def test_bad_input_exits_2_and_writes_nothing(abcsn, write, tmp_path, arguments,
     assert [path.read_text() for path in tmp_path.iterdir()] == [STUDY]
 
 
+def test_reading_a_file_needs_no_compiler():
+    code = "import sys, abcsn; abcsn.inspect, abcsn.Study; print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
 def test_help_loads_no_heavy_library():
     code = "import sys, abcsn.cli.app; print(list({'numpy', 'pydantic'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -3,7 +3,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from abcsn_sim.kernels.jit import register_inlined
 from abcsn_sim.kernels.random import normal, normal_below, split, uniform
+
+register_inlined()
 
 KEY = np.uint64(7)
 

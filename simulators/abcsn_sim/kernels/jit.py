@@ -1,14 +1,14 @@
-"""The two ways in which functions are compiled."""
+"""The two ways in which functions are compiled.
+
+numba is imported when a kernel is first called, so that jobs which simulate nothing do without it.
+"""
 
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from threading import RLock
 from typing import Any, TypeVar, cast
-
-import numba
-from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,6 +19,8 @@ _OPTIONS: dict[str, Any] = {
     # Kernels never allocate, and threads would fight over reference counts.
     "_nrt": False,
 }
+_UNREGISTERED: list[Callable[..., Any]] = []  # inlined functions that numba does not know yet
+_LOCK = RLock()  # several threads may make the first call at once
 
 
 class _Forgiving:
@@ -43,16 +45,47 @@ def _source_digest() -> str:
 
 
 def inlined(function: Function) -> Function:
-    """Mark a function that kernels call."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    """Mark a function that kernels call. Python can still call it as it is."""
+    _UNREGISTERED.append(function)
+    return function
+
+
+def register_inlined() -> None:
+    """Tell numba of every inlined function. This must come before any compilation."""
+    from numba.extending import register_jitable
+
+    with _LOCK:
+        while _UNREGISTERED:
+            register_jitable(forceinline=True, **_OPTIONS)(_UNREGISTERED.pop())
+
+
+class _Kernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._compiled: Any = None
+
+    @property
+    def compiled(self) -> Any:
+        """numba's dispatcher."""
+        with _LOCK:
+            if self._compiled is None:
+                from numba import njit
+                from numba.core.caching import FunctionCache
+
+                self._compiled = cached(self._function, njit(nogil=True, **_OPTIONS), FunctionCache)
+        return self._compiled
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    return cached(function, numba.njit(nogil=True, **_OPTIONS), FunctionCache)
+    return cast(Function, _Kernel(function))
 
 
 def cached(function: Function, compiler: Callable[[Function], Any], cache: type) -> Function:
+    register_inlined()
     # numba's cache watches only the kernel's own file, not those of the functions it calls.
     function.__qualname__ += "_" + _source_digest()
     compiled = compiler(function)
