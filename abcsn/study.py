@@ -17,8 +17,9 @@ from abcsn.build.identity import file_hash, study_identity
 from abcsn.build.problem import build_problem
 from abcsn.checks.hubble import hubble_diagram
 from abcsn.checks.presentation import check_same_blinding, for_the_user
-from abcsn.config.parsing import parse_study, plain, read_toml
+from abcsn.config.parsing import plain, read_toml
 from abcsn.config.rules import check_keys
+from abcsn.config.schema import parse_study
 from abcsn.errors import InputError, warn_unconverged
 from abcsn.files import PathText, recording_reads, user_path
 from abcsn.hubble import Hubble

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from abcsn.build.light_curve_model import LightCurveModel
-from abcsn.config.schema import StudySpec
 from abcsn.config.survey import CadenceSpec, SurveySpec
 from abcsn.errors import InputError, suggestion
 from abcsn.files import user_path
@@ -20,7 +19,7 @@ from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.model.sample import Sample
-from abcsn_sim.sed.scatter import with_scatter
+from abcsn_sim.sed.scatter import ScatterModel, with_scatter
 from abcsn_sim.sed.tables import build_tables, z_covered
 from abcsn_sim.sed.templates import build_templates
 from abcsn_sim.survey.cadence import Cadence, matching
@@ -52,7 +51,12 @@ class Instrument:
     bands: list[Any]  # sncosmo's, in the cadence's order
 
     def survey(
-        self, model: LightCurveModel, sample: Sample, selection: Selection, study: StudySpec
+        self,
+        model: LightCurveModel,
+        sample: Sample,
+        selection: Selection,
+        scatter: ScatterModel,
+        mwebv_scatter: float,
     ) -> LightCurveSurvey:
         visits = self.cadence.visits()
         z_range = sample.helio_range
@@ -60,9 +64,9 @@ class Instrument:
         self._check_coverage(model, tables.z_fitted, sample, selection)
         if model.nature:
             nature = build_tables(model.nature, self.bands, *z_range)
-            nature = with_scatter(nature, study.scatter, model.nature.source)
+            nature = with_scatter(nature, scatter, model.nature.source)
         else:
-            tables = with_scatter(tables, study.scatter, model.source)
+            tables = with_scatter(tables, scatter, model.source)
         if model.contaminants:
             mag_offset = (model.nature or model).mag_offset
             templates = build_templates(
@@ -81,7 +85,7 @@ class Instrument:
             tables=tables,
             cadence=replace(self.cadence, notes=notes),
             visits=visits,
-            mwebv_scatter=study.systematics.mwebv_scatter,
+            mwebv_scatter=mwebv_scatter,
             nature=nature,
             templates=templates,
         )

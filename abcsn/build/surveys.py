@@ -165,7 +165,9 @@ def _fitted_survey(
 
         instrument = load_instrument(spec, folder)
         selection = load_selection(spec, folder, sample, instrument.cadence)
-        simulator = instrument.survey(model, sample, selection, study)
+        simulator = instrument.survey(
+            model, sample, selection, study.scatter, study.systematics.mwebv_scatter
+        )
         notes = [*notes, *simulator.cadence.notes]
     flux_features = None
     if observations and study.abc.features == "fluxes":

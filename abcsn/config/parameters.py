@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, FiniteFloat, PlainValidator, model_validator
 
 from abcsn.config.fields import OPEN_CHOICE, Pair, Range, Section
-from abcsn.config.scipy_priors import is_distribution, stated_prior
 from abcsn_sim.model.formulas import parse_formula
 
 _LARGEST = 1e100  # of a parameter's numbers, whose products must be finite too
@@ -49,7 +48,10 @@ def _is_number(text: str) -> bool:
 def _parameter(given: Any) -> Any:
     if isinstance(given, dict):
         return given
-    if is_distribution(given):
+    # A kernel density estimate has only a pdf. It is callable, but is meant as no formula.
+    if hasattr(given, "cdf") or hasattr(given, "pdf"):
+        from abcsn.config.scipy_priors import stated_prior  # scipy.stats is slow to import
+
         return stated_prior(given)
     if isinstance(given, str) and given == "free":
         return {"free": True}

@@ -1,4 +1,4 @@
-"""From a study file, or a dict, to a checked `StudySpec`."""
+"""From a study file or a dict to plain values, and from pydantic's faults to messages."""
 
 import re
 import tomllib
@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import ValidationError
 
 from abcsn.config.fields import NotATableError
-from abcsn.config.schema import StudySpec
 from abcsn.errors import InputError
 from abcsn.files import read_text
 from abcsn.io.memory_tables import MemoryTables
@@ -25,13 +24,6 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path, _MOST_CHARACTERS))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
-
-
-def parse_study(content: Any, origin: str) -> StudySpec:
-    try:
-        return StudySpec.model_validate(content)
-    except ValidationError as error:
-        raise InputError("\n".join(f"{origin}: {line}" for line in explain(error))) from None
 
 
 def explain(error: ValidationError) -> list[str]:

@@ -8,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     FiniteFloat,
+    ValidationError,
 )
 
 from abcsn.config.cosmology import CosmologySpec
@@ -18,8 +19,9 @@ from abcsn.config.fields import (
 )
 from abcsn.config.light_curve_model import ModelSpec
 from abcsn.config.parameters import StatedParameter
+from abcsn.config.parsing import explain
 from abcsn.config.survey import PopulationSpec, SurveySpec
-from abcsn.errors import suggestion
+from abcsn.errors import InputError, suggestion
 from abcsn.inference import MOST_SIMULATIONS
 from abcsn.summaries.built_in import BUILT_IN
 from abcsn_sim.model.rates import RATES
@@ -119,3 +121,10 @@ class StudySpec(Section):
     @property
     def survey_names(self) -> list[str]:
         return [survey.name or f"survey{i}" for i, survey in enumerate(self.survey, 1)]
+
+
+def parse_study(content: Any, origin: str) -> StudySpec:
+    try:
+        return StudySpec.model_validate(content)
+    except ValidationError as error:
+        raise InputError("\n".join(f"{origin}: {line}" for line in explain(error))) from None

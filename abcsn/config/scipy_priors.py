@@ -60,11 +60,6 @@ class ScipyPrior:
         return CutOff(a=low, b=high, name=self.name)()
 
 
-def is_distribution(given: Any) -> bool:
-    """Whether it is meant as a prior. A kernel density estimate is callable, but no formula."""
-    return hasattr(given, "cdf") or hasattr(given, "pdf")
-
-
 def stated_prior(given: Any) -> dict[str, Any]:
     """The keys of a `ParameterSpec`. Uniform and normal priors are those of a study file."""
     try:

@@ -44,10 +44,12 @@ def tripp_term(
         """χ² and ln det C."""
         relation = TrippRelation.of(model, sample, values, xp)
         residual = relation.modulus(fits) - model.modulus(sample, values, xp)
-        variance = relation.sigma_int**2 + xp.zeros(residual.shape)
+        variance = relation.sigma_int**2
         if errors != "none":
             sight = sample.line_of_sight_variance(relation.sigma_v, relation.sigma_lens)
-            variance += relation.measurement_variance(fit_errors, xp) + sight + from_redshift
+            variance = variance + relation.measurement_variance(fit_errors, xp)
+            variance = variance + sight + from_redshift
+        variance = xp.broadcast_to(variance, residual.shape)
         if errors == "full" and matrices is not None:
             shared = _covariance_of_moduli(relation, matrices, xp)
             return _dense(shared + variance[:, None] * xp.eye(count), residual, xp)

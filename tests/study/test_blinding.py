@@ -9,7 +9,7 @@ from astropy.table import Table
 
 import abcsn
 from abcsn.build.blinding import hidden_offsets
-from abcsn.config.parsing import parse_study
+from abcsn.config.schema import parse_study
 from abcsn_sim.model.sample import Sample
 
 Z = np.linspace(0.05, 1, 40)

@@ -146,7 +146,7 @@ class Model:
         return {name for formula in self.formulas.values() for name in formula.names}
 
     def _quantities(self, values: Parameters) -> list[str]:
-        return [name for name in _QUANTITIES if self.has(name, values)]
+        return [name for name in _QUANTITIES if name in values or name in self.formulas]
 
     def _shorthands(self, values: Parameters) -> Iterator[tuple[str, Shorthand]]:
         """The steps and drifts to apply.

@@ -32,7 +32,7 @@ class TrippRelation(NamedTuple):
     def modulus(self, fits: Floats) -> Any:
         """μ in magnitudes, from fits[mB, x1 or c, supernova]."""
         mB, x1, c = fits
-        return tripp_corrected(mB, self.alpha, x1, self.beta, c) - self.standard
+        return mB - peak_mB(self.standard, self.alpha, x1, self.beta, c)
 
     def measurement_variance(self, errors: Floats, xp: Any = np) -> Any:
         """That of μ in mag², from the fits' errors[pair, supernova]."""
@@ -49,5 +49,7 @@ def tripp_corrected(mB: Any, alpha: Any, x1: Any, beta: Any, c: Any) -> Any:
 
 def tripp_factors(alpha: Any, beta: Any, xp: Any = np) -> Any:
     """[..., pair]: what multiplies each variance or covariance of (mB, x1, c) in that of μ."""
-    factors = 1.0, alpha**2, beta**2, 2 * alpha, -2 * beta, -2 * alpha * beta
-    return xp.stack(xp.broadcast_arrays(*map(xp.asarray, factors)), axis=-1)
+    one = 1 + 0 * (alpha + beta)  # in the shape of the two together
+    alpha, beta = one * alpha, one * beta
+    factors = one, alpha**2, beta**2, 2 * alpha, -2 * beta, -2 * alpha * beta
+    return xp.stack([xp.asarray(factor) for factor in factors], axis=-1)
