@@ -66,9 +66,6 @@ class ParameterSet:
             return False
         return all(self[name].in_moments for name in [*self.inferred, *self.formulas])
 
-    def describe_priors(self) -> dict[str, str]:
-        return dict(self.descriptions)
-
     @property
     def physical(self) -> dict[str, tuple[float, float]]:
         """The range that each inferred parameter can have at all, whatever its prior."""

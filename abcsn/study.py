@@ -100,7 +100,7 @@ class Study:
     def describe(self, method: MethodLike = DEFAULT_METHOD) -> dict[str, Any]:
         """The level, priors and fixed values in force, and what was done with the data."""
         problem = self.problem
-        priors = problem.parameters.describe_priors()
+        priors = problem.parameters.descriptions
         inferred = find_method(method).inferred(problem)
         return {
             "level": problem.level,

@@ -24,7 +24,7 @@ from abcsn_sim.model.parameters import MASSIVE, LeftOut, Parameter, Role, base_n
 from abcsn_sim.model.sample import HOST_MASS, Sample, split_by_host
 
 _FREE = ParameterSpec(free=True)
-_H0_LEVELS = [1e-4, 0.9999]  # the default prior of M must allow nearly all of H0's
+_H0_LEVELS = [1e-4, 0.9999]  # quantiles of H0's prior, between which M's default prior must serve
 
 
 def build_parameters(
@@ -32,9 +32,9 @@ def build_parameters(
 ) -> ParameterSet:
     """`samples` are those of the study's surveys."""
     stated = Stated(study, cosmology)
-    shared = _shared_names(stated, cosmology)
+    shared = _shared_names(stated)
     records = _records(stated, shared)
-    names_read = _names_read(stated, shared, records, cosmology)
+    names_read = _names_read(stated, shared, records)
     checks = ParameterChecks(stated, records, names_read, samples, origin)
     checks.check_statements()
 
@@ -46,14 +46,14 @@ def build_parameters(
     return _parameter_set(specs, frozenset(specs.keys() - given | {*free}), records, names_read)
 
 
-def _shared_names(stated: Stated, cosmology: Cosmology) -> list[str]:
+def _shared_names(stated: Stated) -> list[str]:
     """Those of the cosmology and the probes, and all that their formulas read."""
     probed = [
         name
         for name, parameter in stated.built_in.items()
         if parameter.role is Role.COSMOLOGY and name in stated.measured_by_probes
     ]
-    return reached_from([*cosmology.names, *probed], stated.formulas_for(PROBES))
+    return reached_from([*stated.cosmology.names, *probed], stated.formulas_for(PROBES))
 
 
 def _records(stated: Stated, shared: list[str]) -> dict[str, Parameter]:
@@ -67,11 +67,11 @@ def _records(stated: Stated, shared: list[str]) -> dict[str, Parameter]:
 
 
 def _names_read(
-    stated: Stated, shared: list[str], records: Mapping[str, Parameter], cosmology: Cosmology
+    stated: Stated, shared: list[str], records: Mapping[str, Parameter]
 ) -> dict[str, list[str]]:
     names_read = {}
     for survey in stated.surveys:
-        roots = [*cosmology.names, *stated.built_in_read_by(survey)]
+        roots = [*stated.cosmology.names, *stated.built_in_read_by(survey)]
         used = {use.name for use in stated.uses(survey, roots)}
         # A formula cannot bring in a built-in parameter of an option that the survey lacks.
         names = {*roots, *(used - stated.built_in.keys()), *(used & {*shared})}
@@ -95,20 +95,18 @@ def _left_out(
                 full = f"{survey}.{name}"
             if full in stated.statements:
                 continue
-            fate = _fate(stated, survey, records[name], has_hosts)
-            if fate is LeftOut.INFERRED:
+            treatment = _treatment_of(stated, survey, records[name], has_hosts)
+            if treatment is LeftOut.INFERRED:
                 specs[full] = _FREE
-            elif fate is LeftOut.HELD:
+            elif treatment is LeftOut.HELD:
                 specs.setdefault(full, ParameterSpec(fixed=records[name].usual))
     return specs
 
 
-def _fate(stated: Stated, survey: str, parameter: Parameter, has_hosts: bool) -> LeftOut:
+def _treatment_of(stated: Stated, survey: str, parameter: Parameter, has_hosts: bool) -> LeftOut:
     """What becomes of a parameter that this survey reads, and the study leaves out."""
     if parameter.left_out is LeftOut.ABSENT:
         return LeftOut.ABSENT
-    if parameter.role is Role.COSMOLOGY and parameter.name in stated.measured_by_probes:
-        return LeftOut.INFERRED
     if needed := prerequisite_of(parameter):
         share = stated.spec_for(survey, needed)
         if share is None and stated.built_in[needed].left_out is LeftOut.ABSENT:

@@ -49,7 +49,8 @@ def tripp_corrected(mB: Any, alpha: Any, x1: Any, beta: Any, c: Any) -> Any:
 
 def tripp_factors(alpha: Any, beta: Any, xp: Any = np) -> Any:
     """[..., pair]: what multiplies each variance or covariance of (mB, x1, c) in that of μ."""
-    one = 1 + 0 * (alpha + beta)  # in the shape of the two together
+    # Give every factor one shape. This is quicker than `broadcast_arrays` on small arrays.
+    one = 1 + 0 * (alpha + beta)
     alpha, beta = one * alpha, one * beta
     factors = one, alpha**2, beta**2, 2 * alpha, -2 * beta, -2 * alpha * beta
     return xp.stack([xp.asarray(factor) for factor in factors], axis=-1)
