@@ -1,7 +1,8 @@
 """Choose the summary that a run uses: one of ours, a user's, or both."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from abcsn.summaries.changes import model_changes
 from abcsn.summaries.custom import CustomSummary, UserSummary
 from abcsn.summaries.diagnosed import Diagnosed, DiagnosedCatalogue, DiagnosedDiagram
 from abcsn.summaries.hubble import ShapeSummary
+from abcsn.summaries.influence import of_each_data_set
 from abcsn.summaries.inputs import SummaryInputs
-from abcsn.summaries.joined import Joined, Summary
+from abcsn.summaries.joined import Joined, Summary, SummaryOfSums
+from abcsn_sim.arrays import Floats
+from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 
 DEFAULT = "default"  # among a user's summaries, it stands for the study's own
@@ -24,6 +28,18 @@ SummaryRequest = UserSummary | str | Sequence[UserSummary | str]  # what `summar
 class ChosenSummary(Joined):
     is_final: bool = True  # a good compression already, so that the engine seeks no features in it
     needs_all_columns: bool = False  # simulations must be made `in_full`
+
+    @property
+    def contributions(self) -> Callable[[Catalogue], Floats] | None:
+        """Gives each supernova's influence [data set, supernova, feature], if that is known.
+
+        For two data sets simulated at the same parameters, let Δ be the difference of theirs.
+        Then ΔᵀΔ / 2 estimates the features' covariance. In a large sample, the rows are sums over
+        blocks of supernovae. A data set that failed has NaN.
+        """
+        if len(self.parts) > 1 or not isinstance(summary := self.parts[0], SummaryOfSums):
+            return None
+        return partial(of_each_data_set, summary.influences, features=len(summary.names))
 
     @property
     def diagnostics(self) -> Diagnosed:

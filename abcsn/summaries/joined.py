@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -17,6 +17,14 @@ class Summary(Protocol):
 
     def __call__(self, catalogue: Catalogue, /) -> Floats:
         """Features [data set, feature]."""
+
+
+@runtime_checkable
+class SummaryOfSums(Summary, Protocol):
+    """One that is a smooth function of sums over independent supernovae."""
+
+    def influences(self, data_set: Catalogue, /) -> Floats:
+        """To first order, [block of supernovae, feature]; see `influence.py`."""
 
 
 @dataclass(frozen=True)

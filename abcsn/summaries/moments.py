@@ -5,13 +5,15 @@ features then span the score of a Gaussian model, so they are close to sufficien
 Data and simulations go through this same code.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from abcsn.summaries.basis import redshift_basis
+from abcsn.summaries.influence import Influenced, block_sums, propagated
 from abcsn.summaries.known import (
     FIRST,
     QUANTITIES,
@@ -34,6 +36,8 @@ _MOST_SPREAD_TERMS, _SUPERNOVAE_PER_SPREAD_TERM = 3, 60
 _SUPERNOVAE_PER_REGRESSOR, _SUPERNOVAE_PER_CONTRAST = 5, 10
 _RIDGE = 1e-6  # keeps the least squares solvable in single precision
 _SCORING_STEPS = 4  # the weights need only be roughly right
+_SHIFT = 0.01  # of the usual scatter, for derivatives in single precision
+_MOST_LEVERAGE = 0.95
 _LEAST_VARIANCE = 0.1  # of the usual one, so that no supernova with tiny errors takes all weight
 
 
@@ -52,6 +56,7 @@ class Detrended(NamedTuple):
     mean_scores: ScoreSums  # against the spread basis
     weights: Weights
     scores: Scores
+    gram: Floats  # [data set, quantity and regressor, the same]: the trends' inverse covariance
 
 
 @dataclass(frozen=True)
@@ -121,10 +126,19 @@ class MomentSummary:
         return self.features(self.detrend(catalogue))
 
     def features(self, detrended: Detrended) -> Floats:
-        trends = detrended.trends
-        spreads = _spreads(detrended.mean_scores.products, detrended.mean_weights)
+        sums = detrended.regressor_weights, detrended.mean_weights, detrended.mean_scores.products
+        return self.from_sums(detrended.trends, *sums)
+
+    def influences(self, data_set: Catalogue) -> Floats:
+        """[block of supernovae, feature]."""
+        return propagated(self.from_sums, Linearised(self, self.detrend(data_set)).moments())
+
+    def from_sums(
+        self, trends: Floats, regressor_weights: Floats, mean_weights: Floats, products: Floats
+    ) -> Floats:
+        spreads = _spreads(products, mean_weights)
         has_patterns = self.mean_patterns or self.spread_patterns
-        sharpened = _at_fixed_x1_and_c(detrended) if has_patterns else trends
+        sharpened = _at_fixed_x1_and_c(trends, regressor_weights) if has_patterns else trends
         parts = [
             trends[:, :, : self.mean_terms],
             sharpened[:, 0, self.host_term],
@@ -144,14 +158,15 @@ class MomentSummary:
         gram = blocks[:, PACKED].swapaxes(2, 3).reshape(batch, 3 * terms, 3 * terms)
         # The first products are those of 1 with each regressor.
         projected = sums.weighted_values[:, :, :terms].reshape(batch, -1, 1)
-        trends = np.linalg.solve(gram * (1 + _RIDGE * np.eye(3 * terms)), projected)
-        trends = trends.reshape(batch, 3, terms)
+        gram = gram * (1 + _RIDGE * np.eye(3 * terms))
+        trends = np.linalg.solve(gram, projected).reshape(batch, 3, terms)
         scores = weights.scores(trends, with_pulls)
         by_order = blocks[:, :, 0, : self.spread_terms]
         mean_weights = np.concatenate([by_order, by_contrast], axis=2) / count
         regressor_weights = blocks.diagonal(axis1=2, axis2=3)
+        mean_scores = scores.sums(self.spread_basis)
         return Detrended(
-            trends, regressor_weights, mean_weights, scores.sums(self.spread_basis), weights, scores
+            trends, regressor_weights, mean_weights, mean_scores, weights, scores, gram
         )
 
     def _with_scatter_of(self, observed: Catalogue) -> Self:
@@ -170,6 +185,61 @@ class MomentSummary:
             known = summary.known.with_more_scatter(step[FIRST, SECOND, None])
             summary = replace(summary, known=known)
         return summary
+
+
+class Linearised:
+    """How each block of supernovae moves the trends of one data set, and any sum about them."""
+
+    def __init__(self, summary: MomentSummary, detrended: Detrended) -> None:
+        self._summary, self._detrended = summary, detrended
+        regressors, trends = summary.regressors.astype(float), detrended.trends[0]
+        weights = detrended.weights.matrices()[0, PACKED].astype(float)
+        covariance = np.linalg.inv(detrended.gram[0])
+        of_fit = covariance.reshape(3, -1, 3, len(regressors.T)).swapaxes(1, 2) @ regressors.T
+        leverage = np.einsum("abkn,nk,ban->an", of_fit, regressors, weights, optimize=False)
+        # A fit takes its leverage's share of each supernova's variance out of the residuals.
+        restore = (1 - np.minimum(leverage, _MOST_LEVERAGE)) ** -0.5
+        residuals = detrended.weights.values()[0] - trends @ regressors.T
+        scores = np.einsum("abn,bn->an", weights, residuals) * restore
+        self._restore = restore.mean(axis=0)
+        self._trend_changes = block_sums(scores, regressors).reshape(-1, trends.size) @ covariance
+
+    def moments(self) -> list[Influenced]:
+        """The arguments of `MomentSummary.from_sums`."""
+        summary, detrended = self._summary, self._detrended
+        weights, trends = detrended.weights.matrices()[0], detrended.trends
+        return [
+            Influenced(trends, self._trend_changes),
+            self.plain_sums(weights, summary.regressors**2),
+            self.plain_sums(weights, summary.spread_basis),
+            self.sums(lambda scores: scores.terms()[0, : len(FIRST)], summary.spread_basis),
+        ]
+
+    def plain_sums(self, terms: Floats, basis: Floats) -> Influenced:
+        """Of terms[term, supernova] that do not depend on the trends."""
+        centred = (terms - terms.mean(axis=1, keepdims=True)) * self._restore
+        return Influenced((terms @ basis)[None].astype(float), block_sums(centred, basis))
+
+    def sums(self, terms_of: Callable[[Scores], Floats], basis: Floats) -> Influenced:
+        """A supernova moves these by its own terms, and through the trends."""
+        terms = terms_of(self._detrended.scores)
+        value, changes = self.plain_sums(terms, basis)
+        regressors = self._summary.regressors
+        products = (regressors[:, :, None] * basis[:, None]).reshape(len(basis), -1)
+        slopes = np.array([(terms_of(scores) - terms) @ products for scores in self._shifted])
+        slopes = slopes.reshape(3, len(terms), len(regressors.T), -1).swapaxes(1, 2)
+        slopes = slopes / (_SHIFT * USUAL_SCATTER[:, None, None, None])
+        by_trends = self._trend_changes @ slopes.reshape(-1, value.size)
+        return Influenced(value, changes + by_trends.reshape(changes.shape))
+
+    @cached_property
+    def _shifted(self) -> list[Scores]:
+        """With a constant added to each quantity's trend in turn."""
+        shifts = np.zeros((3, *self._detrended.trends.shape))
+        shifts[:, 0, :, 0] = np.diag(_SHIFT * USUAL_SCATTER)
+        with_pulls = self._detrended.mean_scores.squared_pulls.size > 0
+        weights, trends = self._detrended.weights, self._detrended.trends
+        return [weights.scores(trends + shift, with_pulls) for shift in shifts]
 
 
 def picked(sums: Floats, features: Sequence[Feature]) -> Floats:
@@ -207,10 +277,10 @@ def _following_spreads(held: Floats, changes: Sequence[Change]) -> tuple[Floats,
     return basis.astype(np.float32), features
 
 
-def _at_fixed_x1_and_c(detrended: Detrended) -> Floats:
+def _at_fixed_x1_and_c(trends: Floats, regressor_weights: Floats) -> Floats:
     """The trends, less the noise that the Hubble residual's shares with those of x1 and c."""
-    weights = detrended.regressor_weights[:, PACKED[0]]
-    trends = detrended.trends.copy()
+    weights = regressor_weights[:, PACKED[0]]
+    trends = trends.copy()
     trends[:, 0] = (weights * trends).sum(axis=1) / weights[:, 0]
     return trends
 

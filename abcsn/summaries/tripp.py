@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from abcsn.summaries.influence import Influenced, block_sums, propagated
 from abcsn.summaries.known import FIRST, SECOND, SECOND_MOMENTS, known_about
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.model.sample import Sample, split_by_host
-from abcsn_sim.sums import Known, tripp_sums
+from abcsn_sim.sums import Known, TrippSums, TrippTerms
 
 _MOST_BINS, _FEWEST_IN_A_BIN = 12, 15
 
@@ -43,7 +44,16 @@ class TrippSummary:
 
     def __call__(self, catalogue: Catalogue) -> Floats:
         """Features [data set, feature]."""
-        sums = tripp_sums(catalogue, self.known, self.basis)
+        return self._features(TrippTerms.of(catalogue, self.known).sums(self.basis))
+
+    def influences(self, data_set: Catalogue) -> Floats:
+        """[block of supernovae, feature]."""
+        stage = TrippTerms.of(data_set, self.known)
+        sums = Influenced(stage.sums(self.basis), block_sums(stage.terms()[0], self.basis))
+        return propagated(self._features, [sums])
+
+    def _features(self, all_sums: Floats) -> Floats:
+        sums = TrippSums.of(all_sums)
         weights, values, products = (part[:, :, : self.bins] for part in sums)
         total_weight = weights.sum(axis=2)
         binned, means = values / weights, values.sum(axis=2) / total_weight

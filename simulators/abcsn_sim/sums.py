@@ -60,12 +60,9 @@ class TrippSums(NamedTuple):
     values: Floats  # [data set, quantity, column]
     products: Floats  # [data set, pair, column]
 
-
-def tripp_sums(catalogue: Catalogue, known: Known, basis: Floats) -> TrippSums:
-    device = catalogue.device
-    terms = device.terms(kernel.TRIPP, kernel.TRIPP_ROWS, catalogue.rows, known._rows)
-    sums = device.sums(terms, kernel.TRIPP_ROWS, basis)
-    return TrippSums(weights=sums[:, :1], values=sums[:, 1:4], products=sums[:, 4:])
+    @classmethod
+    def of(cls, sums: Floats) -> Self:
+        return cls(weights=sums[:, :1], values=sums[:, 1:4], products=sums[:, 4:])
 
 
 @dataclass(frozen=True)
@@ -77,12 +74,28 @@ class _Stage:
     def _sums(self, first_terms: int, basis: Floats) -> Floats:
         return self._device.sums(self._terms, first_terms, basis)
 
+    def terms(self) -> Floats:
+        """[data set, term, supernova], on the host. Those that are summed come first."""
+        return self._device.on_host(self._terms)
+
     def _on_host(self, start: int, end: int) -> Floats:
-        return self._device.on_host(self._terms)[:, start:end]
+        return self.terms()[:, start:end]
 
     def _next(self, kind: int, count: int, fitted: Floats) -> tuple[Rows, Known, Device]:
         terms = self._device.terms(kind, count, self._terms, self._known._rows, fitted)
         return terms, self._known, self._device
+
+
+class TrippTerms(_Stage):
+    @classmethod
+    def of(cls, catalogue: Catalogue, known: Known) -> Self:
+        device = catalogue.device
+        terms = device.terms(kernel.TRIPP, kernel.TRIPP_ROWS, catalogue.rows, known._rows)
+        return cls(terms, known, device)
+
+    def sums(self, basis: Floats) -> Floats:
+        """[data set, term, column], which `TrippSums.of` takes apart."""
+        return self._sums(kernel.TRIPP_ROWS, basis)
 
 
 class Shapes(_Stage):
