@@ -24,6 +24,7 @@ from abcsn.errors import InputError, warn_unconverged
 from abcsn.files import PathText, recording_reads, user_path
 from abcsn.hubble import Hubble
 from abcsn.inference.driver import ProgressCallback
+from abcsn.inference.simple_priors import as_scipy
 from abcsn.likelihood.term import NUMPY, Term
 from abcsn.loading import gc_paused
 from abcsn.methods import DEFAULT_METHOD, running
@@ -95,7 +96,7 @@ class Study:
     @property
     def priors(self) -> dict[str, Any]:
         """A frozen scipy distribution for each inferred parameter, in the samples' order."""
-        return self.problem.priors
+        return {name: as_scipy(prior) for name, prior in self.problem.priors.items()}
 
     def describe(self, method: MethodLike = DEFAULT_METHOD) -> dict[str, Any]:
         """The level, priors and fixed values in force, and what was done with the data."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import median_abs_deviation
+import scipy
 
 from abcsn.config.survey import Holds
 from abcsn.errors import InputError
@@ -216,7 +216,9 @@ def _check_not_only_systematics(
 
 
 def _scatter(data: Supernovae) -> float:
-    return float(median_abs_deviation(rough_residuals(data["z"], data["mu"]), scale="normal"))
+    return float(
+        scipy.stats.median_abs_deviation(rough_residuals(data["z"], data["mu"]), scale="normal")
+    )
 
 
 def _check_not_correlations(matrix: Floats, path: Path) -> None:

@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
-from scipy import stats
+import scipy
 
 from abcsn.config.parameters import ParameterSpec
+from abcsn.inference.simple_priors import SimplePrior
 from abcsn_sim.model.parameters import Parameter
 
 _NEGLIGIBLE_TAIL = 9  # σ; a normal prior whose bounds lie farther out is not cut off
@@ -15,15 +16,15 @@ _LEAST_SHARE_WITHIN = 0.5  # as for a normal prior, whose mean must be physical
 def distribution_of(spec: ParameterSpec, parameter: Parameter) -> Any:
     """Frozen, and cut off at the parameter's physical bounds."""
     if spec.uniform:
-        return stats.uniform(spec.uniform[0], spec.uniform[1] - spec.uniform[0])
+        return SimplePrior("uniform", spec.uniform[0], spec.uniform[1] - spec.uniform[0])
     if spec.distribution:
         return spec.distribution.cut_off(parameter.least, parameter.most)
     assert spec.normal
     mean, sd = spec.normal
     low, high = (parameter.least - mean) / sd, (parameter.most - mean) / sd
     if low < -_NEGLIGIBLE_TAIL and high > _NEGLIGIBLE_TAIL:
-        return stats.norm(mean, sd)
-    return stats.truncnorm(low, high, mean, sd)
+        return SimplePrior("norm", mean, sd)
+    return scipy.stats.truncnorm(low, high, mean, sd)
 
 
 def describe_prior(spec: ParameterSpec, parameter: Parameter, is_default: bool) -> str:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.stats import rankdata
 
 from abcsn.config.simulated_columns import unsimulated_cut
 from abcsn.config.survey import Condition
@@ -13,7 +12,7 @@ from abcsn.io.fitres import as_cell
 from abcsn.io.residuals import rough_residuals
 from abcsn.io.supernovae import MISSING_CODES, Supernovae
 from abcsn.io.table import TextTable
-from abcsn_sim.arrays import Bools, Floats
+from abcsn_sim.arrays import Bools, Floats, ranks
 from abcsn_sim.model.parameters import PARAMETERS
 from abcsn_sim.model.tripp import tripp_corrected
 
@@ -98,4 +97,4 @@ def _rank_correlation(a: Floats, b: Floats) -> float:
     """The size of Spearman's."""
     if not (np.ptp(a) and np.ptp(b)):
         return 0.0
-    return float(abs(np.corrcoef(rankdata(a), rankdata(b))[0, 1]))
+    return float(abs(np.corrcoef(ranks(a), ranks(b))[0, 1]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from abcsn.errors import InputError
 from abcsn.inference.prior import Prior
@@ -41,7 +41,7 @@ class ScipyPrior:
         if share == 1 and hasattr(given, "dist"):
             return given
 
-        class CutOff(stats.rv_continuous):  # type: ignore[misc]
+        class CutOff(scipy.stats.rv_continuous):  # type: ignore[misc]
             def _pdf(self, x: Floats) -> Any:
                 return given.pdf(x) / share
 

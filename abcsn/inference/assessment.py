@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import median_abs_deviation
+import scipy
 
 from abcsn.inference import tuning
 from abcsn.inference.emulator import Emulator, SummaryScale, fit_emulator
@@ -109,7 +109,7 @@ def _scale_of(history: History) -> SummaryScale:
     scale = SummaryScale.of(succeeded.thinned(_BLOCK).summaries)
     # Without the prior's own spread as a floor, a noiseless simulator shrinks to rounding error.
     first = succeeded.summaries[:_PRIOR_SIMULATIONS, scale.columns]
-    return replace(scale, spread=np.maximum(scale.spread, median_abs_deviation(first)))
+    return replace(scale, spread=np.maximum(scale.spread, scipy.stats.median_abs_deviation(first)))
 
 
 def assess(

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import least_squares
 
 from abcsn.inference.emulator import Emulator, SummaryScale, fit_emulator
 from abcsn.inference.history import Simulations
@@ -106,7 +106,7 @@ def _best_fit(emulator: Emulator, prior: Prior, start: Floats) -> Floats:
         values = residuals(point + _DERIVATIVE_STEP * np.eye(len(point) + 1, len(point)))
         return np.asarray((values[:-1] - values[-1]).T / _DERIVATIVE_STEP)
 
-    found = least_squares(
+    found = scipy.optimize.least_squares(
         lambda point: residuals(point[None])[0], start, jacobian, max_nfev=20, ftol=1e-3, xtol=None
     )
     return np.asarray(found.x)

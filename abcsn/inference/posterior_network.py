@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 from scipy.special import ndtr, ndtri
 
 from abcsn.inference.candidates import soft_clipped, standardised
@@ -101,7 +101,7 @@ class PosteriorNetwork:
 def is_among(inputs: Floats, observed: Floats) -> bool:
     """Whether the simulations surround the data. Elsewhere a network only guesses."""
     both = standardised(np.vstack([observed, inputs]))
-    gaps = KDTree(both[1:]).query(both[:_TESTED_SIMULATIONS], k=[_NEIGHBOUR])[0][:, 0]
+    gaps = scipy.spatial.KDTree(both[1:]).query(both[:_TESTED_SIMULATIONS], k=[_NEIGHBOUR])[0][:, 0]
     widest_usual_gap = np.quantile(gaps[1:], _GAP_QUANTILE)
     return bool(gaps[0] <= max(_MAX_GAP_RATIO * widest_usual_gap, _NEGLIGIBLE_GAP))
 

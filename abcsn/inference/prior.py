@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 from scipy.special import ndtr
 
 from abcsn.errors import InputError
+from abcsn.inference.simple_priors import SimplePrior
 from abcsn.posterior import Floats
 
 Quantile = Callable[[ArrayLike], Floats]
@@ -94,20 +95,22 @@ def _split(key: Any, given: Any, pairs: dict[tuple[str, str], float]) -> Iterato
     if not isinstance(key, tuple):
         yield str(key), given
         return
-    if not isinstance(given, type(stats.multivariate_normal([0]))) or given.dim != len(key):
+    if not isinstance(given, type(scipy.stats.multivariate_normal([0]))) or given.dim != len(key):
         raise InputError(f"prior {key}: expected a multivariate_normal of dimension {len(key)}")
     sd = np.sqrt(np.diag(given.cov))
     for i, name in enumerate(key):
         pairs.update({(name, key[j]): given.cov[i, j] / (sd[i] * sd[j]) for j in range(i)})
-        yield name, stats.norm(given.mean[i], sd[i])
+        yield name, scipy.stats.norm(given.mean[i], sd[i])
 
 
 def _quantile_functions(name: str, distribution: Any) -> tuple[Quantile, Quantile]:
     """The value with a given probability below it, and the value with that probability above."""
+    if isinstance(distribution, SimplePrior):
+        return distribution.ppf, distribution.isf
     # scipy has two families of distributions, with different names for the same methods.
     if all(hasattr(distribution, method) for method in ("pdf", "ppf", "isf")):
         functions = distribution.ppf, distribution.isf
-        usable = hasattr(distribution, "dist") or isinstance(distribution, stats.rv_histogram)
+        usable = hasattr(distribution, "dist") or isinstance(distribution, scipy.stats.rv_histogram)
     else:
         functions = getattr(distribution, "icdf", None), getattr(distribution, "iccdf", None)
         usable = all(functions) and not isinstance(distribution, type)

@@ -1,8 +1,8 @@
 """Where to simulate next: the emulator's posterior, pooled with the weighted simulations."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from abcsn.inference import tuning
 from abcsn.inference.algorithm import Task
@@ -78,7 +78,7 @@ def _is_contradicted(assessment: Assessment, prior: Prior, points: Floats) -> ND
     outside = np.flatnonzero(~emulation.history.is_near(points))
     for start in range(0, len(outside), _BLOCK):
         rows = outside[start : start + _BLOCK]
-        nearest = cdist(points[rows], simulated.points).argmin(axis=1)
+        nearest = scipy.spatial.distance.cdist(points[rows], simulated.points).argmin(axis=1)
         is_wrong = (error[nearest] > far) & (error[nearest] > distance[nearest] / 2)
         if assessment.likelihood.noise:
             offsets = emulator.expected_offset(points[rows], prior.parameters(points[rows]))

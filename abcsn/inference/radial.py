@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+import scipy
 
 from abcsn.posterior import Floats
 
@@ -41,7 +40,9 @@ class RadialBasis:
             rows.append(int(nearest.argmax()))
         centres = inputs[rows]
         neighbours = min(_NEIGHBOURS_PER_INPUT * inputs.shape[1], count - 1)
-        widths = np.sort(cdist(centres, centres))[:, neighbours].clip(min=1e-6)
+        widths = np.sort(scipy.spatial.distance.cdist(centres, centres))[:, neighbours].clip(
+            min=1e-6
+        )
         return cls(stretch, centres, widths)
 
     def design(self, inputs: Floats, xp: Any = np) -> Any:
@@ -60,7 +61,7 @@ def _best_stretch(inputs: Floats, residuals: Floats) -> Floats:
         return stretch
 
     def error(stretch: Floats) -> float:
-        neighbour = KDTree(inputs * stretch).query(inputs * stretch, k=[2])[1][:, 0]
+        neighbour = scipy.spatial.KDTree(inputs * stretch).query(inputs * stretch, k=[2])[1][:, 0]
         differences = np.abs(residuals - residuals[neighbour]).mean(axis=0)
         return float(np.exp(np.log(differences + 1e-300).mean()))
 

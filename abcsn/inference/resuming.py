@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from abcsn.errors import InputError
 from abcsn.inference.algorithm import Task
@@ -52,7 +52,7 @@ def _check_observed(stored: Floats, observed: Floats, latest: Simulations) -> No
     if stored.shape != observed.shape:
         raise ChangedCodeError(f"it has {len(stored)} summaries and not {len(observed)}")
     summaries = latest.successes().summaries
-    spread = stats.median_abs_deviation(summaries) if len(summaries) else 0
+    spread = scipy.stats.median_abs_deviation(summaries) if len(summaries) else 0
     differs = np.abs(observed - stored) > _MAX_MEDIAN_DIFFERENCE * spread + 1e-12 * np.abs(stored)
     if differs.any():
         i = differs.argmax()
@@ -123,6 +123,6 @@ def _check_distribution(repeat: Repeat, stored: Simulations, rng: np.random.Gene
     shifts = old - first
     excess_scatter = np.abs(old - second) - np.abs(first - second)
     columns = [*failures.T, *shifts.T, *excess_scatter.T]
-    chances = [stats.wilcoxon(column).pvalue for column in columns if column.any()]
+    chances = [scipy.stats.wilcoxon(column).pvalue for column in columns if column.any()]
     if min(chances, default=1) < _FALSE_REFUSAL_CHANCE / len(columns):
         raise ChangedCodeError("new simulations at its parameters follow another distribution")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import sncosmo
 
 from abcsn.errors import InputError
 from abcsn.files import PathText, read_lines, user_path
@@ -16,6 +15,7 @@ from abcsn.io.fits import is_fits, open_fits
 from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
 from abcsn_sim.sed.bands import calibrated_band, curve_band, load_band
+from abcsn_sim.sed.lazy import sncosmo
 from abcsn_sim.survey.cadence import matching
 from abcsn_sim.survey.presets import PRESETS
 
@@ -124,7 +124,7 @@ def _preset_or_kcor(name: str, folder: Path) -> _BandSet:
 
 
 def _one_band(band: Any, folder: Path) -> Any:
-    if isinstance(band, sncosmo.Bandpass):
+    if not isinstance(band, str) and isinstance(band, sncosmo.Bandpass):
         return band
     name = str(band)
     if name.lower() == "none":

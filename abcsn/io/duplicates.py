@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 from scipy.special import bdtrc
 
 from abcsn.io.residuals import rough_residuals
@@ -109,7 +109,9 @@ def _significant_matches(first: Floats, second: Floats) -> dict[int, int]:
 def _matches(first: Floats, second: Floats) -> dict[int, int]:
     """Map each row of `second` that rounds to a row of `first` to that row."""
     distinct, rows = np.unique(first, axis=0, return_index=True)  # equal points slow the tree
-    distance, nearest = KDTree(distinct).query(second, p=np.inf, distance_upper_bound=_ROUNDING)
+    distance, nearest = scipy.spatial.KDTree(distinct).query(
+        second, p=np.inf, distance_upper_bound=_ROUNDING
+    )
     return {int(i): int(rows[nearest[i]]) for i in np.flatnonzero(np.isfinite(distance))}
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit, log_expit, log_ndtr
 
 from abcsn.likelihood.components import inverse_mills
@@ -80,6 +80,8 @@ def _fit_bin(both: Floats, modulus: Floats) -> tuple[Floats, Floats]:
         total = _RIDGE * numbers @ numbers - log_expit(odds).sum()
         return total / len(sign), (slope + 2 * _RIDGE * numbers) / len(sign)
 
-    best = minimize(loss, np.zeros(9), jac=True, method="BFGS", options={"gtol": 1e-5}).x
+    best = scipy.optimize.minimize(
+        loss, np.zeros(9), jac=True, method="BFGS", options={"gtol": 1e-5}
+    ).x
     slopes = best[:3] / _SCALES
     return best[3] + best[4] * place - slopes @ centre, slopes[:, None]

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy
 from scipy.special import softmax
 
 from abcsn.likelihood.term import LOG_TWO_PI, Backend, Values
@@ -194,6 +194,6 @@ def _scaled(distribution: str, weight: Any, start: Any, scale: Any) -> list[Part
 @cache
 def _gaussians(distribution: str) -> list[Part]:
     """One Gaussian for each slice of a one-sided distribution, with that slice's moments."""
-    points = getattr(stats, distribution).ppf((np.arange(20_000) + 0.5) / 20_000)
+    points = getattr(scipy.stats, distribution).ppf((np.arange(20_000) + 0.5) / 20_000)
     slices = np.split(points, np.searchsorted(points, _SLICES[distribution]))
     return [(len(part) / len(points), part.mean(), part.var()) for part in slices]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.stats import rankdata
 
 from abcsn.summaries.basis import redshift_basis
 from abcsn.summaries.diagnostics import Diagnostic, Residuals, of_distances, of_fits
@@ -13,7 +12,7 @@ from abcsn.summaries.extended import ExtendedSummary
 from abcsn.summaries.hubble import ShapeSummary
 from abcsn.summaries.moments import Detrended
 from abcsn.summaries.patterns import Change
-from abcsn_sim.arrays import Bools, Floats
+from abcsn_sim.arrays import Bools, Floats, ranks
 from abcsn_sim.catalogue import PACKED, Catalogue
 from abcsn_sim.levels.distance import HubbleDiagram
 
@@ -50,7 +49,7 @@ class DiagnosedDiagram:
             sizes = {name: int(rows.sum()) for name, rows in zip(sizes, by_survey, strict=True)}
             diagnostics = of_distances(sizes, _trend(basis)[kept])
         # By rank, so that a few large errors do not decide the trend. Its rms is 1.
-        noisiness = (rankdata(diagram.variance[kept]) / (kept.sum() + 1) - 0.5) * np.sqrt(12)
+        noisiness = (ranks(diagram.variance[kept]) / (kept.sum() + 1) - 0.5) * np.sqrt(12)
         return cls(ShapeSummary.of(diagram, changes), diagnostics, diagram, curves, kept, noisiness)
 
     @property

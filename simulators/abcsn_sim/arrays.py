@@ -1,4 +1,4 @@
-"""Array types, and memory for the kernels."""
+"""Array types, memory for the kernels, and two functions that scipy is slow to import."""
 
 import math
 from typing import Any
@@ -28,3 +28,16 @@ def aligned_copy(content: bytes, shape: tuple[int, ...]) -> Floats:
 
 def new_keys(rng: np.random.Generator, *shape: int) -> Keys:
     return rng.integers(2**64, size=shape, dtype=np.uint64)
+
+
+def cumulative_integral(values: Floats, steps: Floats | float = 1.0) -> Floats:
+    """The trapezoid rule from the first point to each, along the last axis of `values`."""
+    integral = np.zeros(values.shape)
+    integral[..., 1:] = np.cumsum(steps * (values[..., 1:] + values[..., :-1]) / 2, axis=-1)
+    return integral
+
+
+def ranks(values: Floats) -> Floats:
+    """The rank of each of the values [n], from 1. Equal values share their mean rank."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - (counts - 1) / 2)[places])

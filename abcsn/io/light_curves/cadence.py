@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from abcsn.io.light_curves.curves import UNNAMED, LightCurveSet
 from abcsn_sim.arrays import Floats
@@ -104,7 +104,9 @@ def _usual_terms(flux: Floats, variance: Floats, poisson: Floats | None) -> Floa
     bright = float(max(np.quantile(flux, 0.9), np.sqrt(typical)))
     start = np.log([typical / 2, 0.1 * typical / bright, 1e-5])
     bounds = start - _SEARCH_RANGE, start + _SEARCH_RANGE
-    best = least_squares(misfit, start, bounds=bounds, loss="soft_l1", f_scale=_OUTLIER_SCALE).x
+    best = scipy.optimize.least_squares(
+        misfit, start, bounds=bounds, loss="soft_l1", f_scale=_OUTLIER_SCALE
+    ).x
     return terms(best, slice(None))
 
 

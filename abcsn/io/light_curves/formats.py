@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from astropy import units
-from astropy.table import Table
 
 from abcsn.errors import InputError
 from abcsn.files import lines_of, read_text
@@ -31,7 +29,7 @@ FITS_SEPARATOR = -777.0  # the MJD of the row that ends each light curve in a PH
 _ENDS = ("END", "END_PHOTOMETRY")
 _USED_IN_FITS = {key for keys in (*SNANA_COLUMNS.values(), FLAG_COLUMNS) for key in keys}
 _EPOCH_WITHOUT_KEY = re.compile(r"OBS\s+\d|(\w+:\s*)?\d{4,}\.?\d*\s+[A-Za-z]", re.IGNORECASE)
-_USUAL_UNITS = (units.day, units.deg, units.km / units.s)
+_USUAL_UNITS = ("day", "deg", "km/s")
 _Rows = list[tuple[int, list[str]]]
 
 
@@ -49,6 +47,8 @@ def read_text_curve(path: Path) -> RawCurves:
     text = read_text(path, _MOST_CHARACTERS)
     whole_lines = lines_of(text, path)
     if text.startswith("# %ECSV"):
+        from astropy.table import Table
+
         try:
             return table_curve(Table.read(whole_lines, format="ascii.ecsv"), str(path))
         except (ValueError, TypeError, KeyError) as error:
@@ -65,7 +65,7 @@ def read_text_curve(path: Path) -> RawCurves:
     return _sncosmo_curve(path, lines)
 
 
-def table_curve(table: Table, origin: str) -> RawCurves:
+def table_curve(table: Any, origin: str) -> RawCurves:
     """An astropy table's light curve, in days, degrees and km/s. `origin` names it in errors."""
     columns = {}
     # The zero point belongs to the flux's numbers, so its error must be in the same unit.

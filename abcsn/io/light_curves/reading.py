@@ -4,10 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from astropy.table import Table
 
 from abcsn.errors import InputError, some_of
 from abcsn.files import PathText, user_path
@@ -21,7 +20,10 @@ from abcsn.io.light_curves.unused_keys import unused_key_warnings
 from abcsn.io.light_curves.vocabulary import RawCurves, interpret
 from abcsn.io.memory_tables import astropy_copy, is_table
 
-Sources: TypeAlias = PathText | Table | Iterable[PathText | Table]
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+Sources: TypeAlias = "PathText | Table | Iterable[PathText | Table]"
 
 
 def read_light_curves(
@@ -33,12 +35,15 @@ def read_light_curves(
     """
     several = isinstance(sources, Iterable) and not (isinstance(sources, str) or is_table(sources))
     given: list[Any] = list(sources) if several else [sources]  # type: ignore[arg-type]
-    given = [astropy_copy(source) if is_table(source) else source for source in given]
+    paths, tables = [], []
     for source in given:
-        if not isinstance(source, str | os.PathLike | Table):
+        if isinstance(source, str | os.PathLike):
+            paths.append(user_path(source, folder))
+        elif is_table(source):
+            tables.append(astropy_copy(source))
+        else:
             raise InputError(f"light curves are paths or tables, not {type(source)}")
-    found = find_files([user_path(s, folder) for s in given if not isinstance(s, Table)])
-    tables = [source for source in given if isinstance(source, Table)]
+    found = find_files(paths)
     parts, miscounted = [], []
     files_by_warning: dict[str, list[str]] = {}
     for raw, default_name in _raw_curves(found.curves, tables):
@@ -76,7 +81,7 @@ def read_light_curves(
     return cleaned(without_marked_epochs(curves, ignoring, photflag_mask))
 
 
-def _raw_curves(paths: list[Path], tables: list[Table]) -> Iterator[tuple[RawCurves, str]]:
+def _raw_curves(paths: list[Path], tables: list[Any]) -> Iterator[tuple[RawCurves, str]]:
     """Each file's or table's content, and a name to use if its header gives none."""
     for path in paths:
         if is_fits(path):

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-from astropy.io import fits
-from astropy.table import Table
 from numpy.typing import ArrayLike
 
 from abcsn.errors import InputError, suggestion
@@ -143,6 +141,9 @@ def _filters(curves: LightCurveSet) -> str:
 def _fits_files(
     curves: LightCurveSet, header: Columns, rows: Columns, phot_name: str
 ) -> Iterator[bytes]:
+    from astropy.io import fits
+    from astropy.table import Table
+
     separators = np.arange(len(curves))
     pointers = {
         "PTROBS_MIN": curves.first_row[:-1] + separators + 1,

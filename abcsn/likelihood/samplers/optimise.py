@@ -6,7 +6,7 @@ Points are in the prior's coordinates, so lengths are in units of the prior's σ
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import dual_annealing, minimize
+import scipy
 
 from abcsn.errors import InputError
 from abcsn.inference.mixture import Mixture
@@ -34,7 +34,7 @@ _SHRINKAGE = 0.7
 def anneal(target: Target, rng: np.random.Generator) -> Draws:
     """The best fit alone, by scipy's dual annealing and then a climb."""
     objective, starts = _objective(target), _best_prior_draws(target, rng)
-    annealed = dual_annealing(
+    annealed = scipy.optimize.dual_annealing(
         lambda point: min(-objective(point[None])[0], _HUGE),
         [(-_EDGE / 2, _EDGE / 2)] * target.dimension,
         maxiter=_ANNEALING_STEPS,
@@ -136,5 +136,7 @@ def _climb(function: Function, start: Floats) -> Floats:
     options = {"maxcor": 30, "ftol": 1e-12, "maxiter": 500}
     bounds = [(-_EDGE, _EDGE)] * len(start)
     return np.asarray(
-        minimize(negated, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        scipy.optimize.minimize(
+            negated, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
     )

@@ -11,9 +11,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
-from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr
 
 from abcsn.inference.prior import Prior
@@ -51,7 +50,9 @@ class _QuantileTable:
         lower = np.minimum.accumulate(lower[::-1])[::-1]
         rising = np.concatenate([lower, np.maximum.accumulate(upper)])
         self._range = rising[0], rising[-1]
-        self._coefficients = PchipInterpolator(self._scores, rising).c  # [4, interval]
+        self._coefficients = scipy.interpolate.PchipInterpolator(
+            self._scores, rising
+        ).c  # [4, interval]
 
     def __call__(self, scores: Any, xp: Any) -> Any:
         knots = xp.asarray(self._scores)
@@ -121,10 +122,10 @@ def _closed_form(prior: Any) -> _ClosedForm | None:
         by_position = dict(zip((*shapes, "loc", "scale"), prior.args, strict=False))
         return {"loc": 0.0, "scale": 1.0, **by_position, **prior.kwds}
 
-    if family in (type(stats.uniform), type(stats.norm)):
+    if family in (type(scipy.stats.uniform), type(scipy.stats.norm)):
         given = arguments()
-        return _ClosedForm(family is type(stats.uniform), given["loc"], given["scale"])
-    if family is type(stats.truncnorm):
+        return _ClosedForm(family is type(scipy.stats.uniform), given["loc"], given["scale"])
+    if family is type(scipy.stats.truncnorm):
         given = arguments("a", "b")
         low, high = ndtr([given["a"], given["b"]])
         # Far into a normal's tail, the closed form has no digits left.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import ndtr
 
 from abcsn.errors import InputError
@@ -110,7 +110,7 @@ def _solve(likelihood: Likelihood, theta: Floats, name: str, scatter: Scatter) -
         return scatter.low
     if excess(scatter.high) <= 0:
         return scatter.high
-    return float(brentq(excess, scatter.low, scatter.high, xtol=_PRECISION / 100))
+    return float(scipy.optimize.brentq(excess, scatter.low, scatter.high, xtol=_PRECISION / 100))
 
 
 def _bounds(problem: Problem, name: str) -> tuple[float, float]:

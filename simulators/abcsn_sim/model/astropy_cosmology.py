@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
@@ -77,7 +77,7 @@ class AstropyCosmology(Cosmology):
         nearly_constant = self._comoving(np.expm1(grid)) / grid
         if not np.isfinite(nearly_constant).all():
             return np.full(len(z), np.nan)
-        return np.asarray(CubicSpline(grid, nearly_constant)(log_z) * log_z)
+        return np.asarray(scipy.interpolate.CubicSpline(grid, nearly_constant)(log_z) * log_z)
 
 
 def _for_each_set(curve: Floats, values: Values) -> Floats:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
@@ -89,7 +89,7 @@ class NodeCosmology(Cosmology):
     def weights(self, z: Floats) -> Floats:
         """[redshift, node]: how much of each node's offset reaches each of `z`."""
         knots, log_z = np.log1p(self.redshifts), np.log1p(z)
-        spline = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+        spline = scipy.interpolate.CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
         within = log_z.clip(knots[0], knots[-1])
         return np.asarray(spline(within) + spline(within, 1) * (log_z - within)[:, None])
 

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtr
 
-from abcsn_sim.arrays import Floats
+from abcsn_sim.arrays import Floats, cumulative_integral
 from abcsn_sim.kernels.layout import DEVIATE_STEP, MOST_DEVIATE
 from abcsn_sim.model.cosmology import FIDUCIAL, USUAL_COSMOLOGY, Cosmology
 
@@ -65,7 +64,7 @@ class Explosions:
         else:
             grid, weights = _blurred(rate, z, np.full(len(z), error), values, cosmology)
             density = np.trapezoid(weights, grid) / (math.sqrt(2 * math.pi) * error * (1 + z))
-        return Explosions(z, cumulative_trapezoid(density, z, initial=0))
+        return Explosions(z, cumulative_integral(density, np.diff(z)))
 
     def draw(
         self, count: int, rng: np.random.Generator, within: tuple[float, float] = (0, math.inf)
@@ -83,7 +82,7 @@ def true_redshifts(rate: Rate, observed: Floats, error: Floats) -> Floats:
     quantiles = np.empty((len(observed), len(levels)))
     for rows in np.array_split(np.arange(len(observed)), 1 + len(observed) // _ROWS_AT_ONCE):
         grid, weights = _blurred(rate, observed[rows], error[rows], FIDUCIAL, USUAL_COSMOLOGY)
-        totals = cumulative_trapezoid(weights, initial=0)
+        totals = cumulative_integral(weights)
         for row, total, points in zip(rows, totals, grid, strict=True):
             quantiles[row] = np.interp(levels * total[-1], total, points)
     return np.expm1(quantiles)

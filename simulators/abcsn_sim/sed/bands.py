@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-import sncosmo
-from sncosmo.constants import C_AA_PER_S
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
+from abcsn_sim.sed.lazy import sncosmo
 
 _SPECLITE_PREFIX = "speclite:"
 _LEAK_LEVEL = 0.01  # measured curves leak far outside the band, and past the models' range
@@ -15,16 +14,9 @@ _HUGE = 1e30
 _AB_FLUX_DENSITY = 3631e-23  # erg/s/cm²/Hz
 
 
-class OffsetBand(sncosmo.Bandpass):  # type: ignore[misc]
-    """A band whose reported magnitudes are AB plus `offset`."""
-
-    def __init__(self, wave: Any, transmission: Any, name: str, offset: float) -> None:
-        super().__init__(wave, transmission, name=name)
-        self.offset = offset
-
-
 def offset_from_ab(band: Any) -> float:
-    return band.offset if isinstance(band, OffsetBand) else 0.0
+    """The band's reported magnitudes are AB plus this. Only a `calibrated_band` has any."""
+    return float(getattr(band, "abcsn_offset_from_ab", 0.0))
 
 
 def describe_band(band: Any) -> str:
@@ -61,10 +53,12 @@ def curve_band(wave: Floats, transmission: Floats, name: str) -> Any:
     return sncosmo.Bandpass(wave[kept], np.maximum(transmission[kept], 0), name=name)
 
 
-def calibrated_band(band: Any, wave: Floats, star: Floats, magnitude: float) -> OffsetBand:
+def calibrated_band(band: Any, wave: Floats, star: Floats, magnitude: float) -> Any:
     """`band` in the system that gives a `star` (erg/s/cm²/Å at `wave`) this `magnitude`."""
     photons = band(wave) * wave * np.gradient(wave)
-    ratio = photons @ star / (photons @ (_AB_FLUX_DENSITY * C_AA_PER_S / wave**2))
+    ratio = photons @ star / (photons @ (_AB_FLUX_DENSITY * sncosmo.constants.C_AA_PER_S / wave**2))
     if not (ratio > 0 and np.isfinite(magnitude)):
         raise ModelError(f"the primary standard has no flux or no magnitude in '{band.name}'")
-    return OffsetBand(band.wave, band.trans, band.name, float(magnitude + 2.5 * np.log10(ratio)))
+    calibrated = sncosmo.Bandpass(band.wave, band.trans, name=band.name)
+    calibrated.abcsn_offset_from_ab = float(magnitude + 2.5 * np.log10(ratio))
+    return calibrated

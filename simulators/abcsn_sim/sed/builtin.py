@@ -10,7 +10,8 @@ import numpy as np
 import sncosmo
 
 from abcsn_sim.arrays import Floats
-from abcsn_sim.sed.salt_form import COLOUR_LAW, PEAK_B, PHASES, SaltForm, stretch_derivative
+from abcsn_sim.sed.conventions import PEAK_B
+from abcsn_sim.sed.salt_form import COLOUR_LAW, PHASES, SaltForm, stretch_derivative
 
 _WAVES = np.arange(2000.0, 11001.0, 25.0)
 _PEAK_B_MINUS_V = -0.09  # SALT's convention at c = 0, in AB magnitudes

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import sncosmo
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
-from abcsn_sim.sed.other_sources import WAVE_LIMITS
+from abcsn_sim.sed.lazy import sncosmo
+from abcsn_sim.sed.rest_waves import WAVE_LIMITS
 
 # Finer than the flux tables resolve, so a change that could move a result changes the digest.
 _PHASE_STEP, _LOG_WAVE_STEP = 0.5, 1e-3

@@ -14,12 +14,12 @@ import sncosmo
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
-from abcsn_sim.sed.salt_form import PEAK_B, PHASES, STRETCH_PER_X1, SaltForm, stretch_derivative
+from abcsn_sim.sed.conventions import PEAK_B
+from abcsn_sim.sed.rest_waves import rest_waves
+from abcsn_sim.sed.salt_form import PHASES, STRETCH_PER_X1, SaltForm, stretch_derivative
 
 _STRETCH = "stretch"
 _DUST_PARAMETERS = ("As", "Av")  # SNEMO's and SUGAR's, which would repeat c
-WAVE_LIMITS = (100.0, 100_000.0)
-_LOG_WAVE_STEP = 1e-3  # 5 Å at 5000 Å
 _PROBE = 0.05  # the share of a parameter's value by which it is moved, to find its scale
 _WORTH_SAYING = 0.01  # of the peak flux
 _NO_EFFECT = 1e-6  # of what a unit of x1 does; a change this small is rounding
@@ -89,18 +89,6 @@ def to_salt_form(
         m1 = stretch_derivative(m0)
     notes = (f"{name}: x1 stands for {meaning}, and c for SALT2's colour law.",)
     return SaltForm(name, sampler.waves, m0, m1), notes + _departure(sampler, at_x1, m0, m1)
-
-
-def rest_waves(name: str, source: Any) -> Floats:
-    """An even grid in ln λ over the source, which must cover the B band."""
-    low, high = np.clip([source.minwave(), source.maxwave()], *WAVE_LIMITS)
-    b = sncosmo.get_bandpass("bessellb")
-    if not (low <= b.minwave() and b.maxwave() <= high):
-        raise ModelError(
-            f"'{name}' covers {low:g} to {high:g} Å, but mB and the date of peak need the B band, "
-            f"{b.minwave():g} to {b.maxwave():g} Å"
-        )
-    return np.geomspace(low, high, int(np.log(high / low) / _LOG_WAVE_STEP))
 
 
 def _step(sampler: _Sampler, shape: str, m0: Floats) -> float:

@@ -9,7 +9,6 @@ from abcsn_sim.arrays import Floats
 
 PHASES = np.arange(-20.0, 51.0)
 STRETCH_PER_X1 = 0.1
-PEAK_B = 10.51  # SALT's convention at x0 = 1, in AB magnitudes
 COLOUR_LAW = SALT2ColorLaw((2800.0, 7000.0), (-0.504294, 0.787691, -0.461715, 0.0815619))  # SALT2.4
 
 _RELATIVE_ERROR = 0.02

@@ -7,12 +7,12 @@ al. 2013): random offsets at fixed rest wavelengths, joined by half cosines.
 from typing import Any, Literal
 
 import numpy as np
-import sncosmo
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG
 from abcsn_sim.kernels.layout import FluxTables
+from abcsn_sim.sed.lazy import sncosmo
 
 ScatterModel = Literal["grey", "G10", "C11", "dust"]
 

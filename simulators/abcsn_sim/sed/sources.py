@@ -8,11 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
-import sncosmo
-
 from abcsn_sim.errors import ModelError
-from abcsn_sim.sed.builtin import builtin_source
-from abcsn_sim.sed.other_sources import to_salt_form
+from abcsn_sim.sed.lazy import sncosmo
 
 _SHARED_FILES = {
     "m0file": "template_0",
@@ -22,7 +19,7 @@ _SHARED_FILES = {
 }
 _FOLDER_LAYOUTS = {
     "salt2": (
-        sncosmo.SALT2Source,
+        "SALT2Source",
         {
             "errscalefile": "lc_dispersion_scaling",
             "lcrv00file": "lc_relative_variance_0",
@@ -31,7 +28,7 @@ _FOLDER_LAYOUTS = {
         },
     ),
     "salt3": (
-        sncosmo.SALT3Source,
+        "SALT3Source",
         {
             "lcrv00file": "lc_variance_0",
             "lcrv11file": "lc_variance_1",
@@ -78,6 +75,8 @@ def model_of(
     """
     # A subclass that makes its own fluxes is not described by its SALT surfaces.
     if type(source)._flux is not sncosmo.SALT2Source._flux:
+        from abcsn_sim.sed.other_sources import to_salt_form  # it imports sncosmo
+
         salt, notes = to_salt_form(name, source, shape, parameters or {})
         return replace(_with_usual_range(salt), notes=notes)
     if shape is not None or parameters:
@@ -87,6 +86,8 @@ def model_of(
 
 def named_source(name: str) -> Any:
     if name == "builtin":
+        from abcsn_sim.sed.builtin import builtin_source  # it imports sncosmo
+
         return builtin_source()
     source_name, _, version = name.partition("@")
     try:
@@ -106,7 +107,8 @@ def folder_model(folder: Path) -> SaltModel:
     )
     if not family:
         raise ModelError(f"{folder} holds neither salt2_template_0.dat nor salt3_template_0.dat")
-    source_class, variance_files = _FOLDER_LAYOUTS[family]
+    class_name, variance_files = _FOLDER_LAYOUTS[family]
+    source_class = getattr(sncosmo, class_name)
     try:
         with ExitStack() as stack:
             files = {

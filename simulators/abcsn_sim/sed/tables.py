@@ -13,17 +13,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import sncosmo
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial.legendre import legvander
-from scipy.interpolate import BarycentricInterpolator, CubicHermiteSpline
-from sncosmo.constants import HC_ERG_AA
 
 from abcsn_sim.arrays import Floats, Ints, aligned_singles
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG
 from abcsn_sim.kernels.layout import FluxTables
 from abcsn_sim.sed.bands import offset_from_ab
+from abcsn_sim.sed.lazy import sncosmo
 from abcsn_sim.sed.sources import SaltModel
 
 MILKY_WAY_RV = 3.1
@@ -114,12 +113,14 @@ def through_band(
     cells_apart = _CELLS_PER_ROW * (rows[1] - rows[0])
     windows = sliding_window_view(spectra, len(wave), axis=1)[:, ::-cells_apart]
 
-    photons = band(wave) * wave**2 * _LOG_WAVE_STEP / HC_ERG_AA
+    photons = band(wave) * wave**2 * _LOG_WAVE_STEP / sncosmo.constants.HC_ERG_AA
     ab_photons = sncosmo.get_magsystem("ab").zpbandflux(band)
     photons *= amplitude * 10 ** (0.4 * layout.ZERO_POINT) / ab_photons
     photons *= 10 ** (-0.4 * offset_from_ab(band))
     nodes = _gauss_nodes(wave, photons)
-    lagrange = BarycentricInterpolator(nodes, np.eye(len(nodes)), wi=_barycentric_weights(nodes))
+    lagrange = scipy.interpolate.BarycentricInterpolator(
+        nodes, np.eye(len(nodes)), wi=_barycentric_weights(nodes)
+    )
     response = lagrange(wave) * photons[:, None]
     scale = np.exp(rows * layout.LOG_Z_STEP)
     curves = np.zeros((len(rows), len(nodes), layout.CURVE_LENGTH))
@@ -178,7 +179,7 @@ def _variance(source: Any, rest_mean: Floats, fluxes: Floats, flat_flux: Floats)
         return np.asarray(source._model[name](_VARIANCE_PHASES, rest_mean).T)
 
     slopes = np.gradient(fluxes, axis=1)
-    fluxes = CubicHermiteSpline(_PHASES, fluxes, slopes, axis=1)(_VARIANCE_PHASES)
+    fluxes = scipy.interpolate.CubicHermiteSpline(_PHASES, fluxes, slopes, axis=1)(_VARIANCE_PHASES)
     if isinstance(source, sncosmo.SALT3Source):
         unit = flat_flux[:, None]
     else:

@@ -6,15 +6,14 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import sncosmo
 
 from abcsn_sim.arrays import Floats, aligned_singles
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Templates
-from abcsn_sim.sed.conventions import TRANSIENT_MAGNITUDES
-from abcsn_sim.sed.other_sources import rest_waves
-from abcsn_sim.sed.salt_form import PEAK_B
+from abcsn_sim.sed.conventions import PEAK_B, TRANSIENT_MAGNITUDES
+from abcsn_sim.sed.lazy import sncosmo
+from abcsn_sim.sed.rest_waves import rest_waves
 from abcsn_sim.sed.tables import redshift_rows, through_band, x0_at_zero_point, z_covered
 
 # Rest-frame days about the peak that are simulated. They hold the slowest rises and the end of a
