@@ -1,6 +1,6 @@
 """The corner plot."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,22 +11,35 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
+from abcsn.errors import InputError, suggestion
 from abcsn.loading import gc_paused
 from abcsn.posterior import Floats, Posterior
 from abcsn.results.densities import Densities, bulk_range
 from abcsn.results.style import DARK, LIGHT, MARK, parameter_label, stamp
+from abcsn_sim.model.distance_nodes import NODE_PREFIX
+from abcsn_sim.model.parameters import PARAMETERS, Role
 
-_PANEL, _MARGIN, _SMALLEST_GRID = 1.45, 0.9, 3.2  # inches
+_PANEL, _MARGIN, _SMALLEST_GRID = 1.45, 1.25, 3.2  # inches
+# A corner of more parameters is too large to read whole, so it is drawn for a few of them.
+MOST_IN_A_CORNER, _BESIDE_COSMOLOGY = 12, 4
 _MOST_POINTS = 500  # drawn in place of a density that cannot be estimated
 
 
 @gc_paused()
-def corner_figure(posterior: Posterior, truth: Mapping[str, float] | None = None) -> Figure:
+def corner_figure(
+    posterior: Posterior,
+    truth: Mapping[str, float] | None = None,
+    names: Sequence[str] | None = None,
+) -> Figure:
     """Marginal densities, and the 68% and 95% regions of each pair of parameters.
 
-    `truth` gives values to mark, by parameter.
+    Args:
+        posterior: The result of a run.
+        truth: Values to mark, by parameter.
+        names: The parameters to show, in order. By default all of them, or if there are over 12,
+            the cosmology's and the four that are most correlated with it.
     """
-    names, truth = posterior.names, truth or {}
+    names, truth = _checked(names, posterior) or _leading_parameters(posterior), truth or {}
     side = max(_PANEL * len(names), _SMALLEST_GRID) + _MARGIN
     figure = Figure(figsize=(side, side))
     edge = _MARGIN / side
@@ -40,7 +53,7 @@ def corner_figure(posterior: Posterior, truth: Mapping[str, float] | None = None
         wspace=0.06,
         hspace=0.06,
     )
-    densities = Densities(posterior)
+    densities = Densities(posterior, names)
     ranges = {name: plot_range(densities.samples[name], truth.get(name)) for name in names}
     for row, y in enumerate(names):
         for column, x in enumerate(names[: row + 1]):
@@ -59,6 +72,38 @@ def corner_figure(posterior: Posterior, truth: Mapping[str, float] | None = None
             label_axes(axes, x if row == len(names) - 1 else None, y if column == 0 < row else None)
     stamp(figure, posterior)
     return figure
+
+
+def _checked(names: Sequence[str] | None, posterior: Posterior) -> list[str]:
+    listed = [names] if isinstance(names, str) else list(names or ())
+    for name in listed:
+        if name not in posterior.names:
+            raise InputError(f"names: no parameter '{name}'; {suggestion(name, posterior.names)}")
+    return listed
+
+
+def _leading_parameters(posterior: Posterior) -> list[str]:
+    """With no cosmology to go by, the first parameter stands for it."""
+    names = posterior.names
+    if len(names) <= MOST_IN_A_CORNER:
+        return list(names)
+    cosmology = [place for place, name in enumerate(names) if _is_cosmological(name)] or [0]
+    closeness = np.abs(correlations(posterior)[cosmology]).max(axis=0)
+    others = [place for place in np.argsort(-closeness, kind="stable") if place not in cosmology]
+    count = min(len(cosmology) + _BESIDE_COSMOLOGY, MOST_IN_A_CORNER)
+    return [names[place] for place in [*cosmology, *others][:count]]
+
+
+def _is_cosmological(name: str) -> bool:
+    if name in PARAMETERS:
+        return PARAMETERS[name].role is Role.COSMOLOGY
+    return name.startswith(NODE_PREFIX)
+
+
+def correlations(posterior: Posterior) -> Floats:
+    """The matrix [parameter, parameter]. A constant is correlated with nothing."""
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(np.corrcoef(posterior.samples - posterior.samples[0], rowvar=False))
 
 
 def plot_range(values: Floats, truth: float | None) -> tuple[float, float]:
@@ -111,5 +156,5 @@ def label_axes(axes: Axes, x_name: str | None, y_name: str | None) -> None:
         else:
             axis.set_major_locator(MaxNLocator(4, prune="both"))
             axis.set_major_formatter("{x:g}")
-            axis.set_label_text(parameter_label(name), fontsize=13)
+            axis.set_label_text(parameter_label(name, before_survey="\n"), fontsize=13)
             axis.set_tick_params(labelsize=8, labelrotation=rotation)

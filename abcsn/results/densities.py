@@ -3,7 +3,7 @@
 import logging
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -58,7 +58,7 @@ class Densities:
         # GetDist's grid spans every sample, so a few far out would leave it too coarse.
         clipped = {name: values.clip(*bulk_range(values)) for name, values in self.samples.items()}
         self._varying = {name: values for name, values in clipped.items() if _varies(values)}
-        self.effective_number = _effective_number(posterior)
+        self.effective_number = _effective_number(posterior, self.samples.values())
         if self.effective_number < _FEWEST_SAMPLES or not self._varying:
             return
         # GetDist refuses some names, and reads others as patterns.
@@ -156,10 +156,10 @@ def _varies(values: Floats) -> bool:
     return not np.allclose(values, values.mean(), rtol=1e-10, atol=0)
 
 
-def _effective_number(posterior: Posterior) -> float:
+def _effective_number(posterior: Posterior, columns: Iterable[Floats]) -> float:
     """Stored samples are resampled, so they hold less information than their number suggests."""
-    repeats = (np.unique(values, return_counts=True)[1] for values in posterior.samples.T)
-    from_repeats = max(effective_sample_size(counts.astype(float)) for counts in repeats)
+    repeats = (np.unique(values, return_counts=True)[1] for values in columns)
+    from_repeats = max((effective_sample_size(n.astype(float)) for n in repeats), default=1.0)
     if "ess" not in posterior.statistics and not len(posterior.weights):
         return from_repeats
     return min(from_repeats, posterior.ess)

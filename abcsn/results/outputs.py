@@ -3,12 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
-from abcsn.results.corner import corner_figure
 from abcsn.results.csv_files import write_numbers
-from abcsn.results.predictive import predictive_figure
+from abcsn.results.run_plots import run_figures
 from abcsn.results.style import save_figure
 from abcsn.runs.folder import PAGE, Folder, is_ours
-from abcsn.runs.store import OUTPUTS
 from abcsn.runs.stored import StoredRun
 
 _RECORDED = (
@@ -29,9 +27,8 @@ _RECORDED = (
 
 def write_outputs(folder: Folder, run: StoredRun) -> None:
     posterior = run.posterior
-    samples, summary, corner, predictive, _ = (folder.path / name for name in OUTPUTS)
     if posterior.converged:
-        write_numbers(samples, posterior.names, posterior.samples)
+        write_numbers(folder.path / "samples.csv", posterior.names, posterior.samples)
     limits = {name: asdict(limit) for name, limit in posterior.limits.items()}
     record: dict[str, Any] = {"verdict": posterior.verdict, "limits": limits}
     record["parameters"] = posterior.summary()
@@ -41,11 +38,9 @@ def write_outputs(folder: Folder, run: StoredRun) -> None:
     record |= posterior.statistics
     if posterior.misfit_p is not None:
         record |= {"misfit_p": posterior.misfit_p, "pulls": posterior.pulls}
-    folder.write_json(summary.name, record | run.about)
-    if len(posterior.samples) > 1:
-        save_figure(corner_figure(posterior, run.truth), corner)
-    if len(posterior.observed):
-        save_figure(predictive_figure(posterior), predictive)
+    folder.write_json("summary.json", record | run.about)
+    for name, figure in run_figures(run):
+        save_figure(figure, folder.path / f"{name}.png")
     if is_ours(folder.path / PAGE):  # or it would go on showing the old result
         from abcsn.results.report_page import write_report
 

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 
 from abcsn.errors import InputError
 from abcsn.files import PathText, user_path, write_text
-from abcsn.results.corner import corner_figure
+from abcsn.loading import gc_paused
 from abcsn.results.history_plot import history_figure
 from abcsn.results.hubble_plot import hubble_figure
-from abcsn.results.predictive import predictive_figure
+from abcsn.results.run_plots import run_figures
 from abcsn.results.style import DOTS_PER_INCH, MARK, save_figure, stamp_of
 from abcsn.results.table import counts_by_survey, run_facts, table_with_truth
 from abcsn.runs.folder import PAGE, SIGNATURE, is_ours, locked
@@ -29,6 +29,7 @@ def report(folder: PathText) -> Path:
         return write_report(root, run)
 
 
+@gc_paused()
 def write_report(folder: Path, run: StoredRun) -> Path:
     figures = _figures(run)
     plots = [name for name in _REPORT_ONLY_PLOTS if name in figures]
@@ -53,15 +54,13 @@ def write_report(folder: Path, run: StoredRun) -> Path:
 
 
 def _figures(run: StoredRun) -> dict[str, Figure]:
-    posterior, figures = run.posterior, {}
-    if len(posterior.samples) > 1:
-        figures["corner"] = corner_figure(posterior, run.truth)
+    posterior, figures = run.posterior, dict(run_figures(run))
+    if not posterior.predictive.size:
+        figures.pop("predictive", None)  # it is empty
     if run.hubble:
         label = "data" if run.about["level"] == "distance" else "data, not corrected for selection"
         figures["hubble"] = hubble_figure(run.hubble, {label: run.hubble}, "posterior mean")
         figures["hubble"].suptitle(" ".join(stamp_of(posterior).split()), color=MARK)
-    if posterior.predictive.size:
-        figures["predictive"] = predictive_figure(posterior)
     if posterior.populations and posterior.n_simulations:  # probes alone need no simulations
         figures["epsilon"] = history_figure(posterior)
     return figures

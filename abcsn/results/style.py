@@ -17,6 +17,7 @@ DARK, LIGHT, MARK = "#0072B2", "#A6CEE3", "#D55E00"
 _COLOURS = (DARK, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", MARK, "#000000")
 _MARKERS = "os^Dv"
 DOTS_PER_INCH = 110
+_STAMP_MARGIN = 0.15  # inches
 _STAMPS = {
     "unconverged": "Unconverged:\nnot a posterior.",
     "misfit": "Misfit",
@@ -38,9 +39,11 @@ def _without_math(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def parameter_label(name: str) -> str:
+def parameter_label(name: str, before_survey: str = " ") -> str:
     symbol, text = symbol_of(name)
-    return f"${symbol}${_without_math(text)}" if symbol else _without_math(text)
+    if not symbol:
+        return _without_math(text)
+    return f"${symbol}${_without_math(text).replace(' ', before_survey, 1)}"
 
 
 def stamp_of(posterior: Posterior) -> str:
@@ -52,7 +55,8 @@ def stamp_of(posterior: Posterior) -> str:
 
 
 def stamp(figure: Figure, posterior: Posterior) -> None:
-    figure.text(0.97, 0.97, stamp_of(posterior), color=MARK, fontsize=14, ha="right", va="top")
+    top = 1 - _STAMP_MARGIN / figure.get_figheight()
+    figure.text(0.97, top, stamp_of(posterior), color=MARK, fontsize=14, ha="right", va="top")
 
 
 @gc_paused()
@@ -66,3 +70,4 @@ def save_figure(figure: Figure, path: Path) -> None:
     for form in options:
         with replacing(path.with_suffix(f".{form}")) as file:
             figure.savefig(file, format=form, dpi=DOTS_PER_INCH, **options[form])
+        figure.set_layout_engine(None)  # the first drawing has laid it out

@@ -10,7 +10,15 @@ from abcsn.runs.evaluations import Evaluations
 from abcsn.runs.folder import claimed
 from abcsn.runs.journal import Generations
 
-OUTPUTS = ("samples.csv", "summary.json", "corner.png", "predictive.png", "latents.csv")
+OUTPUTS = (
+    "samples.csv",
+    "summary.json",
+    "corner.png",
+    "marginals.png",
+    "correlations.png",
+    "predictive.png",
+    "latents.csv",
+)
 
 
 class RunStore(Generations):

@@ -9,8 +9,11 @@ import pytest
 from scipy import stats
 from scipy.interpolate import RegularGridInterpolator
 
-from abcsn import Posterior, corner_figure
+from abcsn import InputError, Posterior, corner_figure
 from abcsn.results.densities import Densities
+from abcsn.results.overview import correlations_figure, marginals_figure
+from abcsn.results.run_plots import run_figures
+from abcsn.runs.stored import StoredRun
 
 STORED = 20_000
 
@@ -140,6 +143,42 @@ def test_many_parameters_with_any_names_have_densities():
         x, density = densities.marginal(name)
         assert np.average(x, weights=density) == pytest.approx(mean, abs=0.15)
     assert densities.joint("a*", "?") is not None
+
+
+@pytest.fixture
+def thirteen(rng):
+    """Om comes last, x3 and x7 follow it closely, x1 and x9 loosely, and x0 is constant."""
+    samples = rng.normal(size=(2000, 13))
+    samples[:, [3, 7, 1, 9]] += np.outer(samples[:, 12], [-3, 1, 0.25, 0.15])
+    samples[:, 0] = 0.1
+    return Posterior((*(f"x{i}" for i in range(12)), "Om"), samples, 1.0, "done", True, ())
+
+
+def bottom_labels(figure):
+    return [axes.get_xlabel() for axes in figure.axes if axes.get_xlabel()]
+
+
+def test_a_large_corner_shows_the_cosmology_and_what_moves_with_it(thirteen):
+    figures = dict(run_figures(StoredRun(thirteen, {}, None, None)))
+    assert list(figures) == ["corner", "marginals", "correlations"]
+    assert bottom_labels(figures["corner"])[:3] == [r"$\Omega_\mathrm{m}$", "x3", "x7"]
+    assert set(bottom_labels(figures["corner"])[3:]) == {"x1", "x9"}
+    assert bottom_labels(corner_figure(thirteen, names=["x5", "x2"])) == ["x5", "x2"]
+    with pytest.raises(InputError, match="no parameter 'Omm'"):
+        corner_figure(thirteen, names=["Omm"])
+
+
+def test_the_overview_shows_every_parameter_and_correlation(thirteen):
+    marginals = marginals_figure(thirteen)
+    assert bottom_labels(marginals)[:12] == list(thirteen.names[:12])
+    shaded = marginals.axes[2].collections[0].get_paths()[0].vertices[:, 0]
+    assert (shaded.min(), shaded.max()) == pytest.approx((-1, 1), abs=0.15)
+    texts = correlations_figure(thirteen).axes[0].texts
+    place = {text.get_text(): text.get_position() for text in texts if text.get_rotation()}
+    bottom_row = {t.get_position()[0]: t.get_text() for t in texts if t.get_position()[1] == 11.5}
+    assert float(bottom_row[place["x3"][0]].replace("−", "-")) == pytest.approx(-95, abs=1)
+    assert float(bottom_row[place["x7"][0]]) == pytest.approx(71, abs=5)
+    assert place["x2"][0] not in bottom_row
 
 
 def test_getdist_leaves_no_file_and_no_log_handler(tmp_path):
