@@ -160,6 +160,8 @@ def _effective_number(posterior: Posterior, columns: Iterable[Floats]) -> float:
     """Stored samples are resampled, so they hold less information than their number suggests."""
     repeats = (np.unique(values, return_counts=True)[1] for values in columns)
     from_repeats = max((effective_sample_size(n.astype(float)) for n in repeats), default=1.0)
+    if "sampler_ess" in posterior.statistics:  # `ess` also counts the emulator's own error
+        return min(from_repeats, posterior.statistics["sampler_ess"])
     if "ess" not in posterior.statistics and not len(posterior.weights):
         return from_repeats
     return min(from_repeats, posterior.ess)
