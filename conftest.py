@@ -2,6 +2,7 @@
 
 import gc
 import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,11 @@ settings.load_profile("quick")
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 threadpool_limits(1)
 gc.set_threshold(100_000)  # as the command does
+
+# Never the user's own cache. xdist's workers inherit the folder, which is deleted at exit.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    _CACHE = tempfile.TemporaryDirectory(prefix="abcsn-cache-")
+    os.environ["ABCSN_CACHE_DIR"] = _CACHE.name
 
 DATA = Path(os.environ["ABCSN_TEST_DATA"]).resolve() if os.environ.get("ABCSN_TEST_DATA") else None
 if DATA:

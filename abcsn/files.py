@@ -1,6 +1,7 @@
 """Reading text, and writing files that are never seen half written."""
 
 import gzip
+import hashlib
 import os
 import zlib
 from collections.abc import Iterator
@@ -80,6 +81,12 @@ def lines_of(text: str, path: Path, most: int = MOST_LINES) -> list[str]:
             f"{LONGEST_LINE:,} characters"
         )
     return lines
+
+
+def file_hash(path: Path) -> str:
+    """The SHA-256 of its bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def require_new(*paths: Path) -> None:

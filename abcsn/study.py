@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from abcsn.build.blinding import blinded_problem
 from abcsn.build.cosmology import cosmology_notes
 from abcsn.build.feasibility import check_surveys
-from abcsn.build.identity import file_hash, study_identity
+from abcsn.build.identity import study_identity
 from abcsn.build.problem import build_problem
 from abcsn.checks.hubble import hubble_diagram
 from abcsn.checks.presentation import check_same_blinding, for_the_user
@@ -21,7 +21,7 @@ from abcsn.config.parsing import plain, read_toml
 from abcsn.config.rules import check_keys
 from abcsn.config.schema import parse_study
 from abcsn.errors import InputError, warn_unconverged
-from abcsn.files import PathText, recording_reads, user_path
+from abcsn.files import PathText, file_hash, recording_reads, user_path
 from abcsn.hubble import Hubble
 from abcsn.inference.driver import ProgressCallback
 from abcsn.inference.simple_priors import as_scipy

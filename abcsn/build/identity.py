@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from abcsn.config.schema import StudySpec
-from abcsn.files import user_path
+from abcsn.files import file_hash, user_path
 from abcsn.io.memory_tables import MemoryTables
 from abcsn.parameters import ParameterSet
 
@@ -54,11 +54,6 @@ def study_identity(
     for path, digest in zip(others, identity["files"], strict=True):
         hashes[str(path.relative_to(folder) if path.is_relative_to(folder) else path)] = digest
     return identity, hashes
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _files(path: Path, key: str, level: str) -> list[Path]:

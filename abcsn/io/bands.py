@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from abcsn.cache import Deferred, loaded
 from abcsn.errors import InputError
-from abcsn.files import PathText, read_lines, user_path
+from abcsn.files import PathText, file_hash, read_lines, user_path
 from abcsn.io.fits import is_fits, open_fits
 from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
-from abcsn_sim.sed.bands import calibrated_band, curve_band, load_band
+from abcsn_sim.sed.bands import band_facts, calibrated_band, curve_band, load_band, speclite_file
 from abcsn_sim.sed.lazy import sncosmo
 from abcsn_sim.survey.cadence import matching
 from abcsn_sim.survey.presets import PRESETS
@@ -52,6 +53,11 @@ def load_bands(spec: BandSpec, labels: Iterable[str], folder: Path = Path()) -> 
 
     A label that `spec` does not cover must itself be a band's name.
     """
+    return {label: loaded(band) for label, band in deferred_bands(spec, labels, folder).items()}
+
+
+def deferred_bands(spec: BandSpec, labels: Iterable[str], folder: Path = Path()) -> dict[str, Any]:
+    """The same, with a `Deferred` for each band from a file. Cached tables never load those."""
     bands: dict[str, Any] = {}
     label_of: dict[str, str] = {}
     band_sets, unmatched = _band_sets(spec, folder), []
@@ -61,7 +67,7 @@ def load_bands(spec: BandSpec, labels: Iterable[str], folder: Path = Path()) -> 
         )
         loaders, name = next(matches, ({}, ""))
         try:
-            band = loaders[name]() if name else load_band(label)
+            band = loaders[name]() if name else _named_band(label)
         except ModelError as error:
             if name:
                 raise InputError(f"bands: {error}") from None
@@ -120,7 +126,32 @@ def _preset_or_kcor(name: str, folder: Path) -> _BandSet:
         raise InputError(
             f"bands: '{name}' is neither a file nor a preset ({', '.join(PRESETS)}). {_HOW_TO_NAME}"
         )
-    return _BandSet(kcor_bands(path))
+    kcor = Deferred(kcor_bands, path).remembering(_kcor_facts)
+    return _BandSet({name: partial(_deferred, _from_kcor, kcor, name) for name in kcor.names})
+
+
+def _kcor_facts(loaders: _Loaders) -> dict[str, Any]:
+    return {"names": list(loaders)}
+
+
+def _from_kcor(loaders: _Loaders, name: str) -> Any:
+    return loaders[name]()
+
+
+def _deferred(load: Callable[..., Any], *arguments: Any) -> Deferred:
+    return Deferred(load, *arguments).remembering(band_facts)
+
+
+def _named_band(name: str) -> Any:
+    """sncosmo's names are looked up each time, since a user may register any band under one."""
+    if path := speclite_file(name):
+        return _deferred(_shipped_band, name, file_hash(path))
+    return load_band(name)
+
+
+def _shipped_band(name: str, _content: str) -> Any:
+    """The file's hash is only for the cache. As a path, it would count among the study's files."""
+    return load_band(name)
 
 
 def _one_band(band: Any, folder: Path) -> Any:
@@ -131,7 +162,7 @@ def _one_band(band: Any, folder: Path) -> Any:
         return None
     path = user_path(name, folder)
     looks_like_path = re.search(r"/|\.(dat|txt|csv|gz)$", name) and "::" not in name
-    return _text_band(path) if path.is_file() or looks_like_path else load_band(name)
+    return _deferred(_text_band, path) if path.is_file() or looks_like_path else _named_band(name)
 
 
 def _text_band(path: Path) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from abcsn.cache import cached
 from abcsn.errors import InputError, some_of
 from abcsn.files import read_start
 from abcsn.io.dates import FAR_DATE, as_mjd, stray_dates
@@ -48,11 +49,9 @@ def is_simlib(text: str) -> bool:
 
 def read_cadence(path: Path) -> Cadence:
     """A SIMLIB or a table of visits, told apart by their content."""
-    return (
-        read_simlib(path)
-        if is_simlib(read_start(path))
-        else visits_cadence(read_table(path, VISITS))
-    )
+    if is_simlib(read_start(path)):
+        return cached(read_simlib, path)
+    return visits_cadence(read_table(path, VISITS))
 
 
 def visits_cadence(table: TextTable) -> Cadence:

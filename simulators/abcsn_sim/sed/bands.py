@@ -1,5 +1,8 @@
 """Bandpasses by name or from a curve, and their offsets from the AB system."""
 
+import re
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,12 @@ def offset_from_ab(band: Any) -> float:
     return float(getattr(band, "abcsn_offset_from_ab", 0.0))
 
 
+def band_facts(band: Any) -> dict[str, Any]:
+    """The attributes that are read of a band outside the building of tables."""
+    offset = offset_from_ab(band)
+    return {"name": band.name, "wave_eff": band.wave_eff, "abcsn_offset_from_ab": offset}
+
+
 def describe_band(band: Any) -> str:
     return f"{band.wave_eff:.0f} Å, AB{offset_from_ab(band):+.4f}"
 
@@ -34,10 +43,19 @@ def load_band(name: str) -> Any:
         raise ModelError(f"band '{name}' could not be loaded ({cause})") from error
 
 
+def speclite_file(name: str) -> Path | None:
+    """The file of a band that comes with speclite, found without importing it."""
+    shipped, package = re.fullmatch(rf"{_SPECLITE_PREFIX}(\w+-\w+)", name), find_spec("speclite")
+    if not (shipped and package and package.origin):
+        return None
+    path = Path(package.origin).parent / "data" / "filters" / f"{shipped[1]}.ecsv"
+    return path if path.is_file() else None
+
+
 def _speclite_band(name: str) -> Any:
     from speclite.filters import load_filter
 
-    curve = load_filter(name.removeprefix(_SPECLITE_PREFIX))
+    curve = load_filter(str(speclite_file(name) or name.removeprefix(_SPECLITE_PREFIX)))
     return curve_band(curve.wavelength, curve.response, name)
 
 

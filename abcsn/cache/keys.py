@@ -1,0 +1,102 @@
+"""The key of a call: a hash of its function and arguments, of their files, and of the code."""
+
+import hashlib
+import pickle
+import platform
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+import abcsn
+import abcsn_sim
+from abcsn.files import file_hash
+
+LIBRARIES = ("numpy", "scipy", "astropy", "sncosmo", "extinction", "speclite")
+# Only code of these is covered by the key, so a user's own class or function has no key.
+_KNOWN_CODE = {"abcsn", "abcsn_sim", "builtins", "copyreg", "functools", *LIBRARIES}
+_LARGEST_HASHED = 100_000_000  # bytes; a model's folder may also hold the output of its training
+
+
+@dataclass(frozen=True)
+class Key:
+    digest: str
+    paths: dict[Path, str]  # the hash that each file or folder among the arguments had
+
+    def is_current(self) -> bool:
+        """False if a file has changed since the key was made."""
+        try:
+            return all(_content_hash(path) == digest for path, digest in self.paths.items())
+        except OSError:
+            return False
+
+    def covers(self, file: Path) -> bool:
+        return file in self.paths or file.parent in self.paths
+
+
+class Keyed:
+    """An argument that has its own key, in place of its content."""
+
+    cache_key: Key | None
+
+
+def key_of(*parts: Any) -> Key | None:
+    """None if these cannot be known by their content. A `Path` stands for what it holds."""
+    hasher = _Hasher()
+    try:
+        hasher.dump((_code_hash(), parts))
+    except Exception:  # pickling a user's object may raise anything
+        return None
+    return Key(hasher.sha256.hexdigest(), hasher.paths)
+
+
+class _Hasher(pickle.Pickler):
+    """Pickling reaches every field of an object. The pickle is only hashed, and never kept."""
+
+    def __init__(self) -> None:
+        self.sha256 = hashlib.sha256()
+        self.paths: dict[Path, str] = {}
+        super().__init__(SimpleNamespace(write=self.sha256.update), protocol=4)
+        self.fast = True  # or equal objects would hash differently from identical ones
+
+    def reducer_override(self, given: Any) -> Any:
+        if isinstance(given, Path):
+            self.paths[given] = _content_hash(given)
+            return str, (f"{given} {self.paths[given]}",)
+        if isinstance(given, Keyed):
+            if given.cache_key is None:
+                raise pickle.PicklingError("an argument has no key")
+            self.paths |= given.cache_key.paths
+            return str, (given.cache_key.digest,)
+        is_code = isinstance(given, type | FunctionType)
+        if is_code and given.__module__.partition(".")[0] not in _KNOWN_CODE:
+            raise pickle.PicklingError(f"{given} may change unseen")
+        return NotImplemented
+
+
+def _content_hash(path: Path) -> str:
+    """Of a file, or of the names and contents of the files directly in a folder."""
+    if path.is_file():
+        return file_hash(path)
+    digest = hashlib.sha256()
+    for file in sorted(filter(Path.is_file, path.iterdir())):
+        status = file.stat()
+        is_small = status.st_size <= _LARGEST_HASHED
+        content = file_hash(file) if is_small else (status.st_size, status.st_ctime_ns)
+        digest.update(repr((file.name, content)).encode())
+    return digest.hexdigest()
+
+
+@cache
+def _code_hash() -> str:
+    digest = hashlib.sha256(f"{platform.machine()} {platform.python_version()}".encode())
+    for package in (abcsn, abcsn_sim):
+        sources = sorted(Path(package.__path__[0]).rglob("*.py"))
+        if not sources:
+            raise PackageNotFoundError(f"the source of {package.__name__}")
+        for source in sources:
+            digest.update(source.read_bytes())
+    digest.update(" ".join(map(version, LIBRARIES)).encode())
+    return digest.hexdigest()
