@@ -64,7 +64,7 @@ def inspect(source: Any) -> Inspection:
 
 
 def _span(values: Any) -> str:
-    return f"{np.nanmin(values):.6g} to {np.nanmax(values):.6g}"
+    return f"{np.fmin.reduce(values, None):.6g} to {np.fmax.reduce(values, None):.6g}"
 
 
 def _counted(labels: Iterable[str]) -> str:

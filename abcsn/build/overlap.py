@@ -7,7 +7,7 @@ import numpy as np
 
 from abcsn.build.observations import Observations
 from abcsn.errors import InputError, some_of
-from abcsn.io.duplicates import is_iau_name, measurements, normalised_name, shared_rows
+from abcsn.io.duplicates import is_iau_name, measurements, normalised_names, shared_rows
 from abcsn.io.supernovae import Supernovae
 
 _SAME_REDSHIFT = 0.001
@@ -56,9 +56,12 @@ def _in_both(first: Supernovae, second: Supernovae) -> Iterator[str]:
             if tuple(values) in rows:
                 yield second.place(row)
         return
-    known = {normalised_name(n): (n, z) for n, z in zip(first.names, first["z"], strict=True) if n}
-    for name, z in zip(second.names, second["z"], strict=True):
-        if (usual := normalised_name(name)) in known:
+    named = zip(normalised_names(first.names), first.names, first["z"], strict=True)
+    known = {usual: (name, z) for usual, name, z in named if name}
+    for usual, name, z in zip(
+        normalised_names(second.names), second.names, second["z"], strict=True
+    ):
+        if usual in known:
             spelt, first_z = known[usual]
             # Surveys often number their supernovae, so such a name alone proves nothing.
             if abs(z - first_z) < (_SAME_HOST if is_iau_name(usual) else _SAME_REDSHIFT):

@@ -1,7 +1,7 @@
 """What each level would make of a table of supernovae, before there is a study of it."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -50,7 +50,8 @@ def _reading(table: TextTable, level: Level) -> Reading | InputError:
         for column, failed in failed_rows(table, level).items()
         for row in np.flatnonzero(failed).tolist()
     }
-    table = table.subset(~np.isin(np.arange(len(table)), list(flagged)))
+    if flagged:
+        table = table.subset(~np.isin(np.arange(len(table)), list(flagged)))
     if not len(table):
         return InputError(f"{table.path}: every row is marked as failed: {flagged[0]}")
     result = _try_reading(table, level, list(flagged.values()), with_covariance=False)
@@ -59,11 +60,16 @@ def _reading(table: TextTable, level: Level) -> Reading | InputError:
     return result
 
 
+@cache
+def _plain_study(level: Level, with_covariance: bool) -> StudySpec:
+    survey = {"covariance": "any"} if with_covariance else {}  # the file is never opened
+    return StudySpec.model_validate({"level": level, "survey": survey})
+
+
 def _try_reading(
     table: TextTable, level: Level, flagged: list[str], with_covariance: bool
 ) -> Reading | InputError:
-    survey = {"covariance": "any"} if with_covariance else {}  # the file is never opened
-    study = StudySpec.model_validate({"level": level, "survey": survey})
+    study = _plain_study(level, with_covariance)
     read = partial(read_rows, spec=study.survey[0], study=study, limits={})
     try:
         (data, _), faults = read_valid_rows(read, table)

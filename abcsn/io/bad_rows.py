@@ -9,7 +9,7 @@ from abcsn.io.supernovae import Supernovae
 from abcsn.io.table import BadRowsError, TextTable
 
 Result = TypeVar("Result")
-_TOTALS = ("total", "sum", "mean", "average", "median")
+_TOTALS = {"total", "sum", "mean", "average", "median"}
 
 
 def read_valid_rows(
@@ -30,5 +30,7 @@ def read_valid_rows(
 def reject_totals(data: Supernovae) -> None:
     """Reject a spreadsheet's row of totals or means, which would be read as a supernova."""
     if column := data.column("name"):
-        names = np.strings.lower(data.table.text(column).astype(str))
-        data.table.require(~np.isin(names, _TOTALS), column, "is not a supernova")
+        names = list(map(str.lower, data.table.text(column).tolist()))
+        if not _TOTALS.isdisjoint(names):
+            is_supernova = np.array([name not in _TOTALS for name in names])
+            data.table.require(is_supernova, column, "is not a supernova")

@@ -44,6 +44,7 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
+@lru_cache(maxsize=1024)
 def name_and_unit(column: str) -> tuple[str, str]:
     """Split "mu [mag]" into name and unit. A known name, such as "z (helio)", has no unit."""
     match = _WITH_UNIT.fullmatch(column)
@@ -52,11 +53,13 @@ def name_and_unit(column: str) -> tuple[str, str]:
     return match[1], (match[2] or match[3] or "").strip()
 
 
+@lru_cache(maxsize=1024)
 def plain_name(column: str) -> str:
     """In lower case, without punctuation or a unit."""
     return _letters(name_and_unit(column)[0])
 
 
+@lru_cache(maxsize=1024)
 def is_about_a_pair(column: str) -> bool:
     """Whether it looks like a covariance or a correlation that involves mB, x1 or c."""
     name = plain_name(column)

@@ -9,6 +9,7 @@ import numpy as np
 
 from abcsn.errors import InputError
 from abcsn.files import note_read, read_text
+from abcsn.io.numbers import plain_numbers
 from abcsn_sim.arrays import Floats
 
 MOST_COVARIANCE_ROWS = 4000
@@ -16,7 +17,7 @@ _TITLE = re.compile(r"(?:[ \t]*+(?!nan|inf)(?:[^\W\d].*+)?\n){1,20}", re.IGNOREC
 _SPACE, _WORD = re.compile(r"\s"), re.compile(r"\S+")
 _LARGEST_ELEMENT = 1e100  # so that its square is finite too
 _MOST_BYTES = 8 * MOST_COVARIANCE_ROWS**2
-_BLOCK = 1_000_000  # characters that are split at once
+_BLOCK = 100_000  # characters that are split at once
 _ROUNDING = 1e-3  # released matrices are printed with few digits
 _LEAST_SCALE = 1e-4  # of the median σ, so that a row of zero variance has a tolerance too
 
@@ -105,7 +106,7 @@ def _read_numbers(path: Path) -> Floats:
         space = _SPACE.search(text, start + _BLOCK)
         stop = space.end() if space else len(text)
         try:
-            parts.append(np.array(text[start:stop].split(), dtype=float))
+            parts.append(_numbers_in(text[start:stop]))
         except ValueError:
             word = next(w for w in _WORD.finditer(text, start, stop) if not _is_number(w[0]))
             line = text.count("\n", 0, word.start()) + 1
@@ -114,6 +115,15 @@ def _read_numbers(path: Path) -> Floats:
         if count > MOST_COVARIANCE_ROWS**2 + 1:
             raise InputError(f"{path}: a covariance may have {MOST_COVARIANCE_ROWS:,} rows")
     return np.concatenate(parts)
+
+
+def _numbers_in(text: str) -> Floats:
+    """Raises ValueError if a word is not a number."""
+    # Most files have one number on each line, and need not be split into words.
+    numbers = None if " " in text else plain_numbers(text.strip().replace("\n", ","))
+    if numbers is None:
+        numbers = plain_numbers(",".join(text.split()))
+    return np.array(text.split(), dtype=float) if numbers is None else numbers
 
 
 def _is_number(word: str) -> bool:

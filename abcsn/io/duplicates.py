@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import scipy
@@ -11,7 +12,10 @@ from abcsn.io.residuals import rough_residuals
 from abcsn.io.supernovae import Supernovae
 from abcsn_sim.arrays import Bools, Floats
 
-_PREFIX = re.compile(r"^(?:(?:sn|at)(?=\d{4}[a-z]+$)|sdss(?=\d+$))?0*")
+# These two are applied to many names at once, with a NUL before and after each.
+_PREFIX = re.compile(r"\0(?:(?:sn|at)(?=\d{4}[a-z]+\0)|sdss(?=\d+\0)|0)0*")
+# A separator between two digits is kept, to tell apart the "1-11" and "11-1" of a mock.
+_SEPARATOR = re.compile(r"[\s_-](?:(?!\d)|(?<!\d.))", re.DOTALL)
 _DESIGNATION = re.compile(r"(19|20)\d\d[a-z]{1,4}")
 
 _MAGNITUDE, _ERROR = 1, 2  # columns of `measurements`
@@ -35,7 +39,9 @@ def reject_copies(data: Supernovae) -> None:
     """Reject rows that copy another. Without names, only if chance cannot explain their number."""
     table = data.table
     if data.has("name"):
-        names = [normalised_name(name) for name in data.names]
+        names = normalised_names(data.names)
+        if len(set(names)) == len(names):
+            return
         copies = {row: first for row, first in _equal_rows(data, names).items() if names[row]}
     else:
         copies = _equal_rows(data)
@@ -52,19 +58,30 @@ def repeats(data: Supernovae) -> list[str]:
     if not data.has("name"):
         return [f"{table.unit} {table.lines[row]}" for row in copies]
     names, spellings = data.names, defaultdict(list)
-    for name in filter(None, names):
-        spellings[normalised_name(name)].append(name)
+    usual_names = normalised_names(names)
+    if len(set(usual_names)) < len(names):
+        for usual, name in zip(usual_names, names, strict=True):
+            if name:
+                spellings[usual].append(name)
     found = [" = ".join(dict.fromkeys(same)) for same in spellings.values() if len(same) > 1]
     if _too_many_equal_rows(len(copies), data):
         found += [f"{names[first]} = {names[row]}" for row, first in copies.items()]
     return list(dict.fromkeys(found))
 
 
-def normalised_name(name: str) -> str:
+def normalised_names(names: Sequence[str]) -> list[str]:
     """The same for "SN 2011x" and "2011X", and for "SDSS0722" and "722"."""
-    name = name.lower()
-    # A separator between two digits is kept, to tell apart the "1-11" and "11-1" of a mock.
-    return _PREFIX.sub("", re.sub(r"(?<!\d)[\s_-]|[\s_-](?!\d)", "", name)) or name
+    text = "\0".join(["", *names, ""]).lower()
+    if text.count("\0") > len(names) + 1:
+        return normalised_names([name.replace("\0", "") for name in names])
+    usual = _PREFIX.sub("\0", _SEPARATOR.sub("", text)).split("\0")[1:-1]
+    if all(usual):
+        return usual
+    return [short or name.lower() for short, name in zip(usual, names, strict=True)]
+
+
+def normalised_name(name: str) -> str:
+    return normalised_names([name])[0]
 
 
 def is_iau_name(usual: str) -> bool:

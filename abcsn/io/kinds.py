@@ -19,6 +19,7 @@ _BY_KEY = {
     "SNANA input": r"(SIMLIB_FILE|GENVERSION|GENMODEL):",
 }
 _BAO = re.compile(r"\d[ \t,;\"]+D_?[MHV](_over_|/)r", re.IGNORECASE)
+_LETTER = re.compile(r"[^\W\d_eE]")  # a letter that no number has
 _TRIGGER = re.compile(r"^[ \t]*+\w++:[ \t]++\d++[ \t]++[\w+]++[ \t]*+(#|$)", re.MULTILINE)
 
 
@@ -50,13 +51,14 @@ def _is_model(folder: Path) -> bool:
 def _kind_of_text(path: Path) -> str:
     text = read_start(path)
     for kind, key in _BY_KEY.items():
-        if re.search(rf"^[ \t]*+{key}", text, re.IGNORECASE | re.MULTILINE):
+        # A pattern that starts with a line break is found ten times faster than one with "^".
+        if re.search(rf"\n[ \t]*+{key}", f"\n{text}", re.IGNORECASE):
             return kind
     if _BAO.search(text):
         return "BAO"
     if is_time_series(text):
         return "time series"
-    start = numbered_lines(text.split("\n"))
+    start = numbered_lines(text.split("\n")) if _LETTER.search(text) else []
     for kind, header in {"supernovae": SUPERNOVAE, "visits": VISITS}.items():
         if find_header(start, header) is not None:
             return kind

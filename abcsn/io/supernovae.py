@@ -97,7 +97,11 @@ class Supernovae:
     @property
     def names(self) -> list[str]:
         column = self.format.column(self.table, "name")
-        return list(self.table.text(column) if column else map(str, self.table.rows + 1))
+        return (
+            list(self.table.text(column).tolist())
+            if column
+            else list(map(str, self.table.rows + 1))
+        )
 
     def host_magnitudes(self) -> dict[str, Floats]:
         """By band, magnitudes [supernova] from columns such as HOST_MAG_r; NaN where unknown."""
@@ -124,11 +128,14 @@ class Supernovae:
             )
         values = table.numbers(column, blanks=True)
         if quantity not in _MAY_EQUAL_A_CODE:
-            values[np.isin(values, MISSING_CODES)] = np.nan
+            values[is_missing_code(values)] = np.nan
         elif quantity == "dec":
-            values[np.isin(values, MISSING_CODES) & (values < -90)] = np.nan
+            values[is_missing_code(values) & (values < -90)] = np.nan
         values = in_usual_unit(values, quantity, column, table)
         low, high = _ALLOWED.get(quantity, (-np.inf, np.inf))
+        is_allowed = (low < values) & (values < high)
+        if is_allowed.all():
+            return values
         missing = np.isnan(values)
         if quantity not in _MAY_BE_UNKNOWN:
             table.require(~missing, column, "is a missing value")
@@ -136,7 +143,7 @@ class Supernovae:
         cause = f"is not between {shown_low:g} and {high:g}"
         if quantity in ("z", "z_helio") and (values > high).all():
             cause += "; if it is in km/s, name the column cz, or czHEL if heliocentric"
-        table.require(missing | ((low < values) & (values < high)), column, cause)
+        table.require(missing | is_allowed, column, cause)
         return values
 
     def _cmb_redshift(self) -> Floats:
@@ -156,6 +163,11 @@ class Supernovae:
             )
         check_degrees(ra, dec, self.column("ra") or "", self.table)
         return (1 + self["z_helio"]) * dipole_boost(ra, dec) - 1
+
+
+def is_missing_code(values: Floats) -> Bools:
+    # np.isin takes several times longer on a short array.
+    return np.asarray(np.logical_or.reduce([values == code for code in MISSING_CODES]))
 
 
 def recognise(table: TextTable) -> Supernovae:
@@ -275,7 +287,10 @@ def with_valid_errors(data: Supernovae) -> tuple[Supernovae, int]:
         correlation = data[quantity] / (data[ERRORS[i]] * data[ERRORS[j]])
         off_diagonal[:, i, j] = off_diagonal[:, j, i] = correlation
     # The correlation matrix's least eigenvalue is 1 − deficit, and deficit scales with the factor.
-    deficit = -np.linalg.eigvalsh(off_diagonal)[:, 0]
+    # By Gershgorin's theorem the deficit is at most the largest sum of a row, which is quicker.
+    deficit = np.abs(off_diagonal).sum(axis=2).max(axis=1)
+    doubtful = deficit > 1 - _SINGULAR
+    deficit[doubtful] = -np.linalg.eigvalsh(off_diagonal[doubtful])[:, 0]
     broken = deficit > 1 - _SINGULAR
     factor = np.ones(len(data))
     factor[broken] = (1 - _LEAST_EIGENVALUE) / deficit[broken]

@@ -5,17 +5,20 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from abcsn.errors import InputError, suggestion
 from abcsn.files import read_lines
+from abcsn.io.numbers import plain_numbers
+from abcsn.loading import gc_paused
 from abcsn_sim.arrays import Bools, Floats, Ints
 
 MOST_ROWS, MOST_CELLS = 500_000, 25_000_000
-_LINES_SAMPLED = 500  # to estimate a table's width
+_LINES_SAMPLED = 100  # to estimate a table's width
 _NO_VALUE = {"", "na", "n/a", "<na>", "null", "none", "-", "--"}
 
 _ERROR_CODES = r"(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
@@ -23,6 +26,12 @@ _SPREADSHEET_ERROR = re.compile(f"#{_ERROR_CODES}")
 _TRAILING_COMMENT = re.compile(rf"\s#(?!{_ERROR_CODES})[^\"]*$")
 _ROW_KEYS = ("SN:", "ROW:")  # SNANA writes supernovae with the first, and bins with the second
 _NumberedLines = list[tuple[int, str]]
+
+
+class _Body(NamedTuple):
+    names: list[str]
+    cells: np.ndarray  # [row, column]
+    lines: list[int]  # the number of each row's
 
 
 class BadRowsError(InputError):
@@ -82,14 +91,29 @@ class TextTable:
 
     def first_of(self, names: Sequence[str]) -> str | None:
         """The first of these columns that the table has, as the table spells it."""
-        spelt = {_key(column): column for column in reversed(self.names)}
-        return next((spelt[key] for key in map(_key, names) if key in spelt), None)
+        places = (self._places[key][0] for key in map(_key, names) if key in self._places)
+        return next((self.names[place] for place in places), None)
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        """The columns that go by each name."""
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.names):
+            places.setdefault(_key(name), []).append(place)
+        return places
+
+    @cached_property
+    def _parsed(self) -> dict[str, Floats]:
+        """The columns that have been read as numbers so far."""
+        return {}
 
     def subset(self, keep: Bools) -> "TextTable":
+        if keep.dtype == bool and keep.all():
+            return self
         return replace(self, cells=self.cells[keep], lines=self.lines[keep], rows=self.rows[keep])
 
     def text(self, name: str) -> np.ndarray:
-        found = [i for i, column in enumerate(self.names) if _key(column) == _key(name)]
+        found = self._places.get(_key(name), [])
         if len(found) > 1:
             raise InputError(f"{self.path}: the column '{name}' appears {len(found)} times")
         if not found:
@@ -99,7 +123,9 @@ class TextTable:
     def numbers(self, name: str, blanks: bool = False) -> Floats:
         """A column as numbers [row]. With `blanks`, an empty cell is NaN and not an error."""
         with suppress(ValueError):
-            return self.text(name).astype(float)
+            if name not in self._parsed:
+                self._parsed[name] = _as_numbers(self.text(name))
+            return self._parsed[name].copy()
         values, faults = np.empty(len(self)), {}
         for row, cell in enumerate(self.text(name)):
             try:
@@ -147,6 +173,13 @@ class TextTable:
             )
 
 
+def _as_numbers(cells: np.ndarray) -> Floats:
+    """Raises ValueError if a cell is not a number."""
+    numbers = plain_numbers(",".join(cells.tolist()))
+    # A cell with a decimal comma would count twice.
+    return numbers if numbers is not None and len(numbers) == len(cells) else cells.astype(float)
+
+
 def _key(name: str) -> str:
     return name.lower().replace(" ", "_")
 
@@ -159,32 +192,25 @@ def check_size(path: Path, rows: int, columns: int) -> None:
         )
 
 
+@gc_paused()  # it would sweep each row again and again
 def read_table(path: Path, kind: Header = SUPERNOVAE) -> TextTable:
     """A FITRES file, or a plain table whose header has the names that `kind` asks for."""
     lines = numbered_lines(read_lines(path, 2 * MOST_ROWS))
     # Cells take far more memory than their text, so the size is checked first, on a few lines.
-    sampled = lines[:: 1 + len(lines) // _LINES_SAMPLED]
-    widths = [len(re.split(r"[,;]\s*|\s+", line)) for _, line in sampled]
-    check_size(path, len(lines) - 1, sum(widths) // max(len(widths), 1))
-    varnames_lines = [
-        i for i, (_, line) in enumerate(lines) if line.lstrip()[:9].upper() == "VARNAMES:"
-    ]
-    start = varnames_lines[0] if varnames_lines else find_header(lines, kind)
+    sampled = "\n".join(line for _, line in lines[:: 1 + len(lines) // _LINES_SAMPLED])
+    check_size(path, len(lines) - 1, _mean_width(sampled))
+    varnames = (i for i, (_, line) in enumerate(lines) if line.lstrip()[:9].upper() == "VARNAMES:")
+    first_varnames = next(varnames, None)
+    start = find_header(lines, kind) if first_varnames is None else first_varnames
     if start is None:
         raise InputError(f"{path}: {kind.if_missing}")
-    split_rows = _fitres_rows if varnames_lines else _plain_rows
-    (header_line, names), *body = split_rows(path, lines[start:])
-    if not body:
-        raise InputError(f"{path}: no rows follow the header on line {header_line}")
-    # Pantheon's lcparam files name one more column than their rows hold.
-    if names[-1] == "biascor" and len(body[0][1]) == len(names) - 1:
-        names = names[:-1]
-    for number, cells in body:
-        if len(cells) < len(names) or any(cells[len(names) :]):
-            raise InputError(
-                f"{path}, line {number}: {len(cells)} values, but the header on line {header_line} "
-                f"names {len(names)} columns"
-            )
+    if first_varnames is None:
+        body = _checked_body(path, _plain_rows(path, lines[start:]))
+    else:
+        body = _regular_fitres(lines[start:]) or _checked_body(
+            path, _fitres_rows(path, lines[start:])
+        )
+    names, header_line = body.names, lines[start][0]
     for number, line in lines[:start]:
         if (
             not _is_comment(line)
@@ -199,10 +225,10 @@ def read_table(path: Path, kind: Header = SUPERNOVAE) -> TextTable:
     return TextTable(
         path=path,
         names=tuple(names),
-        cells=np.array([cells[: len(names)] for _, cells in body], dtype=object),
-        lines=np.array([number for number, _ in body]),
-        rows=np.arange(len(body)),
-        rows_in_file=len(body),
+        cells=body.cells,
+        lines=np.array(body.lines),
+        rows=np.arange(len(body.lines)),
+        rows_in_file=len(body.lines),
         preamble=preamble,
         commented=tuple(
             n
@@ -211,6 +237,48 @@ def read_table(path: Path, kind: Header = SUPERNOVAE) -> TextTable:
         ),
         units=_ecsv_units(path, preamble) if preamble.startswith("# %ECSV") else {},
     )
+
+
+def _mean_width(text: str) -> int:
+    """The cells in a line, roughly. A comma or a semicolon ends one, even if it is empty."""
+    cells = len(text.replace(",", ", ").replace(";", "; ").split())
+    return cells // (text.count("\n") + 1)
+
+
+def _checked_body(path: Path, rows: list[tuple[int, list[str]]]) -> _Body:
+    """From the header and the rows, each with its line's number."""
+    (header_line, names), *body = rows
+    if not body:
+        raise InputError(f"{path}: no rows follow the header on line {header_line}")
+    # Pantheon's lcparam files name one more column than their rows hold.
+    if names[-1] == "biascor" and len(body[0][1]) == len(names) - 1:
+        names = names[:-1]
+    for number, cells in body:
+        if len(cells) < len(names) or any(cells[len(names) :]):
+            raise InputError(
+                f"{path}, line {number}: {len(cells)} values, but the header on line {header_line} "
+                f"names {len(names)} columns"
+            )
+    table = np.array([cells[: len(names)] for _, cells in body], dtype=object)
+    return _Body(names, table, [number for number, _ in body])
+
+
+def _regular_fitres(lines: _NumberedLines) -> _Body | None:
+    """A FITRES table split all at once, if it has only "SN:" rows of the header's length.
+
+    Anything else, such as a comment or a fault, is left to `_fitres_rows`.
+    """
+    (_, header), *body = lines
+    key, *names = header.split()
+    text = "\n" + "\n".join([line for _, line in body])
+    has_only_rows = text.count("\nSN: ") == text.count("SN:") == len(body) > 0
+    if not (has_only_rows and names) or key.upper() != "VARNAMES:" or "#" in header or "#" in text:
+        return None
+    words, width = text.split(), 1 + len(names)
+    if len(words) != width * len(body) or words[::width].count("SN:") != len(body):
+        return None
+    cells = np.fromiter(words, object, len(words)).reshape(len(body), width)[:, 1:]
+    return _Body(names, cells, [number for number, _ in body])
 
 
 def _ecsv_units(path: Path, preamble: str) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """Spectral time series: rows of phase, wavelength and flux, as SNANA and sncosmo keep templates."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +24,7 @@ class TimeSeries(NamedTuple):
 
 def is_time_series(text: str) -> bool:
     """Whether a file starts with three numbers a row: one phase, at rising wavelengths."""
-    rows = [words for _, words in _rows(text.split("\n"))][:_ROWS_TO_RECOGNISE]
+    rows = [words for _, words in islice(_rows(text.split("\n")), _ROWS_TO_RECOGNISE)]
     try:
         phases, waves, _ = np.array(rows, float).T
     except ValueError:
@@ -34,7 +36,7 @@ def is_time_series(text: str) -> bool:
 
 def read_time_series(path: Path) -> TimeSeries:
     """The rows may be in any order, but every phase needs the same wavelengths."""
-    rows = _rows(read_lines(path))
+    rows = list(_rows(read_lines(path)))
     table = _numbers(rows, path)
     phases, phase_of = np.unique(table[:, 0], return_inverse=True)
     waves, wave_of = np.unique(table[:, 1], return_inverse=True)
@@ -58,10 +60,10 @@ def read_time_series(path: Path) -> TimeSeries:
     return TimeSeries(phases, waves, table[order, 2].reshape(len(phases), len(waves)))
 
 
-def _rows(lines: list[str]) -> list[tuple[int, list[str]]]:
+def _rows(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
     """The number and the words of each line that holds more than a comment."""
     split = ((number, line.partition("#")[0].split()) for number, line in enumerate(lines, 1))
-    return [(number, words) for number, words in split if words]
+    return ((number, words) for number, words in split if words)
 
 
 def _numbers(rows: list[tuple[int, list[str]]], path: Path) -> Floats:

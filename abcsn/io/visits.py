@@ -36,7 +36,7 @@ QUALITY_COLUMN = re.compile(
     r"FLAG|MASK|QUALITY|BAD|GOOD|VALID|REJECT|OUTLIER|IGNORE|UPPER_?LIM|^U_?LIM|^IS_?LIM|^USED?$",
     re.IGNORECASE,
 )
-_SIMLIB_KEY = re.compile(r"^[ \t]*+(LIBID:|S:|BEGIN[ \t]+LIBGEN)", re.IGNORECASE | re.MULTILINE)
+_SIMLIB_KEY = re.compile(r"\n[ \t]*+(LIBID:|S:|BEGIN[ \t]+LIBGEN)", re.IGNORECASE)
 _MAGNITUDES = (5.0, 50.0)  # the range of a depth or a zero point
 _DATES = (-1e7, 1e7)  # wide enough for Julian dates
 _ONE_ELECTRON_BELOW_DEPTH = 7.5  # magnitudes: a 5σ source gives 1,000 electrons
@@ -44,7 +44,7 @@ _WIDEST_FIELD = 5.0  # degrees from a field's first pointing
 
 
 def is_simlib(text: str) -> bool:
-    return bool(_SIMLIB_KEY.search(text))
+    return bool(_SIMLIB_KEY.search(f"\n{text}"))
 
 
 def read_cadence(path: Path) -> Cadence:

@@ -9,7 +9,7 @@ import numpy as np
 
 from abcsn.errors import InputError, some_of
 from abcsn.io.dates import stray_dates
-from abcsn.io.duplicates import normalised_name
+from abcsn.io.duplicates import normalised_names
 from abcsn.io.frames import dipole_boost
 from abcsn.io.light_curves.curves import LightCurveSet, failure_notes
 from abcsn.io.light_curves.vocabulary import HEADER_KEYS
@@ -84,8 +84,9 @@ def cleaned(curves: LightCurveSet) -> LightCurveSet:
 
 def _repeated_names(curves: LightCurveSet, kept: Bools) -> list[str]:
     spellings = defaultdict(list)
-    for survey, name in zip(curves.survey[kept].tolist(), curves.name[kept].tolist(), strict=True):
-        spellings[survey, normalised_name(name)].append(name)
+    surveys, names = curves.survey[kept].tolist(), curves.name[kept].tolist()
+    for survey, usual, name in zip(surveys, normalised_names(names), names, strict=True):
+        spellings[survey, usual].append(name)
     return [" = ".join(dict.fromkeys(same)) for same in spellings.values() if len(same) > 1]
 
 

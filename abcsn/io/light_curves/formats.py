@@ -21,7 +21,7 @@ from abcsn.io.light_curves.vocabulary import (
 )
 from abcsn_sim.arrays import Ints
 
-_SNANA_MARK = re.compile(r"^[ \t]*+(VARLIST|OBS|SNID):", re.MULTILINE | re.IGNORECASE)
+_SNANA_MARK = re.compile(r"\n[ \t]*+(VARLIST|OBS|SNID):", re.IGNORECASE)
 _TABLE_HEADER = re.compile(r"^[ \t]*+[^#@\s].*", re.MULTILINE)
 _KEY = re.compile(r"^([^\s:]+)\s*:|\s([A-Za-z][^\s:]*):(?!\S)")
 _MOST_CHARACTERS = 20_000_000  # of one light curve
@@ -30,17 +30,17 @@ _ENDS = ("END", "END_PHOTOMETRY")
 _USED_IN_FITS = {key for keys in (*SNANA_COLUMNS.values(), FLAG_COLUMNS) for key in keys}
 _EPOCH_WITHOUT_KEY = re.compile(r"OBS\s+\d|(\w+:\s*)?\d{4,}\.?\d*\s+[A-Za-z]", re.IGNORECASE)
 _USUAL_UNITS = ("day", "deg", "km/s")
+_FLUXES = SNANA_COLUMNS["flux"] + SNCOSMO_COLUMNS["flux"]
 _Rows = list[tuple[int, list[str]]]
 
 
 def holds_light_curve(text: str) -> bool:
     """Whether a file's text has SNANA's keys, or a header that names a band and a flux."""
-    if _SNANA_MARK.search(text):
+    if _SNANA_MARK.search(f"\n{text}"):
         return True
     header = _TABLE_HEADER.search(text)
     words = set(re.split(r"[\s,\"]+", header[0].upper())) if header else set()
-    fluxes = SNCOSMO_COLUMNS["flux"] + SNANA_COLUMNS["flux"]
-    return bool(words.intersection(SNCOSMO_COLUMNS["band"]) and words.intersection(fluxes))
+    return bool(words.intersection(SNCOSMO_COLUMNS["band"]) and words.intersection(_FLUXES))
 
 
 def read_text_curve(path: Path) -> RawCurves:
@@ -60,26 +60,22 @@ def read_text_curve(path: Path) -> RawCurves:
         )
     stripped = (line.partition("#")[0].strip() for line in whole_lines)
     lines = [(number, line) for number, line in enumerate(stripped, 1) if line]
-    if _SNANA_MARK.search(text):
+    if _SNANA_MARK.search(f"\n{text}"):
         return _snana_curve(path, lines)
     return _sncosmo_curve(path, lines)
 
 
 def table_curve(table: Any, origin: str) -> RawCurves:
     """An astropy table's light curve, in days, degrees and km/s. `origin` names it in errors."""
-    columns = {}
+    columns, given = {}, {name.upper(): column for name, column in table.columns.items()}
     # The zero point belongs to the flux's numbers, so its error must be in the same unit.
-    fluxes = SNANA_COLUMNS["flux"] + SNCOSMO_COLUMNS["flux"]
-    flux_units = [
-        column.unit
-        for name, column in table.columns.items()
-        if name.upper() in fluxes and column.unit
-    ]
-    for name, column in table.columns.items():
-        column = _converted(column, [*_USUAL_UNITS, *flux_units[:1]])
+    flux_units = [column.unit for name, column in given.items() if name in _FLUXES and column.unit]
+    wanted = [*_USUAL_UNITS, *flux_units[:1]]
+    for name, column in given.items():
+        column = _converted(column, wanted)
         if np.ma.is_masked(column):
             column = np.where(column.mask, "", np.asarray(column).astype(str))
-        columns[name.upper()] = np.asarray(getattr(column, "mjd", column))
+        columns[name] = np.asarray(getattr(column, "mjd", column))
     header = {
         str(key).upper(): np.asarray(_converted(value, _USUAL_UNITS))
         for key, value in table.meta.items()
@@ -91,8 +87,10 @@ def table_curve(table: Any, origin: str) -> RawCurves:
 def _converted(value: Any, wanted: Iterable[Any]) -> Any:
     """A column or quantity in the one of these units that it can be brought to, if any."""
     unit = getattr(value, "unit", None)
+    if unit is None:
+        return value
     for other in wanted:
-        if unit is not None and unit != other and unit.is_equivalent(other):
+        if unit != other and unit.is_equivalent(other):
             return getattr(value, "value", value) * unit.to(other)
     return value
 

@@ -1,7 +1,7 @@
 """Read light curves from files and tables as one set."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,12 +13,13 @@ from abcsn.files import PathText, user_path
 from abcsn.io.fits import is_fits
 from abcsn.io.light_curves import formats
 from abcsn.io.light_curves.bad_epochs import without_marked_epochs
+from abcsn.io.light_curves.batches import part_of, parts_of_tables
 from abcsn.io.light_curves.cleaning import cleaned
 from abcsn.io.light_curves.curves import LightCurveSet, joined
 from abcsn.io.light_curves.finding import find_files, partner
-from abcsn.io.light_curves.unused_keys import unused_key_warnings
-from abcsn.io.light_curves.vocabulary import RawCurves, interpret
+from abcsn.io.light_curves.vocabulary import RawCurves
 from abcsn.io.memory_tables import astropy_copy, is_table
+from abcsn.loading import gc_paused
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 Sources: TypeAlias = "PathText | Table | Iterable[PathText | Table]"
 
 
+@gc_paused()  # it would sweep a long list of tables again and again
 def read_light_curves(
     sources: Sources, folder: Path = Path(), photflag_mask: int | None = None
 ) -> LightCurveSet:
@@ -40,18 +42,24 @@ def read_light_curves(
         if isinstance(source, str | os.PathLike):
             paths.append(user_path(source, folder))
         elif is_table(source):
-            tables.append(astropy_copy(source))
+            # An astropy table is only read, and copying it would take longer than fitting it.
+            tables.append(source if hasattr(source, "colnames") else astropy_copy(source))
         else:
             raise InputError(f"light curves are paths or tables, not {type(source)}")
     found = find_files(paths)
     parts, miscounted = [], []
-    files_by_warning: dict[str, list[str]] = {}
-    for raw, default_name in _raw_curves(found.curves, tables):
-        parts.append(interpret(raw, default_name))
+    for path in found.curves:
+        raw = _read_file(path)
+        parts.append(part_of(raw, Path(path.name.removesuffix(".gz")).stem))
         if raw.lines and str(raw.header.get("NOBS", len(raw.lines))) != str(len(raw.lines)):
             miscounted.append(Path(raw.origin).name)
-        for warning in unused_key_warnings(raw, parts[-1]):
-            files_by_warning.setdefault(warning, []).append(Path(raw.origin).name)
+    parts += parts_of_tables(
+        [formats.table_curve(t, f"table {n}") for n, t in enumerate(tables, 1)]
+    )
+    files_by_warning: dict[str, list[str]] = {}
+    for part in parts:
+        for warning in part.warnings:
+            files_by_warning.setdefault(warning, []).append(Path(part.origin).name)
     if not parts:
         raise InputError("no light curves were given")
     remarks = {
@@ -64,7 +72,7 @@ def read_light_curves(
         "Files whose NOBS is not their number of rows": miscounted,
     }
     notes = [f"{remark}: {some_of(names)}." for remark, names in remarks.items() if names]
-    curves = joined(parts)
+    curves = joined([part.curves for part in parts])
     curves = replace(
         curves,
         files=found.files,
@@ -73,7 +81,8 @@ def read_light_curves(
             f"{text}. Files: {some_of(names)}." for text, names in files_by_warning.items()
         ),
     )
-    origins, sizes = [*found.curves, *(None for _ in tables)], [len(part) for part in parts]
+    origins = [*found.curves, *(None for _ in parts[len(found.curves) :])]
+    sizes = [len(part.curves) for part in parts]
     ignoring = {
         path: np.repeat([origin in files for origin in origins], sizes)
         for path, files in found.ignore_lists.items()
@@ -81,13 +90,7 @@ def read_light_curves(
     return cleaned(without_marked_epochs(curves, ignoring, photflag_mask))
 
 
-def _raw_curves(paths: list[Path], tables: list[Any]) -> Iterator[tuple[RawCurves, str]]:
-    """Each file's or table's content, and a name to use if its header gives none."""
-    for path in paths:
-        if is_fits(path):
-            raw = formats.read_fits_pair(path, partner(path, "PHOT"))
-        else:
-            raw = formats.read_text_curve(path)
-        yield raw, Path(path.name.removesuffix(".gz")).stem
-    for number, table in enumerate(tables, 1):
-        yield formats.table_curve(table, f"table {number}"), str(number)
+def _read_file(path: Path) -> RawCurves:
+    if is_fits(path):
+        return formats.read_fits_pair(path, partner(path, "PHOT"))
+    return formats.read_text_curve(path)

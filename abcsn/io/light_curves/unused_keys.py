@@ -1,12 +1,13 @@
 """What a light-curve file states that could change its fit, but that is not applied."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from abcsn.io.light_curves.curves import LightCurveSet
 from abcsn.io.light_curves.vocabulary import HEADER_KEYS, RawCurves, numbers_or_none, texts_of
 from abcsn.io.visits import QUALITY_COLUMN
+from abcsn_sim.arrays import Floats
 from abcsn_sim.sed.conventions import ZERO_POINT
 
 ZERO_POINT_KEYS = ("ZP", "ZPT", "ZEROPT", "ZEROPOINT", "ZERO_POINT", "ZP_FLUX", "FLUXCAL_ZP")
@@ -18,10 +19,16 @@ _SAME_ZERO_POINT = 0.05  # mag; more than rounding, or an AB offset left out of 
 _SAME_REDSHIFT = 1e-4  # 30 km/s
 # MAG is compared with FLUXCAL only above this S/N, and in this range: other values are codes.
 _LEAST_SNR, _BRIGHTEST, _FAINTEST = 5, 5, 35
+_Typical = Callable[[Floats], float]
 
 
-def unused_key_warnings(raw: RawCurves, curves: LightCurveSet) -> Iterator[str]:
-    """A warning for each such key or column. `curves` is what was read from `raw`."""
+def unused_key_warnings(
+    raw: RawCurves, curves: LightCurveSet, typical: _Typical = np.median
+) -> Iterator[str]:
+    """A warning for each such key or column. `curves` is what was read from `raw`.
+
+    `typical` reduces the differences [row] between MAG and FLUXCAL to the one that is judged.
+    """
     for name in [name for name in raw.columns if name not in curves.columns_read]:
         if name in _COVARIANCE_COLUMNS:
             yield "Flux covariances are not used, only the errors"
@@ -44,10 +51,12 @@ def unused_key_warnings(raw: RawCurves, curves: LightCurveSet) -> Iterator[str]:
                 "corrected for VPEC, remove one of the two"
             )
     if "FLUXCAL" in curves.columns_read:
-        yield from _calibration_warnings(raw, curves)
+        yield from _calibration_warnings(raw, curves, typical)
 
 
-def _calibration_warnings(raw: RawCurves, curves: LightCurveSet) -> Iterator[str]:
+def _calibration_warnings(
+    raw: RawCurves, curves: LightCurveSet, typical: _Typical
+) -> Iterator[str]:
     """FLUXCAL's zero point is ZP_FLUXCAL, and its magnitude system is that of the bands."""
     advice = "If that is the zero point of FLUXCAL, state it as ZP_FLUXCAL"
     if "ZP_FLUXCAL" not in raw.header:
@@ -67,7 +76,7 @@ def _calibration_warnings(raw: RawCurves, curves: LightCurveSet) -> Iterator[str
         bright = curves.flux / _LEAST_SNR > np.abs(curves.flux_error)
         bright &= (magnitudes > _BRIGHTEST) & (magnitudes < _FAINTEST)
         shifts = magnitudes[bright] + 2.5 * np.log10(curves.flux[bright]) - ZERO_POINT
-        if len(shifts) and abs(shift := np.median(shifts)) > _SAME_ZERO_POINT:
+        if len(shifts) and abs(shift := typical(shifts)) > _SAME_ZERO_POINT:
             yield (
                 f"MAG is {shift:+.1f} from the magnitude of FLUXCAL, which is used. If MAG is "
                 "right, state FLUXCAL's zero point as ZP_FLUXCAL"

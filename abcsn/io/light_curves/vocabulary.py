@@ -38,6 +38,7 @@ HEADER_KEYS = {
     "host_log_mass": ("HOSTGAL_LOGMASS", "HOST_LOGMASS", "LOGMASS", "HOST_MASS", "HOSTMASS"),
     "peak_time": ("PEAKMJD", "SEARCH_PEAKMJD", "PKMJD", "T0"),
 }
+ALL_HEADER_KEYS = frozenset(key for keys in HEADER_KEYS.values() for key in keys)
 SNANA_COLUMNS = {
     "time": ("MJD",),
     "band": ("BAND", "FLT"),
@@ -61,7 +62,7 @@ _DEREDDENED_KEYS = ("MWEBV_APPLYFLAG", "APPLYFLAG_MWEBV")
 _DETECTION_KEYS = ("PHOTFLAG_DETECT", "PHOTFLAG_TRIGGER")
 # These hold for a whole FITS file.
 FILE_KEYS = ("SURVEY", "ZP_FLUXCAL", "SNANA_VERSION", *_DEREDDENED_KEYS, *_DETECTION_KEYS)
-_OBJECT_COLUMNS = ("SNID", "CID", "SN_ID", "SN_NAME", "OBJECT", "OBJECT_ID", "OBJECTID")
+OBJECT_COLUMNS = ("SNID", "CID", "SN_ID", "SN_NAME", "OBJECT", "OBJECT_ID", "OBJECTID")
 _VPEC_SIGN_CHANGE = (11, 2)  # SNANA reverses the VPEC of files from before v11_02
 MOST_EPOCHS = 50_000
 _OPTIONAL = ("field", "gain", "zero_point")
@@ -86,11 +87,11 @@ class RawCurves:
         return f"{self.origin}, " + (f"line {self.lines[row]}" if self.lines else f"row {row + 1}")
 
 
-def interpret(raw: RawCurves, default_name: str) -> LightCurveSet:
+def interpret(raw: RawCurves, default_name: str | Texts) -> LightCurveSet:
     """Put a file's values under our names, at zero point 27.5. Missing codes become NaN."""
     if (epochs := np.max(np.asarray(raw.counts), initial=0)) > MOST_EPOCHS:
         raise InputError(f"{raw.origin}: {epochs:,} epochs; a light curve may have {MOST_EPOCHS:,}")
-    raw = _with_constant_columns(raw)
+    raw = with_constant_columns(raw)
     values = {"name": default_name} | _header_values(raw) | _conventions(raw)
     notes = []
     if any((_header_numbers(raw, key) > 0).any() for key in _DEREDDENED_KEYS if key in raw.header):
@@ -135,9 +136,9 @@ def interpret(raw: RawCurves, default_name: str) -> LightCurveSet:
     )
 
 
-def _with_constant_columns(raw: RawCurves) -> RawCurves:
+def with_constant_columns(raw: RawCurves) -> RawCurves:
     """Move to the header any column, such as a redshift, that repeats one value on every row."""
-    for key in [key for key in _OBJECT_COLUMNS if key in raw.columns]:
+    for key in [key for key in OBJECT_COLUMNS if key in raw.columns]:
         names = texts_of(raw.columns[key])
         if (names != names[:1]).any():
             raise InputError(
@@ -145,10 +146,10 @@ def _with_constant_columns(raw: RawCurves) -> RawCurves:
                 "each light curve its own file or table"
             )
     constant = {}
-    for key in [key for keys in HEADER_KEYS.values() for key in keys if key in raw.columns]:
+    for key in sorted(ALL_HEADER_KEYS.intersection(raw.columns)):
         if len(cells := np.unique(texts_of(raw.columns[key]))) == 1:
             constant[key] = cells[0]
-    return replace(raw, header={**constant, **raw.header})
+    return replace(raw, header={**constant, **raw.header}) if constant else raw
 
 
 def _conventions(raw: RawCurves) -> dict[str, float]:
