@@ -5,12 +5,11 @@ import pickle
 import platform
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 from pathlib import Path
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
-import abcsn
 import abcsn_sim
 from abcsn.files import file_hash
 
@@ -92,10 +91,9 @@ def _content_hash(path: Path) -> str:
 @cache
 def _code_hash() -> str:
     digest = hashlib.sha256(f"{platform.machine()} {platform.python_version()}".encode())
-    for package in (abcsn, abcsn_sim):
-        sources = sorted(Path(package.__path__[0]).rglob("*.py"))
-        if not sources:
-            raise PackageNotFoundError(f"the source of {package.__name__}")
+    for package in (Path(__file__).parents[1], Path(abcsn_sim.__file__).parent):
+        if not (sources := sorted(package.rglob("*.py"))):
+            raise FileNotFoundError(f"{package} is installed without its source")
         for source in sources:
             digest.update(source.read_bytes())
     digest.update(" ".join(map(version, LIBRARIES)).encode())

@@ -101,7 +101,8 @@ def _read_numbers(path: Path) -> Floats:
     for separator in ',;"':
         text = text.replace(separator, " ")
     title = _TITLE.match(text)
-    start, parts, count = title.end() if title else 0, [np.empty(0)], 0
+    start, count = title.end() if title else 0, 0
+    parts: list[Floats] = [np.empty(0)]
     while start < len(text):
         space = _SPACE.search(text, start + _BLOCK)
         stop = space.end() if space else len(text)

@@ -103,7 +103,8 @@ def _is_cosmological(name: str) -> bool:
 def correlations(posterior: Posterior) -> Floats:
     """The matrix [parameter, parameter]. A constant is correlated with nothing."""
     with np.errstate(all="ignore"):
-        return np.nan_to_num(np.corrcoef(posterior.samples - posterior.samples[0], rowvar=False))
+        matrix = np.corrcoef(posterior.samples - posterior.samples[0], rowvar=False)
+    return np.asarray(np.nan_to_num(matrix))
 
 
 def plot_range(values: Floats, truth: float | None) -> tuple[float, float]:
