@@ -28,12 +28,15 @@ def main():
     for name in SAMPLES:
         fits, bands, rows, published = refit(data, name)
         print(f"{name}: {len(fits)} fitted, {len(fits.failed)} failed")
+        other, _, other_rows, _ = refit(data, name, "sncosmo")
+        by_name = dict(zip(other.columns["CID"][other_rows], ours(other, other_rows), strict=True))
+        like_sncosmo = np.array([by_name.get(n, [np.nan] * 3) for n in fits.columns["CID"][rows]])
         mine, theirs = ours(fits, rows), np.array([by_sncosmo(fits, bands, i) for i in rows])
-        both = np.isfinite(theirs[:, 0])
+        both = np.isfinite(theirs[:, 0] + like_sncosmo[:, 0])
         report("abcsn - published", mine - published)
         report("abcsn - published, where sncosmo settles", (mine - published)[both])
         report("sncosmo - published", (theirs - published)[both])
-        report("abcsn - sncosmo", (mine - theirs)[both])
+        report("abcsn with sncosmo's covariance - sncosmo", (like_sncosmo - theirs)[both])
         for k in np.flatnonzero(
             (abs(mine - published) > OUTLIER).any(axis=1) & (name == "Foundation")
         ):

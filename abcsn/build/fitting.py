@@ -14,12 +14,12 @@ from abcsn.blame import blamed_on
 from abcsn.build.flags import misfitting_epochs
 from abcsn.build.hubble_checks import checked
 from abcsn.build.instrument import read_as_stated
-from abcsn.build.light_curve_model import load_fitter
+from abcsn.build.light_curve_model import for_survey, load_fitter
 from abcsn.build.mock_data import SIMULATED, are_simulated_light_curves
 from abcsn.config.fields import Section
 from abcsn.config.light_curve_model import ModelSpec
 from abcsn.config.parsing import explain, plain
-from abcsn.config.survey import SurveySpec
+from abcsn.config.survey import FitSpec, SurveySpec
 from abcsn.errors import InputError, some_of
 from abcsn.files import PathText, user_path
 from abcsn.io.bands import BandSpec, load_bands
@@ -29,6 +29,7 @@ from abcsn.io.light_curves.curves import failure_notes
 from abcsn.io.light_curves.reading import Sources
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.catalogue import Catalogue
+from abcsn_sim.errors import ModelError
 from abcsn_sim.sed.bands import describe_band
 from abcsn_sim.sed.sources import SaltModel
 from abcsn_sim.survey.fitting import (
@@ -39,6 +40,7 @@ from abcsn_sim.survey.fitting import (
     flux_features,
     sorted_epochs,
 )
+from abcsn_sim.survey.noise import electron_zero_point, flux_per_electron, good_conditions
 
 _SURPRISING_PHASE = 15.0  # rest-frame days between the fitted peak and the header's
 _Section = TypeVar("_Section", bound=Section)
@@ -81,6 +83,8 @@ def fit(
     wave_range: tuple[float, float] | None = None,
     photflag_mask: int | None = None,
     vpec_sign: int | None = None,
+    fitter: str | None = None,
+    rules: Mapping[str, Any] | None = None,
 ) -> Fits:
     """Fit light curves (files, lists, folders, patterns or astropy tables) with a SALT `source`.
 
@@ -89,25 +93,41 @@ def fit(
     labels are sncosmo's names. Epochs whose PHOTFLAG shares a bit with `photflag_mask` are left
     out. `vpec_sign` is 1 if VPEC is positive away from us, and -1 if not. By default, the files
     or the fits decide both, and the result's `notes` and `warnings` say how.
+    `fitter` is "snana" or "sncosmo", as in `[model]`, and `rules` has the keys of `[survey.fit]`.
     """
     ranges = {"phase_range": phase_range, "wave_range": wave_range}
     if isinstance(source, os.PathLike):
         source = os.fspath(source)
-    spec = _validated(ModelSpec, source=source, mag_offset=mag_offset, **ranges)
+    spec = _validated(ModelSpec, source=source, mag_offset=mag_offset, fitter=fitter, **ranges)
     with blamed_on("source"):
         model = load_fitter(spec, Path())
-    stated = _validated(SurveySpec, photflag_mask=photflag_mask, vpec_sign=vpec_sign)
+    stated = _validated(SurveySpec, photflag_mask=photflag_mask, vpec_sign=vpec_sign, fit=rules)
     curves = read_as_stated(light_curves, Path(), stated)
     loaded = load_bands(curves.sncosmo_bands or None if bands is None else bands, curves.bands)
-    fits = fit_light_curves(curves, model, loaded)
+    try:
+        fits = fit_light_curves(curves, for_survey(model, stated.fit), loaded, stated.fit)
+    except ModelError as error:
+        raise InputError(str(error)) from None
     notes = [*model.notes, *fits.notes]
     if model.mag_offset is None:
         notes.append("mB and x0 have sncosmo's amplitude; SNANA's need a mag_offset, often 0.27.")
     return replace(fits, notes=notes)
 
 
-def fit_light_curves(curves: LightCurveSet, model: SaltModel, bands: Mapping[str, Any]) -> Fits:
+def fit_light_curves(
+    curves: LightCurveSet, model: SaltModel, bands: Mapping[str, Any], rules: FitSpec | None = None
+) -> Fits:
     """Fit light curves that have been read. Rows whose label is not in `bands` are left out."""
+    if rules:
+        zero_point = electron_zero_point(flux_per_electron(curves.gain, curves.zero_point))
+        limits = rules.seeing, rules.zero_point
+        good = good_conditions(curves.seeing, zero_point, *limits, "the light curves")
+        curves = curves.subset(np.ones(len(curves), bool), good)
+    surveys = set(curves.survey.tolist())
+    shifted = model.shifted_bands(
+        list(bands.values()), surveys.pop() if len(surveys) == 1 else None
+    )
+    bands = dict(zip(bands, shifted, strict=True))
     z, mwebv = curves.z_helio, np.nan_to_num(curves.mwebv)
     epochs = epochs_of(curves, list(bands))
     catalogue, reasons, tables = fit_blindly(model, list(bands.values()), epochs, z, mwebv)

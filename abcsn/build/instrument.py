@@ -8,9 +8,10 @@ import numpy as np
 
 from abcsn.build.light_curve_model import LightCurveModel
 from abcsn.config.survey import CadenceSpec, SurveySpec
-from abcsn.errors import InputError, suggestion
+from abcsn.errors import InputError, some_of, suggestion
 from abcsn.files import user_path
 from abcsn.io.bands import load_bands
+from abcsn.io.flux_errors import read_flux_errors
 from abcsn.io.light_curves import LightCurveSet, cadence_from, is_light_curves, read_light_curves
 from abcsn.io.light_curves.reading import Sources
 from abcsn.io.memory_tables import MemoryTables, text_table
@@ -60,19 +61,21 @@ class Instrument:
     ) -> LightCurveSurvey:
         visits = self.cadence.visits()
         z_range = sample.helio_range
-        tables, nature, templates = build_tables(model, self.bands, *z_range), None, None
+        bands = model.shifted_bands(self.bands, self.cadence.name)
+        tables, nature, templates = build_tables(model, bands, *z_range), None, None
         self._check_coverage(model, tables.z_fitted, sample, selection)
         if model.nature:
-            nature = build_tables(model.nature, self.bands, *z_range)
+            natures_bands = model.nature.shifted_bands(self.bands, self.cadence.name)
+            nature = build_tables(model.nature, natures_bands, *z_range)
             nature = with_scatter(nature, scatter, model.nature.source)
         else:
             tables = with_scatter(tables, scatter, model.source)
         if model.contaminants:
             mag_offset = (model.nature or model).mag_offset
             templates = build_templates(
-                model.contaminants, self.bands, z_range, tables.dust_law, mag_offset
+                model.contaminants, bands, z_range, tables.dust_law, mag_offset
             )
-        notes = self.cadence.notes
+        notes = self.cadence.notes + self._site_notes(sample)
         if selection.pipeline and (idle := selection.pipeline.idle_letters(self.cadence.bands)):
             notes += (
                 f"The trigger names {', '.join(idle)}, but a band without visits or without a "
@@ -89,6 +92,21 @@ class Instrument:
             nature=nature,
             templates=templates,
         )
+
+    def _site_notes(self, sample: Sample) -> tuple[str, ...]:
+        """What the simulations take from each supernova's field and host."""
+        cadence, notes = self.cadence, []
+        if sample.fields and not cadence.is_matched_by_redshift:
+            unknown = [label for label in sample.fields if not cadence.field_of(label)]
+            if len(unknown) < len(sample):
+                note = "Each supernova is simulated in its own FIELD"
+                if unknown:
+                    note += f", but for {len(unknown):,} in {some_of(sorted(set(unknown)))}, which "
+                    note += "the cadence lacks"
+                notes.append(f"{note}.")
+        if sample.surface_brightness and any(np.any(e.aperture) for e in cadence.entries):
+            notes.append("The host's light, from HOST_SBMAG, adds to the noise.")
+        return tuple(notes)
 
     def _check_coverage(
         self, model: LightCurveModel, z_fitted: Floats, sample: Sample, selection: Selection
@@ -128,8 +146,23 @@ def load_instrument(spec: SurveySpec, folder: Path) -> Instrument:
             )
     bands = survey_bands(spec, cadence.bands, folder)
     cadence = cadence.without([band for band in cadence.bands if band not in bands])
+    cadence = cadence.fitted_within(spec.fit.seeing, spec.fit.zero_point) if spec.fit else cadence
+    cadence = _with_stated_noise(cadence, spec, folder)
     cadence = cadence.noisier(spec.noise_scale, spec.error_floor)
     return Instrument(cadence.by_redshift(), list(bands.values()))
+
+
+def _with_stated_noise(cadence: Cadence, spec: SurveySpec, folder: Path) -> Cadence:
+    if spec.zpterr is False:
+        cadence = cadence.without_zero_point_errors()
+    if spec.host_noise and not any(np.any(entry.aperture) for entry in cadence.entries):
+        raise ModelError("host_noise: needs a SIMLIB with PIXSIZE as the cadence")
+    if spec.host_noise is False:
+        cadence = replace(cadence, entries=tuple(replace(e, aperture=0.0) for e in cadence.entries))
+    if spec.flux_error_map:
+        flux_errors = read_flux_errors(user_path(spec.flux_error_map, folder))
+        cadence = replace(cadence, flux_errors=flux_errors)
+    return cadence
 
 
 def _check_stated_conventions(spec: SurveySpec, folder: Path) -> None:

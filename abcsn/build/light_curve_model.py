@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from abcsn.config.light_curve_model import ContaminantSpec, ModelSpec, SourceSpec
+from abcsn.config.survey import FitSpec
 from abcsn.files import user_path
 from abcsn.io.time_series import read_time_series
 from abcsn_sim.errors import ModelError
 from abcsn_sim.sed.given_source import GivenSource
 from abcsn_sim.sed.sources import SaltModel, folder_model, model_of, named_source
 from abcsn_sim.sed.templates import Contaminant, Template, time_series
+
+_Model = TypeVar("_Model", bound=SaltModel)
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,15 @@ def load_model(spec: ModelSpec, folder: Path) -> LightCurveModel:
 
 
 def load_fitter(spec: ModelSpec, folder: Path) -> SaltModel:
-    conventions = {"mag_offset", "phase_range", "wave_range"}
+    conventions = {"mag_offset", "phase_range", "wave_range", "fitter"}
     stated = spec.model_dump(include=conventions, exclude_none=True)
     return replace(_salt_model(spec, folder), **stated)
+
+
+def for_survey(model: _Model, spec: FitSpec | None) -> _Model:
+    """The model with the rules of one survey's fits."""
+    rules = {"outlier_chi2", "peak_prior", "mwebv_error"}
+    return replace(model, **spec.model_dump(include=rules, exclude_none=True)) if spec else model
 
 
 def _nature(spec: SourceSpec, fitter: SaltModel, folder: Path) -> SaltModel:

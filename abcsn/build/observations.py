@@ -31,7 +31,7 @@ from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.errors import ModelError
 from abcsn_sim.model.parameters import PARAMETERS
 from abcsn_sim.model.rates import Rate
-from abcsn_sim.model.sample import Sample
+from abcsn_sim.model.sample import SURFACE_BRIGHTNESS, Sample
 from abcsn_sim.model.tripp import tripp_factors
 from abcsn_sim.survey.selection import LEAST_SNR, PIVOT_PHASE, Cuts
 
@@ -53,6 +53,8 @@ SOUND_FIT = _FIT_REQUIREMENTS | {
     "x1_err": (0.0, 1.5),
     "t0_err": (0.0, 2.0),
 }
+
+_UNKNOWN_SURFACE_BRIGHTNESS = 90.0  # SNANA writes 99 or 999
 
 ReadMatrix = Callable[[Path, int, bool], Floats]  # `read_covariance`, remembering what it has read
 
@@ -288,6 +290,7 @@ def read_rows(
 
 def sample_of(data: Supernovae, spec: SurveySpec, level: str, rate: Rate) -> Sample:
     z_helio = data["z_helio"] if data.has("z_helio") else data["z"]
+    has_fields = level == "light-curve" and "FIELD" in data.table
     return Sample(
         z=data["z"],
         z_helio=z_helio,
@@ -299,7 +302,21 @@ def sample_of(data: Supernovae, spec: SurveySpec, level: str, rate: Rate) -> Sam
         if spec.redshift_error == "data"
         else spec.redshift_error,
         rate=rate,
+        surface_brightness=_surface_brightness(data.table) if level == "light-curve" else {},
+        fields=tuple(data.table.text("FIELD")) if has_fields else None,
     )
+
+
+def _surface_brightness(table: TextTable) -> dict[str, Floats]:
+    """By band, from columns such as HOST_SBMAG_r that hold a value; NaN where unknown."""
+    found = {}
+    for name in table.names:
+        if name.upper().startswith(SURFACE_BRIGHTNESS):
+            values = table.numbers(name, blanks=True)
+            known = (values > 0) & (values < _UNKNOWN_SURFACE_BRIGHTNESS)
+            if known.any():
+                found[name[len(SURFACE_BRIGHTNESS) :]] = np.where(known, values, np.nan)
+    return found
 
 
 def _redshift_error(data: Supernovae) -> Floats:

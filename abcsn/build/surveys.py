@@ -52,7 +52,7 @@ def load_surveys(
     model = None
     if study.model:
         # sncosmo takes seconds to import, and the other levels do without it.
-        from abcsn.build.light_curve_model import load_model
+        from abcsn.build.light_curve_model import for_survey, load_model
 
         with blamed_on(origin):
             model = load_model(study.model, folder)
@@ -62,15 +62,15 @@ def load_surveys(
     for index, spec in enumerate(study.survey):
         name, label = study.survey_names[index], survey_label(study, index)
         with blamed_on(f"{origin}: {label}"):
-            observations = None
+            observations, fitter = None, for_survey(model, spec.fit) if model else None
             if spec.data is not None:
-                spec, observations = _read_data(name, spec, study, model, folder, read_matrix)
+                spec, observations = _read_data(name, spec, study, fitter, folder, read_matrix)
                 observed[label] = observations
             common = _survey(name, label, spec, study, observations)
             if study.level == "distance":
                 surveys.append(DistanceSurvey(**vars(common)))
             else:
-                surveys.append(_fitted_survey(common, observations, spec, study, model, folder))
+                surveys.append(_fitted_survey(common, observations, spec, study, fitter, folder))
     check_no_overlap(observed, origin)
     warnings = [f"{label}: {text}" for label, part in observed.items() for text in part.warnings]
     return _with_joint_covariance(surveys, observed), warnings + overlap_warnings(observed)
@@ -141,7 +141,7 @@ def _fits(spec: SurveySpec, model: "LightCurveModel", folder: Path) -> "Fits | N
     if not (is_light_curves(source) if isinstance(source, Path) else source.are_light_curves):
         return None
     curves = load_light_curves(spec.data, folder, spec)
-    return fit_light_curves(curves, model, survey_bands(spec, curves.bands, folder))
+    return fit_light_curves(curves, model, survey_bands(spec, curves.bands, folder), spec.fit)
 
 
 def _fitted_survey(
@@ -163,6 +163,9 @@ def _fitted_survey(
     else:
         from abcsn.build.instrument import load_instrument
 
+        if (spec.host_noise or spec.flux_error_map) and not sample.surface_brightness:
+            key = "flux_error_map" if spec.flux_error_map else "host_noise"
+            raise ModelError(f"{key}: needs data with columns such as HOST_SBMAG_r")
         instrument = load_instrument(spec, folder)
         selection = load_selection(spec, folder, sample, instrument.cadence)
         simulator = instrument.survey(

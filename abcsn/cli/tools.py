@@ -112,6 +112,13 @@ def fit(
         int | None,
         typer.Option(metavar="1|-1", help="1 if VPEC is positive away from us, and -1 if not."),
     ] = None,
+    fitter: Annotated[
+        str | None,
+        typer.Option(metavar="snana|sncosmo", help="Whose covariance the fits have."),
+    ] = None,
+    outlier_chi2: Annotated[
+        float | None, typer.Option(metavar="CHI2", help="Leave out epochs that add more to χ².")
+    ] = None,
 ) -> None:
     """Fit light curves with the simulator's SALT fitter, and write FITRES."""
     from abcsn.files import user_path
@@ -125,6 +132,8 @@ def fit(
         mag_offset=mag_offset,
         phase_range=phase_range,
         wave_range=wave_range,
+        fitter=fitter,
+        rules={"outlier_chi2": outlier_chi2},
         photflag_mask=photflag_mask,
         vpec_sign=vpec_sign,
     )

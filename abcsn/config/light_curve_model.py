@@ -1,7 +1,7 @@
 """The study file's `[model]`."""
 
 import sys
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -63,6 +63,7 @@ class ModelSpec(SourceSpec):
 
     phase_range: Range | None = None
     wave_range: Range | None = None
+    fitter: Literal["snana", "sncosmo"] | None = None
     nature: Annotated[SourceSpec, BeforeValidator(_source_table)] | None = None
     contaminant: Annotated[list[ContaminantSpec] | None, BeforeValidator(_contaminant_tables)] = (
         None

@@ -12,7 +12,7 @@ _LIGHT_CURVES_ONLY = 'is used only with level = "light-curve"'
 _NOT_FOR_DISTANCES = "is not used at the distance level, where the errors are taken as given"
 _CUTS_WITHOUT_A_FIT = {"z", "snr1", "snr2", "snr3", "mwebv"}
 _OF_LIGHT_CURVES = {"cadence", "bands", "noise_scale", "error_floor", "zero_point_error"}
-_OF_LIGHT_CURVES |= {"photflag_mask", "vpec_sign"}
+_OF_LIGHT_CURVES |= {"photflag_mask", "vpec_sign", "flux_error_map", "host_noise", "zpterr", "fit"}
 Problems = Iterator[tuple[str, str]]
 
 

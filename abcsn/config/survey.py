@@ -77,6 +77,16 @@ class CutsSpec(Section):
         return self.model_dump(exclude_none=True)
 
 
+class FitSpec(Section):
+    """How a survey's light curves were fitted, beyond what `[model]` says."""
+
+    outlier_chi2: FiniteFloat | None = Field(None, ge=4)
+    peak_prior: FiniteFloat | None = Field(None, ge=1)  # days
+    mwebv_error: FiniteFloat | None = Field(None, ge=0, le=1)
+    seeing: Limits | None = None
+    zero_point: Limits | None = None
+
+
 class PopulationSpec(Section):
     x1: Shape | None = None
     c: Shape | None = None
@@ -139,6 +149,10 @@ class SurveySpec(Section):
     vpec_sign: Literal[1, -1] | None = None
     noise_scale: FiniteFloat = Field(1.0, ge=0.01, le=100)
     error_floor: Magnitudes = 0.0
+    flux_error_map: str | None = None
+    host_noise: bool | None = None  # by default, wherever the data have surface brightnesses
+    zpterr: bool | None = None  # by default the cadence's ZPTERR acts
+    fit: FitSpec | None = None
     zero_point_error: Magnitudes | dict[str, Magnitudes] = 0.0
     redshift_error: Annotated[float, Field(ge=0, le=MOST_REDSHIFT_ERROR)] | Literal["data"] = 0.0
     population: PopulationSpec = PopulationSpec()

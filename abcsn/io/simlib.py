@@ -15,7 +15,6 @@ from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.survey import noise
 from abcsn_sim.survey.cadence import Cadence, CadenceEntry, matching
 
-_FWHM_PER_SIGMA = 2.3548
 _PSF_UNITS = ("PIXEL_SIGMA", "ARCSEC_FWHM", "NEA_PIXEL", "NEA_ARCSECSQ")
 _SKY_UNITS = ("ADU_PER_SQPIXEL", "ADU_PER_SQARCSEC")
 _MOST_VARIANCE = 1e30  # within single precision
@@ -39,6 +38,8 @@ class _Block:
     rows: list[Item] = field(default_factory=list)
     fields: list[Item | None] = field(default_factory=list)  # the FIELD key over each row
     corrections: list[Item] = field(default_factory=list)
+    # The TEMPLATE_* keys of each field. Those before any FIELD are under "", and serve all.
+    templates: dict[str, dict[str, Item]] = field(default_factory=dict)
 
     def number(self, key: str) -> float | None:
         return self.keys[key].number() if key in self.keys else None
@@ -123,6 +124,10 @@ def _blocks(path: Path) -> Iterator[_Block]:
         elif item.key == "LIBID":
             yield block
             block = _Block(header.keys | {"LIBID": item})
+            for keys in header.templates.values():
+                block.templates.setdefault("", {}).update(keys)
+        elif item.key.startswith("TEMPLATE_"):
+            block.templates.setdefault(_field_name(block.keys.get("FIELD")), {})[item.key] = item
         elif item.key == "FLUXERR_COR":
             if block is not header:
                 raise item.error("FLUXERR_COR belongs before the first LIBID")
@@ -183,7 +188,8 @@ def _columns(rows: list[Item], wanted: list[int]) -> Floats:
 def _checked_entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:
     with np.errstate(all="ignore"):
         entry = _entry(block, bands)
-        sizes = entry.sky_variance, entry.flux_per_electron, entry.template_error**2, entry.time
+        variances = entry.sky_variance, entry.template_error**2
+        sizes = *variances, entry.flux_per_electron, entry.aperture, entry.time
     valid = (np.abs(np.array(sizes)) < _MOST_VARIANCE).all(axis=0) & (entry.sky_variance > 0)
     if not valid.all():
         raise block.rows[int(valid.argmin())].error("these values give no finite, positive noise")
@@ -208,14 +214,8 @@ def _entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:
     area, core = _area_and_core(block, psf_unit, psf)
     is_per_pixel = block.unit("SKYSIG_UNIT", _SKY_UNITS) == "ADU_PER_SQPIXEL"
     sky_scale = 1 if is_per_pixel else block.pixel_size()
-    template: Floats = np.zeros(len(time))
-    if "TEMPLATE_ZPT" in block.keys:
-        template_sky, template_read, template_zero_point = (
-            _per_row(block, f"TEMPLATE_{key}") for key in ("SKYSIG", "CCDSIG", "ZPT")
-        )
-        template = noise.background_variance(
-            area, gain, template_sky * sky_scale, template_read, template_zero_point
-        )
+    template = _template_variance(block, area, gain)
+    pixel_size = block.number("PIXSIZE") or 0.0
     band = np.array([bands.setdefault(row.words[_BAND], len(bands)) for row in block.rows])
     sky_noise = sky_noise * sky_scale
     sky_variance = noise.background_variance(area, gain, sky_noise, read_noise, zero_point)
@@ -236,6 +236,8 @@ def _entry(block: _Block, bands: dict[str, int]) -> CadenceEntry:
         mwebv=max(block.number("MWEBV") or 0.0, 0.0),
         redshift=redshift if redshift and redshift > 0 else None,
         peak_time=_peak_time(block, time),
+        seeing=noise.FWHM_PER_SIGMA * core * pixel_size if pixel_size > 0 else np.nan,
+        aperture=area * np.square(max(pixel_size, 0.0)),
     )
 
 
@@ -257,17 +259,20 @@ def _area_and_core(block: _Block, unit: str, psf: list[Floats]) -> tuple[Floats,
     if unit.startswith("NEA"):
         area = psf[0] / block.pixel_size() ** 2 if unit == "NEA_ARCSECSQ" else psf[0]
         return area, np.sqrt(area / (4 * np.pi))
-    per_pixel = _FWHM_PER_SIGMA * block.pixel_size() if unit == "ARCSEC_FWHM" else 1.0
+    per_pixel = noise.FWHM_PER_SIGMA * block.pixel_size() if unit == "ARCSEC_FWHM" else 1.0
     core = psf[0] / per_pixel
     return noise.noise_equivalent_area(core, psf[1] / per_pixel, psf[2]), core
 
 
 def _fields(block: _Block) -> tuple[Ints, tuple[str, ...]]:
     """Each row's field, as an index into the names. An overlap, A+B, counts as its first field."""
-    labels = [key.words[0] if key and key.words else "" for key in block.fields]
     names: dict[str, int] = {}
-    index = np.array([names.setdefault(label.partition("+")[0], len(names)) for label in labels])
+    index = np.array([names.setdefault(_field_name(key), len(names)) for key in block.fields])
     return index, tuple(names) if any(names) else ()
+
+
+def _field_name(key: Item | None) -> str:
+    return key.words[0].partition("+")[0] if key and key.words else ""
 
 
 def _added_errors(block: _Block, bands: list[str]) -> Floats:
@@ -297,13 +302,36 @@ def _exposures(row: Item) -> int:
     return int(match[1] or 1)
 
 
-def _per_row(block: _Block, key: str) -> Floats:
-    """Spread a list with one value for each of FILTERS over the rows."""
-    if key not in block.keys:
-        return np.zeros(len(block.rows))
+def _template_variance(block: _Block, area: Floats, gain: Floats) -> Floats:
+    """Each field has its own templates. Their sky noise is per pixel, whatever SKYSIG_UNIT says."""
+    variance = np.zeros(len(block.rows))
+    if not block.templates:
+        return variance
+    names = np.array([_field_name(key) for key in block.fields])
+    for name in set(names.tolist()):
+        keys = block.templates.get("", {}) | block.templates.get(name, {})
+        if "TEMPLATE_ZPT" in keys:
+            rows = np.flatnonzero(names == name)
+            sky, read, zero_point = (
+                _per_row(block, keys.get(f"TEMPLATE_{key}"), rows)
+                for key in ("SKYSIG", "CCDSIG", "ZPT")
+            )
+            variance[rows] = noise.background_variance(
+                area[rows], gain[rows], sky, read, zero_point
+            )
+    return variance
+
+
+def _per_row(block: _Block, values: Item | None, rows: Ints) -> Floats:
+    """Spread a list with one value for each of FILTERS over these rows."""
+    if values is None:
+        return np.zeros(len(rows))
     filters = block.keys["FILTERS"].word() if "FILTERS" in block.keys else ""
-    for row in block.rows:
-        if row.word(_BAND)[-1] not in filters:
-            raise row.error(f"band '{row.word(_BAND)}' is not in FILTERS, which {key} follows")
-    values = block.keys[key]
-    return np.array([values.number(filters.index(row.word(_BAND)[-1])) for row in block.rows])
+    visits = [block.rows[row] for row in rows.tolist()]
+    by_band: dict[str, float] = {}
+    for visit in visits:
+        if (band := visit.word(_BAND)) not in by_band:
+            if band[-1] not in filters:
+                raise visit.error(f"band '{band}' is not in FILTERS, which {values.key} follows")
+            by_band[band] = values.number(filters.index(band[-1]))
+    return np.array([by_band[visit.words[_BAND]] for visit in visits])

@@ -25,7 +25,7 @@ from abcsn_sim.levels.search import Search
 from abcsn_sim.levels.survey import PILOTS, Simulated, Survey, list_counts
 from abcsn_sim.model.astropy_cosmology import AstropyCosmology
 from abcsn_sim.model.parameters import base_name
-from abcsn_sim.model.sample import HOST_MASS, Parameters, Sample, repeated
+from abcsn_sim.model.sample import HOST_MASS, SURFACE_BRIGHTNESS, Parameters, Sample, repeated
 
 if TYPE_CHECKING:
     from abcsn.io.light_curves import LightCurveSet
@@ -239,6 +239,9 @@ def _known(survey: LoadedSurvey, sample: Sample, index: int) -> Columns:
     if np.any(sample.redshift_error):
         columns["zCMBERR"] = sample.redshift_error * (1 + sample.z)
     columns |= {f"HOST_MAG_{band}": values for band, values in sample.host_magnitudes.items()}
+    columns |= {SURFACE_BRIGHTNESS + band: sb for band, sb in sample.surface_brightness.items()}
+    if sample.fields:
+        columns["FIELD"] = np.array(sample.fields)
     if survey.observations and survey.observations.covariance_paths:
         rows, size = survey.observations.covariance_rows()
         columns[COVARIANCE_ROW] = np.array([f"{row + 1}/{size}" for row in rows])

@@ -10,7 +10,7 @@ from tests.study.test_surveys_in_full import BASE, DES, study
 
 @pytest.mark.parametrize("name", ["DES", "SNLS", "SDSS"])
 def test_other_surveys_refit_as_sncosmo_does(data, name):
-    fits, bands, rows, _ = refits.refit(data, name)
+    fits, bands, rows, _ = refits.refit(data, name, "sncosmo")
     theirs = [refits.by_sncosmo(fits, bands, i) for i in rows[:3]]
     assert (abs(refits.ours(fits, rows[:3]) - theirs) < [0.002, 0.02, 0.002]).all()
 

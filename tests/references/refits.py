@@ -28,13 +28,18 @@ SAMPLES = {
 OUTLIER = np.array([0.02, 0.15, 0.02])
 
 
-def refit(data, name):
+def refit(data, name, fitter=None):
     """abcsn's fits, their bands, the rows with a published fit, and those [row, parameter]."""
     folder, bands, source, published, survey = SAMPLES[name]
     bands = data / bands if isinstance(bands, str) else bands
     source = data / source if source == B22 else source
     fits = abcsn.fit(
-        data / "lightcurves" / folder, source, bands, mag_offset=0.27, wave_range=(2800, 7000)
+        data / "lightcurves" / folder,
+        source,
+        bands,
+        mag_offset=0.27,
+        wave_range=(2800, 7000),
+        fitter=fitter,
     )
     table = read_table(data / published)
     table = table.subset(table.numbers("IDSURVEY") == survey)

@@ -43,7 +43,8 @@ def write_model(folder, info=""):
         "Salt2ExtinctionLaw.min_lambda 2800\nSalt2ExtinctionLaw.max_lambda 8000\n"
     )
     (folder / "salt3_color_dispersion.dat").write_text("1000 0.001\n20000 0.001\n")
-    (folder / "SALT3.INFO").write_text(info)
+    if info:
+        (folder / "SALT3.INFO").write_text(info)
     return folder
 
 

@@ -56,6 +56,7 @@ def _entry(curves: LightCurveSet, i: int, noise: Floats) -> CadenceEntry:
         zero_point_error=2.5 * np.log10(1 + np.sqrt(floor)),
         field=np.array([names.index(field) for field in fields]),
         field_names=names,
+        seeing=curves.seeing[rows],
         mwebv=float(np.nan_to_num(curves.mwebv[i])),
     )
 

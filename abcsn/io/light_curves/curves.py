@@ -21,7 +21,7 @@ OBJECT_NUMBERS = (
     *("ra", "dec", "mwebv", "host_log_mass", "peak_time", "vpec_sign", "detection_flags"),
 )
 ROW_TEXTS = ("band", "field")
-ROW_NUMBERS = ("time", "flux", "flux_error", "gain", "zero_point", "flag")
+ROW_NUMBERS = ("time", "flux", "flux_error", "gain", "zero_point", "seeing", "flag")
 UNNAMED = "NULL"
 FLAG_BITS = 53  # as many as a float holds
 
@@ -55,6 +55,7 @@ class LightCurveSet:
     flux_error: Floats
     gain: Floats  # electrons per ADU
     zero_point: Floats  # the magnitude that gives one ADU
+    seeing: Floats  # FWHM in arcseconds
     flag: Floats  # PHOTFLAG
     # What reading found.
     sncosmo_bands: Mapping[str, Any]  # by label, where a table held sncosmo bands and not names

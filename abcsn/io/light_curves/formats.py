@@ -15,6 +15,7 @@ from abcsn.io.light_curves.unused_keys import SYSTEM_KEYS, ZERO_POINT_KEYS
 from abcsn.io.light_curves.vocabulary import (
     FILE_KEYS,
     FLAG_COLUMNS,
+    PSF_COLUMN,
     SNANA_COLUMNS,
     SNCOSMO_COLUMNS,
     RawCurves,
@@ -28,6 +29,7 @@ _MOST_CHARACTERS = 20_000_000  # of one light curve
 FITS_SEPARATOR = -777.0  # the MJD of the row that ends each light curve in a PHOT file
 _ENDS = ("END", "END_PHOTOMETRY")
 _USED_IN_FITS = {key for keys in (*SNANA_COLUMNS.values(), FLAG_COLUMNS) for key in keys}
+_USED_IN_FITS |= {PSF_COLUMN}
 _EPOCH_WITHOUT_KEY = re.compile(r"OBS\s+\d|(\w+:\s*)?\d{4,}\.?\d*\s+[A-Za-z]", re.IGNORECASE)
 _USUAL_UNITS = ("day", "deg", "km/s")
 _FLUXES = SNANA_COLUMNS["flux"] + SNCOSMO_COLUMNS["flux"]

@@ -21,6 +21,7 @@ from abcsn.io.light_curves.curves import (
 from abcsn.io.supernovae import MISSING_CODES
 from abcsn_sim.arrays import Floats
 from abcsn_sim.sed.conventions import ZERO_POINT
+from abcsn_sim.survey.noise import FWHM_PER_SIGMA
 
 # The first key of each is the one that is written; the first with a value is the one that is read.
 HEADER_KEYS = {
@@ -58,6 +59,7 @@ SNCOSMO_COLUMNS = {
     "zpsys": ("ZPSYS", "ZPMAGSYS", "MAGSYS"),
 }
 FLAG_COLUMNS = ("PHOTFLAG", "PHOT_FLAG", "FLAG", "FLAGS")
+PSF_COLUMN = "PSF_SIG1"
 _DEREDDENED_KEYS = ("MWEBV_APPLYFLAG", "APPLYFLAG_MWEBV")
 _DETECTION_KEYS = ("PHOTFLAG_DETECT", "PHOTFLAG_TRIGGER")
 # These hold for a whole FITS file.
@@ -126,6 +128,7 @@ def interpret(raw: RawCurves, default_name: str | Texts) -> LightCurveSet:
     for name in rows.keys() & _KNOWN_BETWEEN.keys():
         low, high = _KNOWN_BETWEEN[name]
         rows[name] = np.where((low < rows[name]) & (rows[name] < high), rows[name], np.nan)
+    rows["seeing"] = _seeing(raw)
     for key in FLAG_COLUMNS:
         if "flag" not in rows and (flag := _flags(raw.columns.get(key))) is not None:
             rows["flag"] = flag
@@ -150,6 +153,17 @@ def with_constant_columns(raw: RawCurves) -> RawCurves:
         if len(cells := np.unique(texts_of(raw.columns[key]))) == 1:
             constant[key] = cells[0]
     return replace(raw, header={**constant, **raw.header}) if constant else raw
+
+
+def _seeing(raw: RawCurves) -> Floats | float:
+    """Each row's FWHM in arcseconds, from the PSF's σ in pixels."""
+    sigma = numbers_or_none(raw.columns.get(PSF_COLUMN))
+    pixel_size = numbers_or_none(raw.header.get("PIXSIZE"))
+    if sigma is None or pixel_size is None:
+        return np.nan
+    counts = np.atleast_1d(np.asarray(raw.counts))
+    pixel_size = np.repeat(np.broadcast_to(pixel_size, len(counts)), counts)
+    return np.where((sigma > 0) & (pixel_size > 0), FWHM_PER_SIGMA * sigma * pixel_size, np.nan)
 
 
 def _conventions(raw: RawCurves) -> dict[str, float]:

@@ -135,7 +135,7 @@ def _find_peak(
 @inlined
 def _can_be_fitted(tables: FluxTables, work: Workspace) -> bool:
     """Whether the fitted phases hold an epoch for each parameter, and a colour."""
-    first, last = tables.fit_phases
+    first, last = tables.rules.first_phase, tables.rules.last_phase
     bands = total = 0
     for band in range(work.curves.shape[0]):
         before = total

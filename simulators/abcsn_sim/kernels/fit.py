@@ -1,7 +1,8 @@
 """The SALT light-curve fit: Newton steps on χ², with the model covariance renewed at each.
 
 Parameters are ordered (ln amplitude, x1, c, phase shift). A band's colour dispersion is a
-rank-one term of the covariance, removed with the Sherman-Morrison formula.
+rank-one term of the covariance, and so is the error of the Milky Way's dust. Each is removed with
+the Sherman-Morrison formula.
 
 The curvature is the weighted residuals times the model's second derivatives. With it, errors come
 from the full Hessian, as Minuit's do. Its amplitude terms are the gradient, which ends at zero.
@@ -33,6 +34,7 @@ from abcsn_sim.kernels.layout import FluxTables, Supernova, Workspace
 from abcsn_sim.kernels.photometry import has_epochs
 
 Five = tuple[Single, Single, Single, Single, Single]
+KEEP, SCREEN, MARK = range(3)  # what a pass over the epochs does about outliers
 Sums = tuple[Five, Five, Five, Five, Five]
 
 FITTED_PARAMETERS = 4
@@ -48,6 +50,10 @@ _LEAST_DAMPING = 0.125
 _STEPS_WITH_MOVING_WINDOW = 6  # later, an epoch at the edge of the phase range would cycle
 _LINEAR_COLOUR_RANGE = 0.1  # the curves are reloaded when c moves further
 _STEP_LIMITS = (0.5, 2.0, 0.3, 3.0)  # of each parameter, over which the model is near linear
+_MOST_RELATIVE_VARIANCE = 1e8  # keeps its powers within single precision
+# Until outliers are marked, this share of each band's peak flux is added to its errors, so that
+# they cannot drag the fit. It is the usual value of SNANA's FUDGEALL_ITER1_MAXFRAC.
+_SCREENING_ERROR = 0.05
 _MAX_WINDOW_LAG = 0.99  # days; the fitted phases lie at least one day inside the tables
 
 
@@ -84,15 +90,24 @@ def _at_knot(
 @inlined
 def _relative_variance(
     tables: FluxTables, row: int, band: int, phase: Single, x1: Single
-) -> tuple[Single, Single]:
-    """The model's variance over its squared flux, as numerator and denominator."""
+) -> Single:
+    """The model's variance over its squared flux."""
     interval, t = knot_position(phase, layout.VARIANCE_KNOTS_PER_DAY)
     low_variance, low_flux = _at_knot(tables.variance, row, band, np.int64(interval), x1)
     high_variance, high_flux = _at_knot(tables.variance, row, band, np.int64(interval) + 1, x1)
     flux = between(low_flux, high_flux, t)
     if flux <= 0:
-        return single(_NEGATIVE_FLUX_VARIANCE), single(1)
-    return max(between(low_variance, high_variance, t), single(0)), flux * flux
+        return single(_NEGATIVE_FLUX_VARIANCE)
+    variance = max(between(low_variance, high_variance, t), single(0))
+    return min(variance / (flux * flux), single(_MOST_RELATIVE_VARIANCE))
+
+
+@inlined
+def _through_magnitudes(relative_variance: Single) -> Single:
+    """(1 - exp(-f)) / f for the relative error f, with exp(f) taken to its cubic term."""
+    f = single(math.sqrt(relative_variance))
+    series = single(1) + f * (single(0.5) + f * single(1 / 6))
+    return series / (single(1) + f * series)
 
 
 @inlined
@@ -123,21 +138,37 @@ def _add_band(
     row: int,
     band: int,
     point: Four,
+    centre: Single,
     window_shift: Single,
+    outliers: int,
     work: Workspace,
-) -> tuple[Sums, int]:
-    """Add one band to the sums of weight * v vᵀ, where v is (gradient, residual)."""
+) -> tuple[Sums, int, Five, Single]:
+    """Add one band to the sums of weight * v vᵀ, where v is (gradient, residual).
+
+    Also returns the number of epochs, and Fᵀ C⁻¹ v and Fᵀ C⁻¹ F for the band's model fluxes F.
+    """
     amplitude, x1, dc, shift = point
+    rules, zero = tables.rules, single(0)
     mean_law, spread = work.law_mean[band], work.law_variance[band]
     scale = amplitude * single(math.exp(dc * (single(0.5) * dc * spread - mean_law)))
     per_colour = dc * spread - mean_law
-    first = single(tables.fit_phases[0]) + window_shift
-    last = single(tables.fit_phases[1]) + window_shift
-    zero = single(0)
+    first, last = single(rules.first_phase) + window_shift, single(rules.last_phase) + window_shift
+    dispersion, added = tables.dispersion[row, band], tables.added_variance[row, band]
+    least = max(single(rules.least_variance) - dispersion, zero)
+    reddening = single(1)
+    if rules.error_ignores_colour:
+        c = centre + dc
+        reddening = single(math.exp(c * (single(2) * mean_law + (centre - dc) * spread)))
+    epochs = range(np.uint64(work.first_epoch[band]), np.uint64(work.first_epoch[band + 1]))
+    peak = zero
+    if outliers == SCREEN:
+        for epoch in epochs:
+            peak = max(peak, work.flux[epoch])
+    screening = (single(_SCREENING_ERROR) * peak) ** 2
     before, by_flux, bends = sums, (zero, zero, zero, zero, zero), (zero, zero, zero, zero)
-    used = 0
-    for epoch in range(np.uint64(work.first_epoch[band]), np.uint64(work.first_epoch[band + 1])):
-        if first < work.phase[epoch] < last:
+    used, flux_flux = 0, zero
+    for epoch in epochs:
+        if first < work.phase[epoch] < last and work.fitted[epoch]:
             phase = work.phase[epoch] - shift
             shape, x1_shift, shift_shift = _shape(work, band, phase, x1, dc)
             flux, per_x1, per_shift = (
@@ -145,23 +176,33 @@ def _add_band(
                 scale * shape[_X1],
                 scale * shape[_SHIFT],
             )
-            above, below = _relative_variance(tables, row, band, phase, x1)
-            weight = below / (below * work.flux_variance[epoch] + above * flux * flux)
+            relative = reddening * _relative_variance(tables, row, band, phase, x1) + added
+            relative, uncertain = max(relative, least), flux
+            if rules.errors_in_magnitudes:
+                uncertain *= _through_magnitudes(relative + dispersion)
+            variance = work.flux_variance[epoch] + relative * uncertain * uncertain
             residual = work.flux[epoch] - flux
+            whole = variance + dispersion * uncertain * uncertain
+            if outliers == MARK and residual * residual > rules.outlier_chi2 * whole:
+                work.fitted[epoch] = 0
+                continue
+            weight = single(1) / (variance + screening)
             v = flux, per_x1, scale * shape[_C] + per_colour * flux, per_shift, residual
             sums = _plus_outer(sums, weight, v)
-            by_flux = _plus(by_flux, weight * flux, v)
-            bends = plus_multiple(bends, weight, _products(flux, residual, x1_shift, shift_shift))
+            by_flux = _plus(by_flux, weight * uncertain, v)
+            flux_flux += weight * uncertain * uncertain
+            products = _products(uncertain, residual, x1_shift, shift_shift)
+            bends = plus_multiple(bends, weight, products)
             used += 1
-    dispersion = tables.dispersion[row, band]
-    shared = dispersion / (single(1) + dispersion * by_flux[_AMPLITUDE])
+    left = single(1) / (single(1) + dispersion * flux_flux)
+    shared = dispersion * left
     sums = _plus_outer(sums, -shared, by_flux)
     _add_colour_curvature(work.curvature, before, sums, per_colour, spread)
     flux_x1_shift, flux_shift_shift, residual_x1_shift, residual_shift_shift = bends
     common = shared * by_flux[_RESIDUAL]
     work.curvature[_X1, _SHIFT] += scale * (residual_x1_shift - common * flux_x1_shift)
     work.curvature[_SHIFT, _SHIFT] += scale * (residual_shift_shift - common * flux_shift_shift)
-    return sums, used
+    return sums, used, _plus((zero, zero, zero, zero, zero), left, by_flux), left * flux_flux
 
 
 @inlined
@@ -185,7 +226,14 @@ def _add_colour_curvature(
 
 @inlined
 def _linearise(
-    tables: FluxTables, cell: Cell, point: Four, window_shift: float, work: Workspace
+    tables: FluxTables,
+    cell: Cell,
+    point: Four,
+    centre: float,
+    mwebv: float,
+    window_shift: float,
+    outliers: int,
+    work: Workspace,
 ) -> tuple[Sums, int]:
     """The normal equations and the number of epochs in them; also sets `work.curvature`."""
     zero = single(0)
@@ -197,21 +245,28 @@ def _linearise(
     row, fraction = cell
     if fraction > 0.5:  # the model's variance is taken from the nearest row
         row += 1
-    epochs = 0
+    epochs, by_dust, dust_dust = 0, zeros, zero
     for band in range(work.curves.shape[0]):
         if has_epochs(work, band):
-            sums, used = _add_band(sums, tables, row, band, point, single(window_shift), work)
+            sums, used, by_flux, flux_flux = _add_band(
+                sums, tables, row, band, point, single(centre), single(window_shift), outliers, work
+            )
+            error = single(tables.rules.mwebv_error * mwebv * tables.mean_dust_law[band])
+            by_dust = _plus(by_dust, error, by_flux)
+            dust_dust += error * error * flux_flux
             epochs += used
-    return sums, epochs
+    return _plus_outer(sums, single(-1) / (single(1) + dust_dust), by_dust), epochs
 
 
 @inlined
-def _newton_step(sums: Sums, curved: bool, work: Workspace) -> bool:
+def _newton_step(sums: Sums, prior: float, curved: bool, work: Workspace) -> bool:
     """Solve for the step into `work.matrix`; without `curved` it is a Gauss-Newton step."""
     for i in range(5):
         for j in range(i, 5):
             curvature = work.curvature[i, j] if curved else single(0)
             work.matrix[i, j] = work.matrix[j, i] = sums[i][j] - curvature
+    # SNANA centres its prior on the last iteration's date, so it only narrows the error.
+    work.matrix[_SHIFT, _SHIFT] += prior
     return _solve(work.matrix)
 
 
@@ -256,21 +311,21 @@ def _centre_colour(
 
 @inlined
 def _count_in_window(tables: FluxTables, shift: float, work: Workspace) -> int:
-    first, last = single(tables.fit_phases[0] + shift), single(tables.fit_phases[1] + shift)
+    first, last = single(tables.rules.first_phase + shift), single(tables.rules.last_phase + shift)
     count = 0
     for epoch in range(work.first_epoch[-1]):
-        if (first < work.phase[epoch]) & (work.phase[epoch] < last):
+        if (first < work.phase[epoch]) & (work.phase[epoch] < last) & (work.fitted[epoch] > 0):
             count += 1
     return count
 
 
 @inlined
 def _report_phases(tables: FluxTables, window_shift: float, shift: float, work: Workspace) -> None:
-    first = single(tables.fit_phases[0] + window_shift)
-    last = single(tables.fit_phases[1] + window_shift)
+    first = single(tables.rules.first_phase + window_shift)
+    last = single(tables.rules.last_phase + window_shift)
     earliest, latest = last, first
     for epoch in range(work.first_epoch[-1]):
-        if first < work.phase[epoch] < last:
+        if first < work.phase[epoch] < last and work.fitted[epoch]:
             earliest, latest = min(earliest, work.phase[epoch]), max(latest, work.phase[epoch])
     work.result[layout.EARLIEST], work.result[layout.LATEST] = earliest - shift, latest - shift
 
@@ -302,19 +357,24 @@ def fit(tables: FluxTables, cell: Cell, start: Supernova, work: Workspace) -> bo
     shift = window_shift = 0.0
     centre = math.inf
     damping, last_gain = 1.0, math.inf
-    matrix = work.matrix
+    matrix, prior = work.matrix, tables.rules.peak_precision * (1 + start.z) ** 2
+    outliers = SCREEN if tables.rules.outlier_chi2 < math.inf else KEEP
+    for epoch in range(work.first_epoch[-1]):
+        work.fitted[epoch] = 1
     for step in range(_MAX_STEPS):
         if abs(c - centre) > _LINEAR_COLOUR_RANGE:
             centre = c
             _centre_colour(tables, cell, c, start.mwebv, step > 0, work)
         point = amplitude_of(mB), single(x1), single(c - centre), single(shift)
-        sums, epochs = _linearise(tables, cell, point, window_shift, work)
+        sums, epochs = _linearise(
+            tables, cell, point, centre, start.mwebv, window_shift, outliers, work
+        )
         # Far from the best fit the curvature misleads, and it may leave no minimum at all.
-        curved = last_gain < _NEAR_CHI2 and _newton_step(sums, True, work)
-        if epochs < FITTED_PARAMETERS or not (curved or _newton_step(sums, False, work)):
+        curved = last_gain < _NEAR_CHI2 and _newton_step(sums, prior, True, work)
+        if epochs < FITTED_PARAMETERS or not (curved or _newton_step(sums, prior, False, work)):
             return False
         gain = sums[_RESIDUAL][_RESIDUAL] - matrix[_RESIDUAL, _RESIDUAL]
-        if step > 1 and gain > _STALLED_GAIN * last_gain:
+        if step > 1 and outliers != MARK and gain > _STALLED_GAIN * last_gain:
             damping = max(damping / 2, _LEAST_DAMPING)
         last_gain = gain
         fraction = damping * _safe_fraction(matrix)
@@ -325,6 +385,10 @@ def fit(tables: FluxTables, cell: Cell, start: Supernova, work: Workspace) -> bo
         window_moves = step < _STEPS_WITH_MOVING_WINDOW
         if window_moves or abs(shift - window_shift) > _MAX_WINDOW_LAG:
             window_shift = shift
+        if outliers == SCREEN:
+            outliers = MARK if gain < _NEAR_CHI2 else SCREEN
+            continue
+        outliers = KEEP
         if gain < _CONVERGED_CHI2 and _count_in_window(tables, window_shift, work) == epochs:
             t0 = start.t0 + shift * (1 + start.z)
             _report(Supernova(start.z, t0, mB, x1, c, start.mwebv), epochs, work)

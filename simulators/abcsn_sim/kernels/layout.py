@@ -53,6 +53,23 @@ ROWS_PER_TEMPLATE_ROW = 4
 SALT_MODEL = 0  # the template number of a supernova that follows nature's SALT model
 
 
+# The columns of `Workspace.host`.
+HOST_FLUX, HOST_ERROR_SCALE, HOST_CORRELATION, HOST_DEVIATE = range(4)
+
+
+class FitRules(NamedTuple):
+    """What differs between the fits of one SALT model."""
+
+    first_phase: float  # rest-frame days
+    last_phase: float
+    errors_in_magnitudes: bool  # the model's relative error f counts as 1 - exp(-f) of the flux
+    error_ignores_colour: bool  # in flux it is that of c = 0, so it matters more when red
+    least_variance: float  # of the model, relative
+    mwebv_error: float  # relative; it is in the covariance
+    outlier_chi2: float  # an epoch above it is left out; infinite to keep all
+    peak_precision: float  # of the prior on the peak's date, per observer's day squared
+
+
 class FluxTables(NamedTuple):
     """A SALT model integrated through some bands, on a lattice in ln(1+z).
 
@@ -64,11 +81,13 @@ class FluxTables(NamedTuple):
     waves: Floats  # [band, node], Å in the observer's frame
     colour_law: Floats  # [z, band, node], optical depth per unit c
     dust_law: Floats  # [band, node], optical depth per unit Milky Way E(B-V)
+    mean_dust_law: Floats  # [band], the same at its mean wavelength
     variance: Floats  # [z, band, phase, (three powers of x1, M0, M1)], without reddening
     dispersion: Floats  # [z, band], the relative variance shared by a band's epochs
+    added_variance: Floats  # [z, band], relative, of each epoch alone
     z_covered: Floats  # [band, (low, high)], where the model spans the band
     z_fitted: Floats  # [band, (low, high)], where the fit uses the band
-    fit_phases: tuple[float, float]
+    rules: FitRules
     # The next three are empty unless the scatter model needs them.
     # From deviates to optical depths at rest wavelengths; [knot, 1] if those are independent.
     scatter_factor: Floats  # [knot, knot]
@@ -122,7 +141,13 @@ class Visits(NamedTuple):
     template_error: Floats
     template: Ints  # rows with one number share one template deviate
     saturation: Floats  # the flux above which the visit is lost
+    fitted_below: Floats  # the same, or minus infinity if the fit leaves the visit out
+    host_variance: Floats  # for a host of unit flux in each square arcsecond
     error_scale: Floats  # [band, LOG_SNR_KNOTS]; empty without corrections
+    # The next three are [entry, band], and describe the errors that grow with the host's light.
+    error_map: Ints  # the column of `Sites.error_scale`
+    excess_correlation: Floats  # between epochs, of the noise that the map adds
+    excess_deviate: Ints  # bands with one number share one deviate
     peak_range: Floats  # [entry, (earliest, latest)]
     cumulative_weight: Floats  # [entry + 1]
     mwebv: Floats  # [entry]
@@ -138,6 +163,7 @@ class Workspace(NamedTuple):
     node_weights: Floats  # [band, node]
     scatter: Floats  # [knot], this supernova's optical depths
     offsets: Floats  # [band], the zero-point errors as optical depths
+    host: Floats  # [band, HOST_FLUX and the like]
     fractions: Floats  # [MOST_AXES], of the way through a cell of an efficiency map
     detections: Ints  # [trigger epoch], one bit for each band
     first_epoch: Ints  # [band + 1]
@@ -145,6 +171,7 @@ class Workspace(NamedTuple):
     phase: Floats
     flux: Floats
     flux_variance: Floats
+    fitted: Floats  # 1, or 0 for an outlier
     matrix: Floats  # [5, 5], the normal equations or their solution
     curvature: Floats  # [5, 5]
     result: Floats  # [ALL_COLUMNS]
@@ -248,6 +275,8 @@ class Sites(NamedTuple):
     z: Floats  # heliocentric
     mwebv: Floats  # NaN takes the cadence entry's
     known: Floats  # [supernova, column], the hosts' values that efficiency maps read
+    host_flux: Floats  # [supernova, band], in a square arcsecond
+    error_scale: Floats  # [supernova, error map]
     entries: Ints  # [supernova, (first, stop)], the cadence entries that it may use
     order: Ints  # by falling redshift, which keeps the flux tables in cache
 

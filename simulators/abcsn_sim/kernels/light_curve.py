@@ -33,6 +33,7 @@ from abcsn_sim.kernels.photometry import (
     first_guess,
     first_not_below,
     observe,
+    place_host,
     rank_signals,
     schedule,
     spans_peak,
@@ -93,6 +94,7 @@ def draw_event(
     if settings.mwebv_scatter > 0:
         scale += settings.mwebv_scatter * normal(key, _MWEBV)
     draw_scatter(nature, split(key, _SCATTER), work)
+    place_host(visits, sites, i, entry, work)
     for band in range(len(work.offsets)):
         work.offsets[band] = LOG_FLUX_PER_MAG * settings.zero_points[s, band]
     truth = Truth(z, t0, mB, x1, c, max(scale, 0.0) * mwebv, drawn.ebv, drawn.rv, template)

@@ -11,6 +11,7 @@ from abcsn_sim.kernels.jit import inlined
 from abcsn_sim.kernels.layout import (
     Filters,
     FluxTables,
+    Sites,
     Supernova,
     Templates,
     Truth,
@@ -21,7 +22,8 @@ from abcsn_sim.kernels.nature import Phases, load_true_curves, true_shape
 from abcsn_sim.kernels.population import on_grid, reddened
 from abcsn_sim.kernels.random import Key, normal, split
 
-LOST = 1000.0  # the phase given to a saturated epoch, which puts it outside every fit
+LOST = 1000.0  # the phase given to a saturated or poor epoch, which puts it outside every fit
+_LEAST_CORRELATED_SNR = 2.0  # below it, SNANA draws an epoch's excess noise independently
 _LEAST_FLUX = 1e-10  # keeps the logarithm of the S/N finite
 
 
@@ -81,7 +83,7 @@ def has_epochs(work: Workspace, band: int) -> bool:
 @inlined
 def spans_peak(tables: FluxTables, filters: Filters, work: Workspace) -> bool:
     """Whether the fit would have an early epoch and a late one."""
-    first, last = tables.fit_phases
+    first, last = tables.rules.first_phase, tables.rules.last_phase
     early = late = False
     for epoch in range(np.uint64(work.first_epoch[-1])):
         if first < work.phase[epoch] <= filters.early:
@@ -125,20 +127,49 @@ def _error_scale(visits: Visits, band: int, row: np.uint64, flux: Single) -> Sin
 
 
 @inlined
+def place_host(visits: Visits, sites: Sites, i: int, entry: int, work: Workspace) -> None:
+    """Put in `work.host` how the host of supernova `i` adds to the noise of this cadence entry."""
+    for band in range(len(work.host)):
+        work.host[band, layout.HOST_FLUX] = sites.host_flux[i, band]
+        scale = sites.error_scale[i, visits.error_map[entry, band]]
+        work.host[band, layout.HOST_ERROR_SCALE] = scale
+        work.host[band, layout.HOST_CORRELATION] = visits.excess_correlation[entry, band]
+        work.host[band, layout.HOST_DEVIATE] = visits.excess_deviate[entry, band]
+
+
+@inlined
 def measure(
-    visits: Visits, band: int, row: np.uint64, flux: Single, key: Key, noisy: bool
+    visits: Visits, band: int, row: np.uint64, flux: Single, key: Key, noisy: bool, work: Workspace
 ) -> tuple[Single, Single]:
     """A measured flux and its quoted variance, by SNANA's noise model."""
-    scale, template_error = _error_scale(visits, band, row, flux), visits.template_error[row]
-    fixed = visits.sky_variance[row] + visits.zero_point_variance[row] * flux * flux
-    if noisy:
-        variance = fixed + visits.flux_per_electron[row] * max(flux, single(0))
-        noise = single(math.sqrt(variance)) * single(normal(key, row + np.uint64(1)))
-        if template_error > 0:
-            noise += template_error * single(normal(split(key, 0), visits.template[row]))
-        flux += scale * noise
-    quoted = fixed + visits.flux_per_electron[row] * max(flux, single(0))
-    return flux, scale * scale * (quoted + template_error * template_error)
+    zero, per_electron = single(0), visits.flux_per_electron[row]
+    scale, host_scale = (
+        _error_scale(visits, band, row, flux),
+        work.host[band, layout.HOST_ERROR_SCALE],
+    )
+    source = per_electron * max(flux, zero)
+    host = visits.host_variance[row] * work.host[band, layout.HOST_FLUX]
+    photons = visits.sky_variance[row] + host + source
+    calibration, template = (
+        visits.zero_point_variance[row] * flux * flux,
+        visits.template_error[row],
+    )
+    quoted = (scale * host_scale) ** 2 * (photons + calibration + template * template)
+    if not noisy:
+        return flux, quoted
+    excess, shared = (host_scale * host_scale - single(1)) * photons, zero
+    if flux > single(_LEAST_CORRELATED_SNR) * math.sqrt(photons + template * template):
+        shared = work.host[band, layout.HOST_CORRELATION] * max(excess, zero)
+    independent = photons + calibration + excess - shared
+    noise = single(math.sqrt(independent)) * single(normal(key, row + np.uint64(1)))
+    if template > 0:
+        noise += host_scale * template * single(normal(split(key, 0), visits.template[row]))
+    if shared > 0:
+        number = np.uint64(work.host[band, layout.HOST_DEVIATE])
+        noise += single(math.sqrt(shared)) * single(normal(split(split(key, 0), 0), number))
+    seen = flux + scale * noise
+    # The quoted error has the photon noise of the measured flux, not of the true one.
+    return seen, quoted + min(scale * scale, single(1)) * (per_electron * max(seen, zero) - source)
 
 
 @inlined
@@ -152,7 +183,7 @@ def observe(
     key: Key,
     work: Workspace,
 ) -> bool:
-    """Fill in the scheduled fluxes. Returns whether any was lost to saturation."""
+    """Fill in the scheduled fluxes. Returns whether any is lost to the fit."""
     amplitude = amplitude_of(truth.mB)
     stretch = single((1 + scheduled_z) / (1 + truth.z))
     saturated = False
@@ -166,9 +197,9 @@ def observe(
         ):
             flux = amplitude * true_shape(templates, truth, band, stretch * work.phase[epoch], work)
             work.flux[epoch], work.flux_variance[epoch] = measure(
-                visits, band, row, flux, key, noisy=True
+                visits, band, row, flux, key, True, work
             )
-            if flux > visits.saturation[row]:
+            if flux > visits.fitted_below[row]:
                 work.phase[epoch], work.flux[epoch], saturated = LOST, 0, True
             row += np.uint64(1)
     return saturated

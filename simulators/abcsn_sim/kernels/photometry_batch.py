@@ -2,14 +2,25 @@
 
 import math
 
+import numpy as np
+
 from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels.fit import fit
-from abcsn_sim.kernels.flux import draw_scatter, peak_magnitude, redshift_cell
+from abcsn_sim.kernels.flux import draw_scatter, peak_magnitude, redshift_cell, single
 from abcsn_sim.kernels.jit import inlined, kernel
-from abcsn_sim.kernels.layout import SALT_MODEL, FluxTables, Truth, Visits, Workspace
+from abcsn_sim.kernels.layout import SALT_MODEL, FluxTables, Sites, Truth, Visits, Workspace
 from abcsn_sim.kernels.nature import SALT_PHASES
-from abcsn_sim.kernels.photometry import LOST, first_guess, observe, rank_signals, schedule
-from abcsn_sim.kernels.random import split
+from abcsn_sim.kernels.photometry import (
+    LOST,
+    first_guess,
+    first_not_below,
+    measure,
+    observe,
+    place_host,
+    rank_signals,
+    schedule,
+)
+from abcsn_sim.kernels.random import Key, split
 
 
 @inlined
@@ -57,6 +68,24 @@ def observe_each(
             if fit(tables, cell, start, work):
                 for column in range(fits.shape[1]):
                     fits[i, column] = work.result[column]
+
+
+@kernel
+def quote_errors(
+    visits: Visits,
+    sites: Sites,
+    i: int,
+    entry: int,
+    rows: Ints,
+    flux: Floats,
+    work: Workspace,
+    errors: Floats,
+) -> None:
+    place_host(visits, sites, i, entry, work)
+    for k, row in enumerate(rows):
+        band = first_not_below(visits.first_row[entry], 0, len(work.host) + 1, row + 1) - 1
+        _, variance = measure(visits, band, np.uint64(row), single(flux[k]), Key(0), False, work)
+        errors[k] = math.sqrt(variance)
 
 
 @kernel

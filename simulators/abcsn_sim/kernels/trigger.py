@@ -71,7 +71,7 @@ def triggers(
             phase = single((visits.time[row] - truth.t0) / (1 + truth.z))
             flux = amplitude * true_shape(templates, truth, band, phase, work)
             seen, variance = measure(
-                visits, band, np.uint64(row), flux, noise_key, trigger.on_measured
+                visits, band, np.uint64(row), flux, noise_key, trigger.on_measured, work
             )
             chance = _detection_chance(trigger, band, seen, variance)
             if flux <= visits.saturation[row] and uniform(detection_key, row) < chance:

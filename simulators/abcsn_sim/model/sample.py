@@ -23,6 +23,7 @@ from abcsn_sim.model.rates import Rate, true_redshifts
 Parameters = Mapping[str, Floats]
 
 HOST_MASS = "HOST_LOGMASS"  # the name by which formulas read it
+SURFACE_BRIGHTNESS = "HOST_SBMAG_"  # followed by the band, in a table
 STEP_LOG_MASS = 10.0
 USUAL_SIGMA_V, USUAL_SIGMA_LENS = PARAMETERS["sigma_v"].usual, PARAMETERS["sigma_lens"].usual
 DEVIATE_STEP = layout.DEVIATE_STEP  # between the quantiles of `true_z`, in standard deviations
@@ -44,6 +45,9 @@ class Sample:
     rate: Rate = field(default_factory=Rate)
     hidden: HiddenCosmology | None = None  # in a blinded study, part of every distance
     columns: Mapping[str, Floats] = field(default_factory=dict)  # the others that formulas read
+    # Of the host at the supernova, by band, in mag/arcsec²; NaN where unknown.
+    surface_brightness: Mapping[str, Floats] = field(default_factory=dict)
+    fields: tuple[str, ...] | None = None  # such as "X3", or "X1+X3" where they overlap
 
     def __len__(self) -> int:
         return len(self.z)
@@ -61,6 +65,7 @@ class Sample:
             self.moved_to(z, None if self.host_log_mass is None else self.host_log_mass[rows]),
             mwebv=None if self.mwebv is None else self.mwebv[rows],
             host_magnitudes={band: values[rows] for band, values in self.host_magnitudes.items()},
+            surface_brightness={band: sb[rows] for band, sb in self.surface_brightness.items()},
             errors_hold_scatter=self.errors_hold_scatter,
             columns={name: values[rows] for name, values in self.columns.items()},
         )

@@ -77,6 +77,11 @@ def calibrated_band(band: Any, wave: Floats, star: Floats, magnitude: float) -> 
     ratio = photons @ star / (photons @ (_AB_FLUX_DENSITY * sncosmo.constants.C_AA_PER_S / wave**2))
     if not (ratio > 0 and np.isfinite(magnitude)):
         raise ModelError(f"the primary standard has no flux or no magnitude in '{band.name}'")
-    calibrated = sncosmo.Bandpass(band.wave, band.trans, name=band.name)
-    calibrated.abcsn_offset_from_ab = float(magnitude + 2.5 * np.log10(ratio))
-    return calibrated
+    return offset_band(band.wave, band.trans, band.name, magnitude + 2.5 * np.log10(ratio))
+
+
+def offset_band(wave: Floats, transmission: Floats, name: str, offset: float) -> Any:
+    """A band whose reported magnitudes are AB plus `offset`."""
+    band = sncosmo.Bandpass(wave, transmission, name=name)
+    band.abcsn_offset_from_ab = float(offset)
+    return band

@@ -1,15 +1,19 @@
 """Models in SALT form: sncosmo's by name, SNANA's from a folder, or the built-in one."""
 
 import gzip
-import re
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from abcsn_sim.errors import ModelError
 from abcsn_sim.sed.lazy import sncosmo
+from abcsn_sim.sed.snana_info import ModelInfo, read_info, with_colour_law
+
+Fitter = Literal["snana", "sncosmo"]
+_SNANA_MWEBV_ERROR = 0.05  # what SNANA gives the map of Schlafly & Finkbeiner (2011)
 
 _SHARED_FILES = {
     "m0file": "template_0",
@@ -47,6 +51,28 @@ class SaltModel:
     mag_offset: float | None = None  # SNANA's MAG_OFFSET, if the model states one
     phase_range: tuple[float, float] = (-15.0, 45.0)
     notes: tuple[str, ...] = ()  # what a run should say about the model
+    info: ModelInfo | None = None  # of an SNANA folder
+    fitter: Fitter | None = None  # whose covariance the fits have; see `fits_as_snana`
+    outlier_chi2: float = math.inf
+    peak_prior: float = math.inf  # its width, in the observer's days
+    mwebv_error: float | None = None  # relative; by default, the fitter's own
+
+    @property
+    def fits_as_snana(self) -> bool:
+        """By default, a model with SNANA's conventions is fitted with SNANA's covariance."""
+        if self.fitter:
+            return self.fitter == "snana"
+        return bool(self.info or self.mag_offset)
+
+    @property
+    def fitted_mwebv_error(self) -> float:
+        if self.mwebv_error is not None:
+            return self.mwebv_error
+        return _SNANA_MWEBV_ERROR if self.fits_as_snana else 0.0
+
+    def shifted_bands(self, bands: Sequence[Any], survey: str | None) -> list[Any]:
+        """The bands as this model was trained with them, if it states shifts."""
+        return [self.info.shifted(band, survey) if self.info else band for band in bands]
 
     @property
     def conventions(self) -> dict[str, object]:
@@ -56,6 +82,7 @@ class SaltModel:
             "mag_offset": float(self.mag_offset or 0.0),
             "phase_range": list(map(float, self.phase_range)),
             "wave_range": list(map(float, self.wave_range)),
+            "fitter": "snana" if self.fits_as_snana else "sncosmo",
         }
 
 
@@ -116,12 +143,13 @@ def folder_model(folder: Path) -> SaltModel:
                 for argument, stem in (_SHARED_FILES | variance_files).items()
             }
             model = _with_usual_range(source_class(name=folder.name, **files))
-        info = "\n".join(path.read_text() for path in sorted(folder.glob("SALT[23].INFO")))
-        waves, offset = _info_values(info, "RESTLAMBDA_RANGE"), _info_values(info, "MAG_OFFSET")
-        wave_range = (waves[0], waves[1]) if waves else model.wave_range
+        info = read_info(folder)
     except (OSError, EOFError, ValueError, IndexError, RuntimeError) as error:
         raise ModelError(f"{folder} is not a readable {family.upper()} model: {error}") from error
-    return SaltModel(model.source, wave_range, offset[0] if offset else None)
+    if info is None:
+        return model
+    source = with_colour_law(model.source, info)
+    return SaltModel(source, info.wave_range or model.wave_range, info.mag_offset, info=info)
 
 
 def _with_usual_range(source: Any) -> SaltModel:
@@ -132,8 +160,3 @@ def _with_usual_range(source: Any) -> SaltModel:
 def _open_grid(path: Path) -> IO[str]:
     packed = path.with_name(path.name + ".gz")
     return gzip.open(packed, "rt") if packed.exists() else path.open()
-
-
-def _info_values(info: str, key: str) -> list[float]:
-    line = re.search(rf"^\s*{key}:?[ \t]+([^#\n]*)", info, re.MULTILINE)
-    return [float(word) for word in line[1].split()] if line else []

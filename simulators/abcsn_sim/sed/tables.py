@@ -20,9 +20,10 @@ from numpy.polynomial.legendre import legvander
 from abcsn_sim.arrays import Floats, Ints, aligned_singles
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG
-from abcsn_sim.kernels.layout import FluxTables
+from abcsn_sim.kernels.layout import FitRules, FluxTables
 from abcsn_sim.sed.bands import offset_from_ab
 from abcsn_sim.sed.lazy import sncosmo
+from abcsn_sim.sed.snana_info import ModelInfo
 from abcsn_sim.sed.sources import SaltModel
 
 MILKY_WAY_RV = 3.1
@@ -40,7 +41,9 @@ class _BandTables(NamedTuple):
     colour_law: Floats
     variance: Floats
     dispersion: Floats
+    added_variance: Floats
     dust_law: Floats
+    mean_dust_law: Floats
     waves: Floats
 
 
@@ -66,7 +69,7 @@ def x0_at_zero_point(mag_offset: float | None) -> float:
 def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: float) -> FluxTables:
     """Tabulate `model` in sncosmo `bands` for heliocentric redshifts from `z_min` to `z_max`."""
     rows, x0 = redshift_rows(z_min, z_max), x0_at_zero_point(model.mag_offset)
-    parts = [_tabulate_band(model.source, band, rows, x0) for band in bands]
+    parts = [_tabulate_band(model, band, rows, x0) for band in bands]
 
     def by_band(name: str, axis: int = 1) -> Floats:
         stacked = np.stack([getattr(part, name) for part in parts], axis=axis)
@@ -85,14 +88,30 @@ def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: fl
         waves=by_band("waves", axis=0),
         colour_law=by_band("colour_law"),
         dust_law=by_band("dust_law", axis=0),
+        mean_dust_law=by_band("mean_dust_law", axis=0),
         variance=by_band("variance"),
         dispersion=by_band("dispersion"),
+        added_variance=by_band("added_variance"),
         z_covered=covered,
         z_fitted=fitted,
-        fit_phases=(float(model.phase_range[0]), float(model.phase_range[1])),
+        rules=fit_rules(model),
         scatter_factor=np.empty((0, 0), np.float32),
         scatter_place=np.empty((0, 0, 0), np.float32),
         host_dust=np.empty((0, 0, 0, 0), np.float32),
+    )
+
+
+def fit_rules(model: SaltModel) -> FitRules:
+    snana, info = model.fits_as_snana, model.info or ModelInfo()
+    return FitRules(
+        first_phase=float(model.phase_range[0]),
+        last_phase=float(model.phase_range[1]),
+        errors_in_magnitudes=snana,
+        error_ignores_colour=snana and isinstance(model.source, sncosmo.SALT3Source),
+        least_variance=(LOG_FLUX_PER_MAG * info.error_floor) ** 2 if snana else 0.0,
+        mwebv_error=float(model.fitted_mwebv_error),
+        outlier_chi2=float(model.outlier_chi2),
+        peak_precision=1 / model.peak_prior**2,
     )
 
 
@@ -129,29 +148,44 @@ def through_band(
     return BandCurves(curves, nodes, photons.sum())
 
 
-def _tabulate_band(source: Any, band: Any, rows: Ints, x0: float) -> _BandTables:
-    curves, nodes, flat_flux = through_band(partial(_spectra, source), band, rows, x0)
+def _tabulate_band(model: SaltModel, band: Any, rows: Ints, x0: float) -> _BandTables:
+    source, info = model.source, model.info or ModelInfo()
+    spectra_at = partial(_spectra, source, info.colour_offset)
+    curves, nodes, flat_flux = through_band(spectra_at, band, rows, x0)
     scale = np.exp(rows * layout.LOG_Z_STEP)
     rest_nodes = nodes / scale[:, None]
     rest_mean = band.wave_eff / scale
     fluxes = curves.sum(axis=1)[:, 2 : 2 * layout.KNOTS - 2].reshape(len(rows), -1, 2)
     dust = sncosmo.F99Dust(r_v=MILKY_WAY_RV)
     dust.set(ebv=1.0)
+    # SNANA takes SALT3's error per unit of the observer's wavelength, so it is larger by 1 + z.
+    flat_fluxes = flat_flux / (np.ones_like(scale) if model.fits_as_snana else scale)
+    variance = _variance(source, rest_mean, fluxes, flat_fluxes)
+    dispersion = source._colordisp(rest_mean)
+    added: Floats = np.zeros(len(rows))
+    if model.fits_as_snana:
+        dispersion = np.minimum(dispersion, info.most_dispersion)
+        added = LOG_FLUX_PER_MAG**2 * info.added_variance(band.wave_eff, rest_mean)
+        if not info.has_error_maps:
+            variance[..., : layout.FLUX_M0] = 0
     return _BandTables(
         curves=curves,
         colour_law=LOG_FLUX_PER_MAG * source.colorlaw(rest_nodes.ravel()).reshape(rest_nodes.shape),
-        variance=_variance(source, rest_mean, fluxes, flat_flux / scale),
-        dispersion=source._colordisp(rest_mean) ** 2,
+        variance=variance,
+        dispersion=dispersion**2,
+        added_variance=added,
         dust_law=-np.log(dust.propagate(nodes, np.ones_like(nodes))),
+        mean_dust_law=-np.log(dust.propagate(np.array([band.wave_eff]), np.ones(1)))[0],
         waves=nodes,
     )
 
 
-def _spectra(source: Any, wave: Floats) -> Floats:
+def _spectra(source: Any, colour_offset: float, wave: Floats) -> Floats:
     """M0 and M1 [2 * knot + component, wavelength], extended linearly to the spare knots."""
     # Rows just past a band's last usable redshift must continue smoothly.
     wave = np.clip(wave, source.minwave(), source.maxwave())
     surfaces = np.stack([source._model[name](_PHASES, wave) for name in ("M0", "M1")], axis=1)
+    surfaces *= np.exp(LOG_FLUX_PER_MAG * colour_offset * source.colorlaw(wave))
     padded = np.pad(surfaces, ((1, 1), (0, 0), (0, 0)), mode="reflect", reflect_type="odd")
     return padded.reshape(-1, len(wave))
 

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from abcsn_sim.arrays import Floats, Ints, aligned_singles
+from abcsn_sim.arrays import Bools, Floats, Ints, aligned_singles
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Epochs, Templates, Visits, Workspace
 from abcsn_sim.kernels.nature import EARLIEST_CONTAMINANT_PHASE
+from abcsn_sim.survey.flux_errors import FluxErrorModel
+from abcsn_sim.survey.noise import electron_zero_point, good_conditions
 
 _MATCHED_ENTRIES = 10  # entries nearest in redshift that a supernova may take
 _EARLIEST_PEAK = 20.0  # days before an entry's first visit
@@ -51,6 +54,14 @@ class CadenceEntry:
     saturation: Floats | float = np.inf  # the flux above which a visit is lost
     field_names: tuple[str, ...] = ()
     weight: float = 1.0  # the entry's relative area
+    seeing: Floats | float = np.nan  # FWHM in arcseconds
+    aperture: Floats | float = 0.0  # the noise-equivalent area in square arcseconds, if known
+    fitted: Bools | bool = True  # otherwise the visit serves only for detection
+
+    @property
+    def field_name(self) -> str:
+        """Where fields overlap, the first counts."""
+        return self.field_names[0].partition("+")[0] if self.field_names else ""
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,7 @@ class Cadence:
     entries: tuple[CadenceEntry, ...]
     # By band, rows of (log10 of the expected S/N, the factor on both true and quoted errors).
     error_scales: Mapping[str, Floats] = field(default_factory=dict)
+    flux_errors: FluxErrorModel = field(default_factory=FluxErrorModel)
     name: str | None = None  # as the survey's own files spell it
     area: float | None = None  # square degrees
     # What reading its file found.
@@ -81,7 +93,32 @@ class Cadence:
 
     def by_redshift(self) -> "Cadence":
         """The same library, ordered as `entry_ranges` needs."""
-        return replace(self, entries=tuple(sorted(self.entries, key=lambda e: e.redshift or 0.0)))
+        if self.is_matched_by_redshift:
+            entries = sorted(self.entries, key=lambda entry: entry.redshift or 0.0)
+        else:
+            entries = sorted(self.entries, key=lambda entry: entry.field_name)
+        return replace(self, entries=tuple(entries))
+
+    @property
+    def is_matched_by_redshift(self) -> bool:
+        has_redshifts = all(entry.redshift is not None for entry in self.entries)
+        return has_redshifts and len(self.entries) > _MATCHED_ENTRIES
+
+    def fitted_within(
+        self, seeing: tuple[float, float] | None, zero_point: tuple[float, float] | None
+    ) -> "Cadence":
+        """Fits leave out the visits beyond these limits, in arcseconds and magnitudes."""
+        if seeing is None and zero_point is None:
+            return self
+        entries = []
+        for entry in self.entries:
+            zero_points = electron_zero_point(entry.flux_per_electron)
+            good = good_conditions(entry.seeing, zero_points, seeing, zero_point, "the cadence")
+            entries.append(replace(entry, fitted=good))
+        return replace(self, entries=tuple(entries))
+
+    def without_zero_point_errors(self) -> "Cadence":
+        return replace(self, entries=tuple(replace(e, zero_point_error=0.0) for e in self.entries))
 
     def without(self, bands: Sequence[str]) -> "Cadence":
         kept = np.array([band not in bands for band in self.bands])
@@ -120,12 +157,18 @@ class Cadence:
         ranges = np.array([_peak_range(entry) for entry in self.entries])
         return float(ranges.min()), float(ranges.max())
 
-    def entry_ranges(self, z: Floats) -> Ints:
-        """The (first, stop) entries open to each redshift: its neighbours, or else all."""
-        redshifts = [entry.redshift for entry in self.entries if entry.redshift is not None]
+    def entry_ranges(self, z: Floats, fields: Sequence[str] | None = None) -> Ints:
+        """The (first, stop) entries [supernova, 2] that each may use.
+
+        They are its neighbours in redshift, or else those of its field, or else all.
+        """
         count = len(self.entries)
-        if len(redshifts) < count or count <= _MATCHED_ENTRIES:
-            return np.tile([0, count], (len(z), 1))
+        if not self.is_matched_by_redshift:
+            ranges = [
+                self._field_ranges.get(self.field_of(name)) for name in fields or [""] * len(z)
+            ]
+            return np.array([found or (0, count) for found in ranges], np.int64).reshape(-1, 2)
+        redshifts = [entry.redshift or 0.0 for entry in self.entries]
         first = np.searchsorted(redshifts, z) - _MATCHED_ENTRIES // 2
         first = np.clip(first, 0, count - _MATCHED_ENTRIES)
         # Entries that tie with the outermost neighbours are as good as they are.
@@ -133,6 +176,18 @@ class Cadence:
         return np.column_stack(
             [np.searchsorted(redshifts, ends[0]), np.searchsorted(redshifts, ends[1], "right")]
         )
+
+    def field_of(self, label: str) -> str:
+        """The first field of a label such as X1+X3 that the cadence has, or else ""."""
+        return next((name for name in label.split("+") if name in self._field_ranges), "")
+
+    @cached_property
+    def _field_ranges(self) -> dict[str, tuple[int, int]]:
+        ranges: dict[str, tuple[int, int]] = {}
+        for index, entry in enumerate(self.entries):
+            if name := entry.field_name:
+                ranges[name] = ranges.get(name, (index,))[0], index + 1
+        return ranges
 
     def visits(self) -> Visits:
         """The library as flat arrays."""
@@ -149,6 +204,7 @@ class Cadence:
         # Supernovae go off at a steady rate, so an entry's share follows its time span.
         weight = np.maximum(peak_range[:, 1] - peak_range[:, 0], 1.0)
         weight *= [entry.weight for entry in entries]
+        host_errors = self.flux_errors.by_entry([e.field_name for e in entries], self.bands)
         return Visits(
             first_row=np.searchsorted((owner * n_bands + band)[order], groups),
             time=_column(entries, "time")[order].astype(float),
@@ -158,7 +214,12 @@ class Cadence:
             template_error=single("template_error"),
             template=(_column(entries, "field").astype(np.int64) * n_bands + band)[order],
             saturation=single("saturation"),
+            fitted_below=np.where(single("fitted") > 0, single("saturation"), np.float32(-np.inf)),
+            host_variance=single("aperture") * single("flux_per_electron"),
             error_scale=self._error_scale_table(),
+            error_map=host_errors.error_map,
+            excess_correlation=host_errors.correlation,
+            excess_deviate=host_errors.deviate,
             peak_range=peak_range,
             cumulative_weight=np.concatenate([[0.0], np.cumsum(weight)]),
             mwebv=np.array([entry.mwebv for entry in entries], dtype=float),
@@ -207,6 +268,8 @@ def new_workspace(visits: Visits) -> Workspace:
 
 
 def workspace_for(n_bands: int, n_epochs: int) -> Workspace:
+    host = aligned_singles(n_bands, 4)
+    host[:, layout.HOST_ERROR_SCALE] = 1
     return Workspace(
         curves=aligned_singles(n_bands, layout.CURVE_LENGTH),
         colour_slopes=aligned_singles(n_bands, layout.CURVE_LENGTH),
@@ -215,6 +278,7 @@ def workspace_for(n_bands: int, n_epochs: int) -> Workspace:
         node_weights=aligned_singles(n_bands, layout.WAVELENGTH_NODES),
         scatter=aligned_singles(layout.MOST_SCATTER_KNOTS),
         offsets=aligned_singles(n_bands),
+        host=host,
         fractions=np.zeros(layout.MOST_AXES),
         detections=np.zeros(n_epochs, np.int64),
         first_epoch=np.zeros(n_bands + 1, np.int64),
@@ -222,6 +286,7 @@ def workspace_for(n_bands: int, n_epochs: int) -> Workspace:
         phase=aligned_singles(n_epochs),
         flux=aligned_singles(n_epochs),
         flux_variance=aligned_singles(n_epochs),
+        fitted=aligned_singles(n_epochs),
         matrix=np.zeros((5, 5)),
         curvature=aligned_singles(5, 5),
         result=np.zeros(layout.ALL_COLUMNS),

@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from abcsn_sim.arrays import Floats
+from abcsn_sim.arrays import Bools, Floats
+from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels.layout import ZERO_POINT
+
+FWHM_PER_SIGMA = 2.3548
+Limits = tuple[float, float]
 
 
 def noise_equivalent_area(core: Floats, wing: Floats, ratio: Floats) -> Floats:
@@ -19,6 +23,32 @@ def noise_equivalent_area(core: Floats, wing: Floats, ratio: Floats) -> Floats:
 def flux_per_electron(gain: Floats, zero_point: Floats) -> Floats:
     """`zero_point` is the magnitude that gives one ADU, and `gain` is in electrons per ADU."""
     return np.asarray(10 ** (0.4 * (ZERO_POINT - zero_point)) / gain)
+
+
+def electron_zero_point(flux_per_electron: Floats) -> Floats:
+    """The magnitude that gives one electron; NaN where there is no photon noise."""
+    known = np.where(flux_per_electron > 0, flux_per_electron, np.nan)
+    return np.asarray(ZERO_POINT - 2.5 * np.log10(known))
+
+
+def good_conditions(
+    seeing: Floats | float,
+    zero_point: Floats,
+    seeing_limits: Limits | None,
+    zero_point_limits: Limits | None,
+    origin: str,
+) -> Bools:
+    """Whether each visit's FWHM (arcseconds) and zero point (of one electron) are within limits."""
+    good = np.ones(len(zero_point), bool)
+    for key, values, limits in (
+        ("seeing", seeing, seeing_limits),
+        ("zero_point", zero_point, zero_point_limits),
+    ):
+        if limits is not None:
+            if np.isnan(values).any():
+                raise ModelError(f"fit.{key}: {origin} must give it for every visit")
+            good &= (limits[0] <= values) & (values <= limits[1])
+    return good
 
 
 def saturating_electrons(full_well: Floats, sky_electrons: Floats, core: Floats) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 from abcsn_sim.arrays import Floats, Ints, new_keys
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.layout import FluxTables, Visits
-from abcsn_sim.kernels.photometry_batch import observe_each, peak_magnitudes
+from abcsn_sim.kernels.layout import FluxTables, Sites, Visits
+from abcsn_sim.kernels.photometry_batch import observe_each, peak_magnitudes, quote_errors
 from abcsn_sim.survey.cadence import longest_entry, new_workspace, workspace_for
 
 _COLUMNS = ("z", "t0", "mB", "x1", "c", "mwebv", "ebv", "rv")  # as the kernels read them
@@ -46,6 +46,15 @@ def observe_supernovae(
     work = new_workspace(visits)
     observe_each(tables, visits, rows, entries, keys, order, work, flux, error, fits)
     return LightCurves(flux, error, fits)
+
+
+def quoted_errors(
+    visits: Visits, sites: Sites, i: int, entry: int, rows: Ints, flux: Floats
+) -> Floats:
+    """The errors of noise-free fluxes in these cadence `rows` of `entry`, on supernova i's host."""
+    errors = np.empty(len(rows))
+    quote_errors(visits, sites, i, entry, rows, flux, new_workspace(visits), errors)
+    return errors
 
 
 def peak_in_band(tables: FluxTables, band: int, supernovae: dict[str, Floats]) -> Floats:

@@ -4,9 +4,9 @@ import numpy as np
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
-from abcsn_sim.kernels.layout import Sites
+from abcsn_sim.kernels.layout import ZERO_POINT, Sites
 from abcsn_sim.model.sample import Sample
-from abcsn_sim.survey.cadence import Cadence
+from abcsn_sim.survey.cadence import Cadence, matching
 from abcsn_sim.survey.efficiency import ANY_VALUE, Axis, Span
 from abcsn_sim.survey.selection import Selection
 
@@ -17,13 +17,28 @@ def sites_of(sample: Sample, selection: Selection, cadence: Cadence | None = Non
     known = np.empty((len(z), len(selection.host_axes)))
     for column, axis in enumerate(selection.host_axes):
         known[:, column] = host_values(sample, axis)
+    cadence = cadence or Cadence((), ())
+    brightness = _surface_brightness(sample, cadence)
     return Sites(
         z=z,
         mwebv=np.full(len(z), np.nan if sample.mwebv is None else sample.mwebv),
         known=known,
-        entries=(cadence or Cadence((), ())).entry_ranges(z),
+        host_flux=np.nan_to_num(10 ** (0.4 * (ZERO_POINT - brightness))).astype(np.float32),
+        error_scale=cadence.flux_errors.scales(brightness, cadence.bands),
+        entries=cadence.entry_ranges(z, sample.fields),
         order=np.argsort(-z, kind="stable"),
     )
+
+
+def _surface_brightness(sample: Sample, cadence: Cadence) -> Floats:
+    """[supernova, band] in mag/arcsec². A missing value takes its band's median, or else is NaN."""
+    brightness = np.full((len(sample), len(cadence.bands)), np.nan)
+    for index, band in enumerate(cadence.bands):
+        for name in matching(band, sample.surface_brightness)[:1]:
+            values = sample.surface_brightness[name]
+            if np.isfinite(values).any():
+                brightness[:, index] = np.where(np.isnan(values), np.nanmedian(values), values)
+    return brightness
 
 
 def host_values(sample: Sample, axis: Axis) -> Floats:
