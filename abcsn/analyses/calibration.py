@@ -9,7 +9,7 @@ from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from abcsn.engines.pool import open_pool
 from abcsn.errors import InputError, UnconvergedWarning
@@ -74,8 +74,13 @@ class Calibration:
             "bias": pulls,
             "contraction": 1 - self.sd**2 / self.prior_variance,
         }.items():
-            columns[key], columns[f"{key}_error"] = values.mean(axis=0), stats.sem(values, axis=0)
-        columns["rank_p"] = np.array([stats.kstest(rank, "uniform").pvalue for rank in self.rank.T])
+            columns[key], columns[f"{key}_error"] = (
+                values.mean(axis=0),
+                scipy.stats.sem(values, axis=0),
+            )
+        columns["rank_p"] = np.array(
+            [scipy.stats.kstest(rank, "uniform").pvalue for rank in self.rank.T]
+        )
         return {
             name: {k: float(v[i]) for k, v in columns.items()} for i, name in enumerate(self.names)
         }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from abcsn.mocks.bias import SurveyBias
 from abcsn.parameters import reached_from
@@ -81,7 +81,7 @@ def _fit(
         residual = measured - modulus(name, value[0])
         return np.asarray(np.sqrt(weight) * (residual - np.average(residual, weights=weight)))
 
-    best = least_squares(misfit, [np.clip(true_value, *bounds)], bounds=bounds)
+    best = scipy.optimize.least_squares(misfit, [np.clip(true_value, *bounds)], bounds=bounds)
     slope = best.jac[:, 0]
     with np.errstate(divide="ignore", invalid="ignore"):
         noise = np.linalg.norm(slope * np.sqrt(weight) * error) / (slope @ slope)

@@ -4,8 +4,9 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from pydantic import ValidationError
@@ -16,13 +17,14 @@ from abcsn.build.hubble_checks import checked
 from abcsn.build.instrument import read_as_stated
 from abcsn.build.light_curve_model import for_survey, load_fitter
 from abcsn.build.mock_data import SIMULATED, are_simulated_light_curves
+from abcsn.cache import cached, loaded
 from abcsn.config.fields import Section
 from abcsn.config.light_curve_model import ModelSpec
 from abcsn.config.parsing import explain, plain
 from abcsn.config.survey import FitSpec, SurveySpec
 from abcsn.errors import InputError, some_of
 from abcsn.files import PathText, user_path
-from abcsn.io.bands import BandSpec, load_bands
+from abcsn.io.bands import BandSpec, deferred_bands
 from abcsn.io.fitres import Columns, fitres_columns, write_fitres
 from abcsn.io.light_curves import LightCurveSet
 from abcsn.io.light_curves.curves import failure_notes
@@ -32,6 +34,7 @@ from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.errors import ModelError
 from abcsn_sim.sed.bands import describe_band
 from abcsn_sim.sed.sources import SaltModel
+from abcsn_sim.sed.tables import build_tables
 from abcsn_sim.survey.fitting import (
     Epochs,
     FluxTables,
@@ -55,13 +58,18 @@ class Fits:
     notes: list[str]
     warnings: tuple[str, ...]  # what may have made the fits wrong, and what to do
     curves: LightCurveSet  # those that were fitted, with the fitted peak dates
-    model: SaltModel
+    deferred_model: SaltModel  # its source may be a `Deferred`
     labels: list[str]  # of the bands of `tables`
     tables: FluxTables
     far_from_header: Bools  # in the date of its peak
 
     def __len__(self) -> int:
         return len(self.curves)
+
+    @property
+    def model(self) -> SaltModel:
+        """The sncosmo source, and the conventions of the fits."""
+        return cast(SaltModel, loaded(self.deferred_model))
 
     def flux_features(self) -> Floats:
         """What `features = "fluxes"` takes in place of the fits, as [column, supernova]."""
@@ -70,7 +78,7 @@ class Fits:
 
     def write(self, path: PathText) -> None:
         """Write FITRES. An earlier abcsn fit is replaced; any other file is refused."""
-        write_fitres(user_path(path), self.columns, self.model.conventions, "fit")
+        write_fitres(user_path(path), self.columns, self.deferred_model.conventions, "fit")
 
 
 def fit(
@@ -103,9 +111,9 @@ def fit(
         model = load_fitter(spec, Path())
     stated = _validated(SurveySpec, photflag_mask=photflag_mask, vpec_sign=vpec_sign, fit=rules)
     curves = read_as_stated(light_curves, Path(), stated)
-    loaded = load_bands(curves.sncosmo_bands or None if bands is None else bands, curves.bands)
+    found = deferred_bands(curves.sncosmo_bands or None if bands is None else bands, curves.bands)
     try:
-        fits = fit_light_curves(curves, for_survey(model, stated.fit), loaded, stated.fit)
+        fits = fit_light_curves(curves, for_survey(model, stated.fit), found, stated.fit)
     except ModelError as error:
         raise InputError(str(error)) from None
     notes = [*model.notes, *fits.notes]
@@ -130,7 +138,9 @@ def fit_light_curves(
     bands = dict(zip(bands, shifted, strict=True))
     z, mwebv = curves.z_helio, np.nan_to_num(curves.mwebv)
     epochs = epochs_of(curves, list(bands))
-    catalogue, reasons, tables = fit_blindly(model, list(bands.values()), epochs, z, mwebv)
+    catalogue, reasons, tables = fit_blindly(
+        model, list(bands.values()), epochs, z, mwebv, partial(cached, build_tables)
+    )
     if (sound := _without_misfitting_flags(curves, list(bands), tables)) is not curves:
         curves, epochs = sound, epochs_of(sound, list(bands))
         catalogue, reasons, _ = fit_on_tables(tables, epochs, z, mwebv)
@@ -155,7 +165,7 @@ def fit_light_curves(
         notes=[*kept.notes, *notes],
         warnings=kept.warnings,
         curves=kept,
-        model=model,
+        deferred_model=model,
         labels=list(bands),
         tables=tables,
         far_from_header=surprising[fitted],

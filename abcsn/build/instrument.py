@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from abcsn.build.light_curve_model import LightCurveModel
+from abcsn.cache import cached
 from abcsn.config.survey import CadenceSpec, SurveySpec
 from abcsn.errors import InputError, some_of, suggestion
 from abcsn.files import user_path
-from abcsn.io.bands import load_bands
+from abcsn.io.bands import deferred_bands
 from abcsn.io.flux_errors import read_flux_errors
 from abcsn.io.light_curves import LightCurveSet, cadence_from, is_light_curves, read_light_curves
 from abcsn.io.light_curves.reading import Sources
@@ -21,9 +22,11 @@ from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.model.sample import Sample
 from abcsn_sim.sed.scatter import ScatterModel, with_scatter
+from abcsn_sim.sed.sources import SaltModel
 from abcsn_sim.sed.tables import build_tables, z_covered
 from abcsn_sim.sed.templates import build_templates
 from abcsn_sim.survey.cadence import Cadence, matching
+from abcsn_sim.survey.fitting import FluxTables
 from abcsn_sim.survey.presets import PRESETS
 from abcsn_sim.survey.selection import Selection, make_filters
 
@@ -49,7 +52,7 @@ def read_as_stated(sources: Sources, folder: Path, spec: SurveySpec) -> LightCur
 @dataclass(frozen=True)
 class Instrument:
     cadence: Cadence
-    bands: list[Any]  # sncosmo's, in the cadence's order
+    bands: list[Any]  # sncosmo's, or a `Deferred` of each, in the cadence's order
 
     def survey(
         self,
@@ -61,19 +64,16 @@ class Instrument:
     ) -> LightCurveSurvey:
         visits = self.cadence.visits()
         z_range = sample.helio_range
-        bands = model.shifted_bands(self.bands, self.cadence.name)
-        tables, nature, templates = build_tables(model, bands, *z_range), None, None
+        setting = self.bands, self.cadence.name, z_range
+        tables = cached(_tabulate, model, *setting, "grey" if model.nature else scatter)
         self._check_coverage(model, tables.z_fitted, sample, selection)
-        if model.nature:
-            natures_bands = model.nature.shifted_bands(self.bands, self.cadence.name)
-            nature = build_tables(model.nature, natures_bands, *z_range)
-            nature = with_scatter(nature, scatter, model.nature.source)
-        else:
-            tables = with_scatter(tables, scatter, model.source)
+        nature = cached(_tabulate, model.nature, *setting, scatter) if model.nature else None
+        templates = None
         if model.contaminants:
             mag_offset = (model.nature or model).mag_offset
-            templates = build_templates(
-                model.contaminants, bands, z_range, tables.dust_law, mag_offset
+            bands = model.shifted_bands(self.bands, self.cadence.name)
+            templates = cached(
+                build_templates, model.contaminants, bands, z_range, tables.dust_law, mag_offset
             )
         notes = self.cadence.notes + self._site_notes(sample)
         if selection.pipeline and (idle := selection.pipeline.idle_letters(self.cadence.bands)):
@@ -136,6 +136,17 @@ class Instrument:
                     )
 
 
+def _tabulate(
+    model: SaltModel,
+    bands: list[Any],
+    survey: str | None,
+    z_range: tuple[float, float],
+    scatter: ScatterModel,
+) -> FluxTables:
+    tables = build_tables(model, model.shifted_bands(bands, survey), *z_range)
+    return with_scatter(tables, scatter, model.source)
+
+
 def load_instrument(spec: SurveySpec, folder: Path) -> Instrument:
     _check_stated_conventions(spec, folder)
     cadence = _cadence(spec, folder)
@@ -182,7 +193,7 @@ def survey_bands(spec: SurveySpec, labels: tuple[str, ...], folder: Path) -> dic
     if isinstance(names, dict) and isinstance(spec.cadence, str) and spec.cadence in PRESETS:
         names = PRESETS[spec.cadence].bands | names
     try:
-        return load_bands(names or None, labels, folder)
+        return deferred_bands(names or None, labels, folder)
     except InputError as error:
         raise ModelError(str(error)) from None
 

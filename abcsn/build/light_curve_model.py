@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from abcsn.cache import Deferred, cached
 from abcsn.config.light_curve_model import ContaminantSpec, ModelSpec, SourceSpec
 from abcsn.config.survey import FitSpec
 from abcsn.files import user_path
 from abcsn.io.time_series import read_time_series
 from abcsn_sim.errors import ModelError
 from abcsn_sim.sed.given_source import GivenSource
-from abcsn_sim.sed.sources import SaltModel, folder_model, model_of, named_source
+from abcsn_sim.sed.sources import SaltModel, folder_model, model_of, named_model, named_source
 from abcsn_sim.sed.templates import Contaminant, Template, time_series
 
 _Model = TypeVar("_Model", bound=SaltModel)
@@ -70,11 +71,23 @@ def _nature(spec: SourceSpec, fitter: SaltModel, folder: Path) -> SaltModel:
 
 def _salt_model(spec: SourceSpec, folder: Path) -> SaltModel:
     path = _path(spec.source, folder)
+    if spec.source == "builtin" and not (spec.shape or spec.parameters):
+        return _with_deferred_source(Deferred(named_model, "builtin"))
     if path is None or not path.is_dir():
         return model_of(*_source(spec.source, folder), spec.shape, spec.parameters)
     if spec.shape or spec.parameters:
         raise ModelError(f"{path} is a SALT model, so it takes neither shape nor parameters")
-    return folder_model(path)
+    return _with_deferred_source(Deferred(folder_model, path))
+
+
+def _with_deferred_source(whole: Deferred) -> SaltModel:
+    """The model, whose source is read only if a flux table is missing from the cache."""
+    model = cached(_outline, whole)
+    return replace(model, source=Deferred(getattr, whole, "source", known=model.source))
+
+
+def _outline(model: SaltModel) -> SaltModel:
+    return replace(model, source={"name": model.source.name, "version": model.source.version})
 
 
 def _path(stated: str | GivenSource, folder: Path) -> Path | None:

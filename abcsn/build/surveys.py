@@ -51,7 +51,7 @@ def load_surveys(
     """The surveys, and warnings of what was left out of their data or counts twice."""
     model = None
     if study.model:
-        # sncosmo takes seconds to import, and the other levels do without it.
+        # The other levels do without the modules of light curves.
         from abcsn.build.light_curve_model import for_survey, load_model
 
         with blamed_on(origin):

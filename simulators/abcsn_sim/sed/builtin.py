@@ -25,11 +25,17 @@ def builtin_source() -> Any:
 
 
 def _normalised_template() -> Floats:
+    # From sncosmo's files, since a user may register something else under their names.
+    hsiao = sncosmo.builtins.load_timeseries_fits_local("data/models/Hsiao_SED_V3_subsampled.fits")
+    bands = [
+        sncosmo.builtins.load_bandpass_bessell(f"data/bandpasses/bessell/bessell_{letter}.dat")
+        for letter in "bv"
+    ]
     # The template's spline rings below zero before the explosion.
-    flux = np.maximum(sncosmo.get_source("hsiao-subsampled").flux(PHASES, _WAVES), 0)
+    flux = np.maximum(hsiao.flux(PHASES, _WAVES), 0)
     colour_law = COLOUR_LAW(_WAVES)
     for _ in range(3):
         source = sncosmo.TimeSeriesSource(PHASES, _WAVES, flux)
-        b, v = source.bandmag(["bessellb", "bessellv"], "ab", 0.0)
+        b, v = source.bandmag(bands, "ab", 0.0)
         flux = flux * 10 ** (-0.4 * (PEAK_B - b + (_PEAK_B_MINUS_V - (b - v)) * colour_law))
     return np.asarray(flux)

@@ -1,6 +1,6 @@
 """SALT fits of measured light curves, with no knowledge of the answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +58,12 @@ def sorted_epochs(
 
 
 def fit_blindly(
-    model: SaltModel, bands: Sequence[Any], epochs: Epochs, z: Floats, mwebv: Floats
+    model: SaltModel,
+    bands: Sequence[Any],
+    epochs: Epochs,
+    z: Floats,
+    mwebv: Floats,
+    tabulate: Callable[..., FluxTables] = build_tables,
 ) -> BlindFits:
     """Fit each object at its heliocentric redshift. One that fails does not stop the rest."""
     z, mwebv = np.array(z, dtype=float), np.array(mwebv, dtype=float)
@@ -66,7 +71,7 @@ def fit_blindly(
         raise ModelError("redshifts must be positive, and Milky Way dust finite")
     # Past this redshift no band is fitted, so the tables are not read.
     farthest = max(max(band.wave_eff for band in bands) / model.wave_range[0] - 1, 0.0)
-    tables = build_tables(model, bands, min(z.min(), farthest), min(z.max(), farthest))
+    tables = tabulate(model, bands, min(z.min(), farthest), min(z.max(), farthest))
     return fit_on_tables(tables, epochs, z, mwebv)
 
 
