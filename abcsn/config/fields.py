@@ -25,7 +25,8 @@ class NotATableError(ValueError):
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True)
+    # Deferred, the study's validator is built once, and not again for each of its sections.
+    model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -32,6 +32,7 @@ _SINGLE_PRECISION_SLACK = (
 )
 _COARSE = 5  # rounding is coarse if an error spans fewer of its steps
 _NO_SCATTER = 0.1  # a table whose scatter is below this share of its errors is a noiseless forecast
+_MOST_PAIRS_WITHOUT_A_TREE = 500_000  # comparing so many is quicker than importing scipy.spatial
 _ENOUGH_ROWS = 8  # to tell that a table has no scatter
 
 
@@ -126,10 +127,13 @@ def _significant_matches(first: Floats, second: Floats) -> dict[int, int]:
 def _matches(first: Floats, second: Floats) -> dict[int, int]:
     """Map each row of `second` that rounds to a row of `first` to that row."""
     distinct, rows = np.unique(first, axis=0, return_index=True)  # equal points slow the tree
-    distance, nearest = scipy.spatial.KDTree(distinct).query(
-        second, p=np.inf, distance_upper_bound=_ROUNDING
-    )
-    return {int(i): int(rows[nearest[i]]) for i in np.flatnonzero(np.isfinite(distance))}
+    if len(distinct) * len(second) <= _MOST_PAIRS_WITHOUT_A_TREE:
+        apart = np.abs(second.T[:, :, None] - distinct.T[:, None]).max(axis=0)
+        distance, nearest = apart.min(axis=1), apart.argmin(axis=1)
+    else:
+        tree = scipy.spatial.KDTree(distinct)
+        distance, nearest = tree.query(second, p=np.inf, distance_upper_bound=_ROUNDING)
+    return {int(i): int(rows[nearest[i]]) for i in np.flatnonzero(distance < _ROUNDING)}
 
 
 def _exceeds_chance(count: int, first: Floats, second: Floats) -> bool:

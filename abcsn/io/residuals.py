@@ -1,7 +1,7 @@
 """Rough Hubble residuals, for checks on a table that come before any cosmology."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import scipy
 
 from abcsn_sim.arrays import Floats
 
@@ -16,7 +16,8 @@ def rough_residuals(z: Floats, magnitudes: Floats) -> Floats:
 def rough_deviance(z: Floats, magnitudes: Floats, factor: Floats) -> float:
     """χ² + ln det C about that curve. `factor` [n, n] is the Cholesky factor of C, in mag."""
     basis, excess = (
-        solve_triangular(factor, part, lower=True) for part in _basis_and_excess(z, magnitudes)
+        scipy.linalg.solve_triangular(factor, part, lower=True)
+        for part in _basis_and_excess(z, magnitudes)
     )
     return float(
         (_least_squares_residuals(basis, excess) ** 2).sum() + 2 * np.log(np.diag(factor)).sum()

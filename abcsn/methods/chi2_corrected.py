@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from abcsn.blame import blamed_on
 from abcsn.likelihood.hubble import hubble_term
@@ -130,7 +130,7 @@ def _corrected_diagram(
             bias = measure_bias(survey, values, BINS, DRAWS, seed, context.pool.map, memory, job)
         parts.append(corrected_distances(survey, values, bias, survey.sample, data))
     samples = [survey.sample for survey in problem.surveys]
-    root = block_diag(
+    root = scipy.linalg.block_diag(
         *(np.empty((len(s), 0)) if s.systematics is None else s.systematics for s in samples)
     )
     z, z_helio = np.hstack([[sample.z, sample.z_helio] for sample in samples])

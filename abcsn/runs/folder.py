@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
 from abcsn.errors import InputError
@@ -88,6 +87,8 @@ def claimed(
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
+    import filelock  # it imports asyncio, which a run without a folder does not need
+
     lock = filelock.FileLock(path / STORE / ".lock", blocking=False)
     try:
         (path / STORE).mkdir(parents=True, exist_ok=True)

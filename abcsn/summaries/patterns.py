@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import orth
+import scipy
 
 from abcsn_sim.arrays import Floats
 
@@ -26,7 +26,7 @@ class Patterns:
     """Gathers patterns that are orthogonal to `held`[supernova, term] and to each other."""
 
     def __init__(self, held: Floats, most: int) -> None:
-        self._spanned = orth(np.asarray(held, float))
+        self._spanned = scipy.linalg.orth(np.asarray(held, float))
         self._most = most
         self._parameters: list[str] = []
 

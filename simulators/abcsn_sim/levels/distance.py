@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+import scipy
 
 from abcsn_sim.arrays import Bools, Floats, Keys
 from abcsn_sim.model.cosmology import FIDUCIAL, USUAL_COSMOLOGY, Cosmology
@@ -58,7 +58,7 @@ class HubbleDiagram:
         if root is None:
             return self.error
         covariance = np.diag(self.error**2) + root @ root.T
-        factor = np.asarray(cholesky(covariance, lower=True))
+        factor = np.asarray(scipy.linalg.cholesky(covariance, lower=True))
         if (np.diag(factor) ** 2 < _LEAST_INDEPENDENT_SHARE * np.diag(covariance)).any():
             raise np.linalg.LinAlgError
         return factor
@@ -79,7 +79,9 @@ class HubbleDiagram:
         """L⁻¹, or L⁻ᵀ, times columns[supernova, k], where L Lᵀ is the covariance."""
         if self._factor.ndim == 1:
             return columns / self._factor[:, None]
-        return np.asarray(solve_triangular(self._factor, columns, int(transposed), lower=True))
+        return np.asarray(
+            scipy.linalg.solve_triangular(self._factor, columns, int(transposed), lower=True)
+        )
 
     def expected(self, parameters: Parameters, xp: Any = np) -> Any:
         """μ[simulation, supernova] with the surveys' offsets, without noise."""

@@ -121,6 +121,8 @@ class Cadence:
         return replace(self, entries=tuple(replace(e, zero_point_error=0.0) for e in self.entries))
 
     def without(self, bands: Sequence[str]) -> "Cadence":
+        if not bands:
+            return self
         kept = np.array([band not in bands for band in self.bands])
         entries = []
         for entry in self.entries:
@@ -236,7 +238,9 @@ class Cadence:
 
 
 def _column(entries: Sequence[CadenceEntry], name: str) -> Floats:
-    return np.concatenate([np.broadcast_to(getattr(e, name), e.time.shape) for e in entries])
+    values = [getattr(entry, name) for entry in entries]
+    pairs = zip(values, entries, strict=True)
+    return np.concatenate([v if np.ndim(v) else np.full(len(entry.time), v) for v, entry in pairs])
 
 
 def _peak_range(entry: CadenceEntry) -> tuple[float, float]:
