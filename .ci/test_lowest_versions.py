@@ -17,7 +17,9 @@ from packaging.version import Version
 from scipy import stats
 
 import abcsn
+from abcsn.cache.store import cache_folder
 from abcsn.cli.app import app
+from abcsn.io.numbers import plain_numbers
 from abcsn_sim.gpu import kernels
 from abcsn_sim.sed.bands import load_band
 from abcsn_sim.sed.sources import named_model
@@ -103,6 +105,16 @@ def test_learned_summaries_on_a_dask_cluster():
     with distributed.Client(processes=False, n_workers=1, **loopback) as client:
         found = abcsn.smc(simulate, {"a": stats.norm()}, [1, 1], 600, scheduler=client, **options)
     assert found.summary()["a"]["mean"] == pytest.approx(1, abs=0.25)
+
+
+def test_platformdirs_names_the_caches_folder(monkeypatch):
+    monkeypatch.delenv("ABCSN_CACHE_DIR", raising=False)
+    assert cache_folder().is_absolute() and "abcsn" in cache_folder().parts
+
+
+def test_pydantics_parser_rounds_as_python_does():
+    words = ["0.1", "-3.4225446e-05", "9007199254740993", "2.2250738585072011E-308"]
+    assert plain_numbers(",".join(words)).tolist() == list(map(float, words))
 
 
 def test_arviz_reads_an_export(posterior, tmp_path):

@@ -3,7 +3,6 @@
 import argparse
 import pickle
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,10 +16,8 @@ from abcsn.simulation import SupernovaSimulator
 from abcsn_sim.device import CPU
 from abcsn_sim.levels.survey import PILOTS
 from benchmarks.speed import STUDY, microseconds_each
+from benchmarks.start_up import start
 
-COMMAND = """from abcsn.cli import app, display
-display.run_and_show = lambda study, *_, **__: study.run(simulations=1)
-app.main()"""
 SECONDS_A_TASK, BYTES_A_SECOND = 1e-3, 1e8  # assumed of the scheduler and the network
 
 
@@ -73,9 +70,9 @@ def predict(folder):
     study, work = light_curve_study(folder, count)[0], SupernovaSimulator.work
 
     def timed(simulator, *task):
-        start = time.perf_counter()
+        began = time.perf_counter()
         result = work(simulator, *task)
-        spent[0] += time.perf_counter() - start
+        spent[0] += time.perf_counter() - began
         sent[0] += len(pickle.dumps(task)) + len(pickle.dumps(result))
         return result
 
@@ -98,26 +95,6 @@ def predict(folder):
             total = serial + (PILOTS * supernovae * each + np.maximum(simulating, traffic)).sum()
             row.append(f"{workers} cores {alone / total:.0f}× ({alone / total / workers:.0%})")
         print(f"{supernovae:,} supernovae: {'; '.join(row)}")
-
-
-def start(folder):
-    light_curve_study(folder, 1000)
-    first = "import abcsn; s = abcsn.Study.load('study.toml'); s.run(simulations=1)"
-    for label, arguments in {
-        "import numpy": ["-c", "import numpy"],
-        "abcsn --help": ["-m", "abcsn", "--help"],
-        "import sncosmo": ["-c", "import sncosmo"],
-        "set-up and one simulation, from Python": ["-c", first],
-        "the same in the command, no plots": ["-c", COMMAND, "run", "study.toml", "--out", "o"],
-    }.items():
-        times = []
-        for _ in range(5):
-            began = time.perf_counter()
-            subprocess.run(
-                [sys.executable, *arguments], cwd=folder, check=True, capture_output=True
-            )
-            times.append(time.perf_counter() - began)
-        print(f"{label}: {np.median(times):.2f} s", flush=True)
 
 
 def main():
