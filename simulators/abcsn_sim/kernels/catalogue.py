@@ -150,6 +150,7 @@ def simulate_catalogues(
     result: Floats,
     catalogue: Floats,
     tally: Ints,
+    attempts: Ints,
 ) -> None:
     """Fill mB, x1 and c of each simulation's catalogue, and its tally.
 
@@ -158,8 +159,10 @@ def simulate_catalogues(
     """
     repeat = patience.repeat
     for s in range(len(keys)):
-        for i in range(catalogue.shape[2]):
-            attempt = 0
+        # An earlier call, with less patience, may have kept some and given up on the next.
+        first = tally[s, layout.KEPT]
+        for i in range(first, catalogue.shape[2]):
+            attempt = attempts[s, i] if i == first else 0
             while may_try(patience, tally, s, attempt):
                 key = split(split(keys[s], i), attempt)
                 last = _last_stage(
@@ -181,3 +184,7 @@ def simulate_catalogues(
                         catalogue[s, column, i] = result[column]
                     break
                 attempt += 1
+            else:
+                if repeat:
+                    attempts[s, i] = attempt
+                    break

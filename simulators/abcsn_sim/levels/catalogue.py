@@ -51,7 +51,7 @@ class CatalogueSurvey(Survey):
         survey = errors, self.sites, self.filters
         scratch = np.zeros(layout.MOST_AXES), np.zeros(layout.ALL_COLUMNS)
         simulate_catalogues(
-            populations, settings, *survey, patience, keys, *scratch, out.rows, out.tally
+            populations, settings, *survey, patience, keys, *scratch, *out
         )
 
 

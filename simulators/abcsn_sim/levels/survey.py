@@ -1,8 +1,9 @@
 """What the catalogue and light-curve simulators share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from threading import Lock
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -30,12 +31,35 @@ _LEAST_EFFORT = 10_000  # of either kind, beside _HEADROOM for each supernova
 _PILOT_GROWTHS = (1, 30, 1000)  # multiples of the least caps that the pilots get in turn
 _MOST_GROWTH = np.array([1000, 30])  # of the tries, and of the far dearer light curves
 _CAPPED_STAGES = [layout.TRIED, layout.OBSERVED]
+_PILOTS_LOCK = Lock()  # so that a batch's pilots are run by one thread alone
+
+
+class Pilots:
+    """A batch's caps for one survey, worked out only if a simulation needs more than the least.
+
+    Most batches near a posterior never do, and so their pilots are never run.
+    """
+
+    def __init__(self, parameters: Parameters, keys: Keys, factor: float = 1.0) -> None:
+        """The arguments are those of `Survey.patience_for`."""
+        self.factor = factor
+        self._parameters = {name: values[:PILOTS] for name, values in parameters.items()}
+        self._keys = keys[:PILOTS]
+        self._patience: Patience | None = None
+
+    def patience(self, survey: "Survey") -> Patience:
+        with _PILOTS_LOCK:
+            if self._patience is None:
+                self._patience = survey.patience_for(self._parameters, self._keys, self.factor)
+            return self._patience
 
 
 class Simulated(NamedTuple):
     rows: Floats  # [simulation, column, supernova]; NaN for a supernova never kept
     tally: Ints  # [simulation, stage]
-    attempts: Ints  # [simulation, supernova], which try was kept; at the light-curve level
+    # [simulation, supernova]: the next try of one that was given up. At the light-curve level, also
+    # the try that was kept.
+    attempts: Ints
 
     @property
     def catalogue(self) -> Catalogue:
@@ -80,7 +104,7 @@ class Survey(ABC):
         patience: Patience,
         out: Simulated,
     ) -> None:
-        """Run the kernel."""
+        """Run the kernel. It takes up each simulation where `out` shows that it stopped."""
 
     def settings(self, parameters: Parameters) -> Settings:
         count = batch_size(parameters)
@@ -102,7 +126,7 @@ class Survey(ABC):
         return populations_at(self.model, self.sample, parameters, offsets)
 
     def simulate(
-        self, parameters: Parameters, keys: Keys, patience: Patience, in_full: bool = False
+        self, parameters: Parameters, keys: Keys, patience: Patience | Pilots, in_full: bool = False
     ) -> Simulated:
         """One catalogue for each key. A result depends on its own key and parameters alone.
 
@@ -116,7 +140,7 @@ class Survey(ABC):
         populations: Populations,
         settings: Settings,
         keys: Keys,
-        patience: Patience,
+        patience: Patience | Pilots,
         in_full: bool = False,
     ) -> Simulated:
         columns = self.all_columns if in_full else layout.SALT_COLUMNS
@@ -125,12 +149,23 @@ class Survey(ABC):
             tally=np.zeros((len(keys), layout.KEPT + 1), np.int64),
             attempts=np.zeros((len(keys), len(self.sample)), np.int64),
         )
-        # A simulation that cannot be made starts with its tries used up.
         impossible = is_impossible(populations)
-        result.tally[impossible, layout.TRIED] = patience.tries
-        self._fill(populations, settings, keys, patience, result)
+        for caps in self._rising_caps(patience):
+            # A simulation that cannot be made starts with its tries used up.
+            result.tally[impossible, layout.TRIED] = caps.tries
+            self._fill(populations, settings, keys, caps, result)
+            if (result.complete | impossible).all():
+                break
         result.tally[impossible] = 0
         return result
+
+    def _rising_caps(self, patience: Patience | Pilots) -> Iterator[Patience]:
+        """Simulations go on under each in turn, and end as they would under the last alone."""
+        if isinstance(patience, Pilots):
+            yield self.least_patience(patience.factor)
+            yield patience.patience(self)
+        else:
+            yield patience
 
     def least_patience(self, factor: float) -> Patience:
         """The lowest caps that a simulation is given; `factor` is the study's `patience`."""
