@@ -1,13 +1,17 @@
 """The CUDA kernels compile to PTX. CI runs this with the newest versions that the extra allows."""
 
+from itertools import product
 from types import SimpleNamespace
+from typing import get_args
 
 import numpy as np
 import pytest
 from numba import cuda, typeof
 
-from abcsn_sim.gpu import kernels
-from abcsn_sim.kernels import fit, flux, layout
+from abcsn_sim.gpu import kernels, queues
+from abcsn_sim.gpu.passes import Pass, Sizes, kernel_for
+from abcsn_sim.gpu.survey import first_round, light_curve_store
+from abcsn_sim.kernels import fit, flux
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.model.parameters import usual_values
 from abcsn_sim.model.sample import Sample
@@ -42,17 +46,25 @@ def survey():
     return LightCurveSurvey(Sample(z, z), selection, filters, tables, cadence, visits)
 
 
-def test_every_kernel_compiles(ptx, survey):
+def test_every_kernel_compiles(ptx, survey, monkeypatch):
     inputs = {name: np.array([value]) for name, value in usual_values().items()}
     keys, rows, counts = np.zeros(1, np.uint64), np.zeros((1, 9, 9), "f4"), np.zeros((1, 2), "i8")
     batch = survey.populations(inputs, keys), survey.settings(inputs)
-    fixed = survey.visits, survey.sites, survey.filters, layout.Patience(1, 1), keys
+    # Arrays on the host have the same types as those on a GPU.
+    monkeypatch.setattr(cuda, "device_array", np.zeros)
+    monkeypatch.setattr(cuda, "to_device", np.array)
+    round_ = first_round(1, np.zeros(1, bool), 9)
+    fixed = survey.visits, survey.sites, survey.filters, keys, round_, light_curve_store(4, 128, 2)
     hsiao = Contaminant(Template.of("hsiao", named_source("hsiao-subsampled")), -18.0, 0.0, 1.0)
     templates = build_templates([hsiao], [load_band("bessellr")], (0.2, 0.3), rows[0], None)
-    for any_templates in ((), (templates,)):
-        kernel = kernels.simulator(4, 128, 64, has_templates=bool(any_templates)).py_func
-        whole = ptx(kernel, *batch, survey.sources, any_templates, *fixed, rows, counts, counts)
-        assert whole.count(".entry") == 1 and "atom." in whole
+    for any_templates, name in product(((), (templates,)), get_args(Pass)):
+        kernel = kernel_for(name, Sizes(4, 128, 64, has_templates=bool(any_templates))).py_func
+        assert ptx(kernel, *batch, survey.sources, any_templates, *fixed).count(".entry") == 1
+    slots = round_.slots
+    assert "atom." in ptx(queues.choose.py_func, round_, 1)
+    assert "atom." in ptx(queues.settle.py_func, round_, survey.sites.order, rows, counts, slots)
+    assert ".entry" in ptx(queues.open_all.py_func, slots, round_.attempts)
+    assert ".entry" in ptx(queues.blank.py_func, round_.given_up, rows)
     assert ".entry" in ptx(kernels.copy_into.py_func, rows, rows, 0)
     assert ".entry" in ptx(kernels.partial_sums.py_func, rows, rows[0], np.zeros((1, 1, 1, 1)))
     assert ".f64" not in ptx(kernels.fill_terms.py_func, 0, rows, rows[0], rows[0], rows)

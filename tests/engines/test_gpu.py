@@ -10,6 +10,7 @@ pytest.importorskip("numba_cuda", reason="numba-cuda is not made for this system
 
 import abcsn
 from abcsn_sim.gpu import device
+from abcsn_sim.gpu import survey as gpu_survey
 from abcsn_sim.kernels import layout
 
 DEEP = {"name": "deep", "cadence": "des", "zero_point_error": 0.01, "cuts": {"c": [-0.3, 0.05]}}
@@ -18,6 +19,12 @@ DEEP["selection"] |= {"detection": 5.0, "trigger": "2 g+r+i+z"}
 NEAR = {"name": "near", "cadence": "low-z", "selection": {"probit": {"m50": 18.0, "width": 0.5}}}
 MODEL = {"level": "light-curve", "model": {"source": "builtin"}, "scatter": "G10"}
 MODEL["parameters"] = {"Ok": {"uniform": [-5, 1]}}
+
+
+def with_short_queues():
+    """So that ten supernovae take several rounds, and their light curves several launches."""
+    gpu_survey.TRIES_IN_A_ROUND, gpu_survey.FITS_TO_FILL = 120, 6
+    gpu_survey.STORED_EPOCHS = 500
 
 
 def small_study():
@@ -87,7 +94,7 @@ def compare_with_formulas():
 
 
 def test_the_simulated_gpu_keeps_the_supernovae_that_the_cpu_keeps():
-    code = "import test_gpu; test_gpu.compare_devices(); "
+    code = "import test_gpu; test_gpu.with_short_queues(); test_gpu.compare_devices(); "
     code += "test_gpu.compare_with_nature_apart(); test_gpu.compare_with_formulas()"
     done = subprocess.run(
         [sys.executable, "-W", "ignore", "-c", code],

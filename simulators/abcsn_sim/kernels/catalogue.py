@@ -117,7 +117,7 @@ def _last_stage(
                 z, 0.0, drawn.mB, drawn.x1, drawn.c, 0.0, drawn.ebv, drawn.rv, layout.SALT_MODEL
             )
             candidate = Candidate(truth, 0, sites.known[i], settings.shift[s])
-            chance = efficiency(filters.maps, layout.SELECTED, candidate, None, fractions)
+            chance = efficiency(filters.maps, layout.SELECTED, candidate, None, fractions, False)
             if uniform(key, _EFFICIENCY) > chance:
                 return layout.HOSTED
         mean, intrinsic = _one_supernova(drawn)

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.ceilings import brightest, step_of
 from abcsn_sim.kernels.flux import Cell
 from abcsn_sim.kernels.jit import inlined
 from abcsn_sim.kernels.layout import (
+    Ceilings,
     FluxTables,
     MapAxes,
     Maps,
@@ -33,6 +35,7 @@ class Observer(NamedTuple):
     """What gives a candidate's magnitudes and visits. The catalogue level has None."""
 
     nature: FluxTables
+    ceilings: Ceilings
     templates: Templates | None
     cell: Cell
     visits: Visits
@@ -61,6 +64,13 @@ def _days_from_peak(visits: Visits, entry: int, t0: float) -> float:
 @inlined
 def _peak(observer: Observer, band: int, truth: Truth) -> float:
     return true_peak(observer.nature, observer.templates, observer.cell, band, truth, observer.work)
+
+
+@inlined
+def brightest_peak(observer: Observer, band: int, truth: Truth) -> float:
+    """A bound on the peak magnitude, which is far cheaper than the peak itself."""
+    fluxes, dimming = observer.ceilings.at_peak, observer.ceilings.dimming
+    return brightest(fluxes, dimming, observer.nature, observer.cell, band, truth, observer.work)
 
 
 @inlined
@@ -133,17 +143,35 @@ def _map_efficiency(
 
 
 @inlined
+def _map_ceiling(maps: Maps, m: int, candidate: Candidate, observer: Observer | None) -> float:
+    if observer is None:
+        return 1.0
+    peak = brightest_peak(observer, maps.ceiling_band[m], candidate.truth) - candidate.shift
+    position = (peak - layout.FIRST_CEILING_MAGNITUDE) * layout.CEILING_STEPS_PER_MAGNITUDE
+    return float(maps.ceilings[m, step_of(position, layout.MAGNITUDE_CEILINGS)])
+
+
+@inlined
 def efficiency(
-    maps: Maps, stage: int, candidate: Candidate, observer: Observer | None, fractions: Floats
+    maps: Maps,
+    stage: int,
+    candidate: Candidate,
+    observer: Observer | None,
+    fractions: Floats,
+    at_most: bool,
 ) -> float:
     """Every required map of this stage must select, and any one of the others.
 
-    `fractions` [MOST_AXES] is scratch space.
+    With `at_most`, it is a cheap upper bound, from `maps.ceilings`. `fractions` [MOST_AXES] is
+    scratch space.
     """
     required, missed, has_optional = 1.0, 1.0, False
     for m in range(len(maps.stage)):
         if maps.stage[m] == stage and maps.applies[m, candidate.entry]:
-            chance = _map_efficiency(maps, m, candidate, observer, fractions)
+            if at_most:
+                chance = _map_ceiling(maps, m, candidate, observer)
+            else:
+                chance = _map_efficiency(maps, m, candidate, observer, fractions)
             if maps.required[m]:
                 required *= chance
             else:

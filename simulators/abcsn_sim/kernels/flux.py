@@ -37,7 +37,7 @@ def amplitude_of(mB: float) -> Single:
 @inlined
 def lattice_cell(first_log_z: float, step: float, z: float) -> Cell:
     """The row below `z` of a table that is even in ln(1 + z), and the fraction to the next."""
-    position = (math.log1p(z) - first_log_z) / step
+    position = (math.log(1 + z) - first_log_z) / step
     row = int(position)
     return row, single(position - row)
 
@@ -116,7 +116,7 @@ def _host_depth(tables: FluxTables, cell: Cell, band: int, node: int, truth: Tru
 
 
 @inlined
-def _transmit(tables: FluxTables, cell: Cell, band: int, truth: Truth, work: Workspace) -> None:
+def transmit(tables: FluxTables, cell: Cell, band: int, truth: Truth, work: Workspace) -> None:
     """Weigh each node by all that dims it: colour, both dusts, scatter and the zero point."""
     for node in range(WAVELENGTH_NODES):
         depth = _smooth_depth(tables, cell, band, node, truth.c, truth.mwebv) + work.offsets[band]
@@ -132,7 +132,7 @@ def peak_magnitude(
     tables: FluxTables, cell: Cell, band: int, truth: Truth, work: Workspace
 ) -> float:
     """The observed magnitude at phase zero; NaN where the model's flux is negative."""
-    _transmit(tables, cell, band, truth, work)
+    transmit(tables, cell, band, truth, work)
     flux = single(0)
     for node in range(WAVELENGTH_NODES):
         m0 = tabulated(tables.curves, cell, band, node, _PEAK)
@@ -151,6 +151,20 @@ def sum_nodes(curves: Floats, cell: Cell, band: int, weights: Floats, out: Float
 
 
 @inlined
+def load_interval(
+    tables: FluxTables, cell: Cell, band: int, phase: Single, work: Workspace
+) -> None:
+    """Load only the four knots of M0 and M1 around a phase, with the node weights already set."""
+    first = np.uint64(2) * knot_position(phase, 1)[0]
+    for offset in range(np.uint64(8)):
+        total = single(0)
+        for node in range(WAVELENGTH_NODES):
+            flux = tabulated(tables.curves, cell, band, node, first + offset)
+            total += work.node_weights[band, node] * flux
+        work.curves[band, first + offset] = total
+
+
+@inlined
 def load_curves(
     tables: FluxTables, cell: Cell, band: int, c: float, mwebv: float, work: Workspace
 ) -> None:
@@ -165,7 +179,7 @@ def load_dimmed_curves(
     tables: FluxTables, cell: Cell, band: int, truth: Truth, work: Workspace
 ) -> None:
     """The same as nature makes them, with all that the fit does not know of."""
-    _transmit(tables, cell, band, truth, work)
+    transmit(tables, cell, band, truth, work)
     sum_nodes(tables.curves, cell, band, work.node_weights, work.curves)
 
 

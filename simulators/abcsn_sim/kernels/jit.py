@@ -59,6 +59,19 @@ def register_inlined() -> None:
             register_jitable(forceinline=True, **_OPTIONS)(_UNREGISTERED.pop())
 
 
+class _QuickLoading:
+    """Mixed into the CPU's cache. numba's own would first import and register its whole compiler.
+
+    That takes a quarter of a second, and compiled code needs only the runtime's symbols.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        from numba.core.runtime import rtsys
+
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)  # type: ignore[attr-defined]
+
+
 class _Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -72,7 +85,8 @@ class _Kernel:
                 from numba import njit
                 from numba.core.caching import FunctionCache
 
-                self._compiled = cached(self._function, njit(nogil=True, **_OPTIONS), FunctionCache)
+                cache = type("QuickCache", (_QuickLoading, FunctionCache), {})
+                self._compiled = cached(self._function, njit(nogil=True, **_OPTIONS), cache)
         return self._compiled
 
     def __call__(self, *arguments: Any) -> Any:

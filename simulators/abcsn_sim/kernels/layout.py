@@ -31,6 +31,19 @@ NO_PROBIT, PROBIT_ON_MB = -2, -1
 ON_SNR, ON_ABS_SNR, ON_MAGNITUDE = range(3)
 # Error corrections are tabulated against log10 of the expected S/N.
 FIRST_LOG_SNR, LOG_SNR_STEP, LOG_SNR_KNOTS = -2.0, 0.02, 301
+# The most that a map gives is tabulated against a peak magnitude, and a detection curve's against
+# the S/N. The first step also serves all below it, and the last all above it.
+FIRST_CEILING_MAGNITUDE, CEILING_STEPS_PER_MAGNITUDE, MAGNITUDE_CEILINGS = 5.0, 32, 1024
+CEILING_STEPS_PER_SNR, SNR_CEILINGS = 8, 256
+
+# Fluxes are bounded for |x1| up to this. The columns of `Ceilings.at_peak` and `at_any_phase` are
+# ln(flux) at x1 = 0, and the most that the flux gains, relatively, for a unit of x1 either way.
+CEILING_X1 = 6.0
+LOG_FLUX, GAIN_IF_NARROW, GAIN_IF_BROAD = range(3)
+# The columns of `Ceilings.dimming`. The host's dust has four, one for each power of R_V.
+LEAST_COLOUR_LAW, MOST_COLOUR_LAW, LEAST_DUST_LAW = range(3)
+FIRST_SCATTER_KNOT, LAST_SCATTER_KNOT, LEAST_HOST_DUST = range(3, 6)
+DIMMING_COLUMNS = LEAST_HOST_DUST + 4
 
 # Flux tables have one knot a day, as the SALT models do, and a spare knot at each end.
 FIRST_PHASE, LAST_PHASE = -20, 50
@@ -95,12 +108,21 @@ class FluxTables(NamedTuple):
     host_dust: Floats  # [z, band, node, power of R_V from -1 to 2], optical depth per unit E(B-V)
 
 
+class Ceilings(NamedTuple):
+    """Bounds on nature's fluxes, in each cell between two redshift rows. Any may be empty."""
+
+    at_peak: Floats  # [cell, band, LOG_FLUX and the like]
+    at_any_phase: Floats
+    dimming: Floats  # [cell, band, DIMMING_COLUMNS], extremes over the band's wavelength nodes
+
+
 class Sources(NamedTuple):
     """The tables that make light curves and those that fit them, for the same bands and lattice."""
 
     nature: FluxTables
     fitter: FluxTables
     identical: bool
+    ceilings: Ceilings
 
 
 class Templates(NamedTuple):
@@ -148,6 +170,9 @@ class Visits(NamedTuple):
     error_map: Ints  # the column of `Sites.error_scale`
     excess_correlation: Floats  # between epochs, of the noise that the map adds
     excess_deviate: Ints  # bands with one number share one deviate
+    # An index by date. Each entry's span is cut into equal bins.
+    date_bins: Floats  # [entry, (the first date, bins per day)]
+    row_by_date: Ints  # [entry, bin + 1, band], the first row in this bin or a later one
     peak_range: Floats  # [entry, (earliest, latest)]
     cumulative_weight: Floats  # [entry + 1]
     mwebv: Floats  # [entry]
@@ -238,6 +263,10 @@ class Maps(NamedTuple):
     axes: MapAxes
     grids: Floats
     values: Floats
+    # [map, MAGNITUDE_CEILINGS]: the most that it gives to any peak this faint or fainter. It is
+    # empty if no map of the stage SELECTED reads a peak.
+    ceilings: Floats
+    ceiling_band: Ints  # [map], of that peak
 
 
 class Trigger(NamedTuple):
@@ -250,6 +279,8 @@ class Trigger(NamedTuple):
     grids: Floats  # [band, point]
     chances: Floats  # [band, point]
     on_measured: bool  # otherwise on the noise-free flux
+    most_snr_per_flux: Floats  # [cadence row], before the error scale of any host
+    ceilings: Floats  # [band, SNR_CEILINGS], the most chance of detection up to this true S/N
 
 
 class Filters(NamedTuple):

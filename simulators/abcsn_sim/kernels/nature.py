@@ -16,12 +16,14 @@ from abcsn_sim.kernels.flux import (
     knots_of,
     lattice_cell,
     load_dimmed_curves,
+    load_interval,
     peak_magnitude,
     plus_multiple,
     single,
     spline,
     sum_nodes,
     tabulated,
+    transmit,
 )
 from abcsn_sim.kernels.jit import inlined
 from abcsn_sim.kernels.layout import SALT_MODEL, FluxTables, Templates, Truth, Workspace
@@ -92,11 +94,47 @@ def true_shape(
     """The flux at unit amplitude, from the curves that are loaded."""
     if templates is not None and truth.template != SALT_MODEL:
         return _template_shape(templates, truth, band, phase, work)
-    phase = min(max(phase, single(layout.FIRST_PHASE)), single(LAST_TABULATED_PHASE))
-    interval, t = knot_position(phase, 1)
+    interval, t = knot_position(_tabulated_phase(phase), 1)
     m0 = knots_of(work.curves, band, interval, 0)
     m1 = knots_of(work.curves, band, interval, 1)
     return spline(plus_multiple(m0, single(truth.x1), m1), interval, t)
+
+
+@inlined
+def prepare_true_flux(
+    nature: FluxTables,
+    templates: Templates | None,
+    cell: Cell,
+    band: int,
+    truth: Truth,
+    work: Workspace,
+) -> None:
+    """Do for one band what all its calls of `true_flux_at` share."""
+    if templates is not None and truth.template != SALT_MODEL:
+        load_true_curves(nature, templates, cell, band, truth, work)
+    else:
+        transmit(nature, cell, band, truth, work)
+
+
+@inlined
+def true_flux_at(
+    nature: FluxTables,
+    templates: Templates | None,
+    cell: Cell,
+    band: int,
+    truth: Truth,
+    phase: Single,
+    work: Workspace,
+) -> Single:
+    """As `true_shape`. For a few phases, it is cheaper than loading whole curves."""
+    if truth.template == SALT_MODEL:
+        load_interval(nature, cell, band, _tabulated_phase(phase), work)
+    return true_shape(templates, truth, band, phase, work)
+
+
+@inlined
+def _tabulated_phase(phase: Single) -> Single:
+    return min(max(phase, single(layout.FIRST_PHASE)), single(LAST_TABULATED_PHASE))
 
 
 @inlined

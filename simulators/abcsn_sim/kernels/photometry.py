@@ -6,6 +6,7 @@ import numpy as np
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.ceilings import step_of
 from abcsn_sim.kernels.flux import Cell, Single, amplitude_of, holds, load_curves, single
 from abcsn_sim.kernels.jit import inlined
 from abcsn_sim.kernels.layout import (
@@ -40,16 +41,32 @@ def first_not_below(values: Floats, start: int, stop: int, target: float) -> int
 
 
 @inlined
+def dates_of(phases: Phases, z: float, t0: float) -> tuple[float, float]:
+    return t0 + phases[0] * (1 + z), t0 + phases[1] * (1 + z)
+
+
+@inlined
+def rows_near(visits: Visits, entry: int, band: int, start: float, end: float) -> tuple[int, int]:
+    """(first, stop) cadence rows that hold all those between two dates, and a few more."""
+    origin, per_day = visits.date_bins[entry, 0], visits.date_bins[entry, 1]
+    bins = visits.row_by_date.shape[1] - 1
+    low, high = step_of((start - origin) * per_day, bins), step_of((end - origin) * per_day, bins)
+    rows = visits.row_by_date
+    return int(rows[entry, low, band]), int(rows[entry, high + np.uint64(1), band])
+
+
+@inlined
 def rows_in_phase(
     visits: Visits, entry: int, band: int, phases: Phases, z: float, t0: float
 ) -> tuple[int, int]:
     """The (first, stop) cadence rows within these rest-frame `phases`."""
-    earliest, latest = phases
-    start, stop = visits.first_row[entry, band], visits.first_row[entry, band + 1]
-    first = last = first_not_below(visits.time, start, stop, t0 + earliest * (1 + z))
-    while last < stop and visits.time[np.uint64(last)] <= t0 + latest * (1 + z):
-        last += 1
-    return first, last
+    start, end = dates_of(phases, z, t0)
+    first, stop = rows_near(visits, entry, band, start, end)
+    while first < stop and visits.time[np.uint64(first)] < start:
+        first += 1
+    while first < stop and visits.time[np.uint64(stop - 1)] > end:
+        stop -= 1
+    return first, stop
 
 
 @inlined

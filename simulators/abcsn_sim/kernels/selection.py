@@ -1,7 +1,5 @@
 """Probit selection, cuts, and when to stop trying."""
 
-import math
-
 from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.flux import holds
@@ -16,10 +14,9 @@ def heliocentric(true_z: float, observed_z: float, observed_z_helio: float) -> f
 
 
 @inlined
-def probit(settings: Settings, s: int, magnitude: float) -> float:
-    if math.isnan(magnitude):
-        return 0.0
-    return 0.5 * math.erfc((magnitude - settings.m50[s]) / (settings.width[s] * math.sqrt(2)))
+def probit_limit(settings: Settings, s: int, deviate: float) -> float:
+    """The faintest magnitude that the probit keeps in one try, from a standard normal deviate."""
+    return float(settings.m50[s] + settings.width[s] * deviate)
 
 
 @inlined

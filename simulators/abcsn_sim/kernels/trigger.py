@@ -5,17 +5,28 @@ import math
 import numpy as np
 
 from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.ceilings import brightest, step_of
 from abcsn_sim.kernels.efficiency import locate
-from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG, Cell, Single, amplitude_of, single
-from abcsn_sim.kernels.jit import inlined
-from abcsn_sim.kernels.layout import FluxTables, Templates, Trigger, Truth, Visits, Workspace
-from abcsn_sim.kernels.nature import (
-    covers,
-    load_true_curves,
-    observed_phases,
-    true_shape,
+from abcsn_sim.kernels.flux import (
+    LOG_FLUX_PER_MAG,
+    Single,
+    amplitude_of,
+    holds,
+    redshift_cell,
+    single,
 )
-from abcsn_sim.kernels.photometry import measure, rows_in_phase
+from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.layout import (
+    FluxTables,
+    Sources,
+    Templates,
+    Trigger,
+    Truth,
+    Visits,
+    Workspace,
+)
+from abcsn_sim.kernels.nature import covers, observed_phases, prepare_true_flux, true_flux_at
+from abcsn_sim.kernels.photometry import dates_of, measure, rows_near
 from abcsn_sim.kernels.random import Key, uniform
 
 
@@ -43,11 +54,36 @@ def _satisfies(trigger: Trigger, detections: int) -> bool:
 
 
 @inlined
+def _forget_up_to(epoch: int, cleared: tuple[int, int], work: Workspace) -> tuple[int, int]:
+    """Widen the (first, stop) epochs that hold no earlier try's detections, to take in `epoch`."""
+    first, stop = cleared if cleared[0] < cleared[1] else (epoch, epoch)
+    for earlier in range(epoch, first):
+        work.detections[earlier] = 0
+    for later in range(stop, epoch + 1):
+        work.detections[later] = 0
+    return min(first, epoch), max(stop, epoch + 1)
+
+
+@inlined
+def _most_chance(trigger: Trigger, band: int, row: np.uint64, flux: Single) -> float:
+    """An upper bound on the chance of a visit with at most this flux over its error scale."""
+    position = flux * trigger.most_snr_per_flux[row] * single(layout.CEILING_STEPS_PER_SNR)
+    return float(trigger.ceilings[band, step_of(position, layout.SNR_CEILINGS)])
+
+
+@inlined
+def _first_fitted_band(tables: FluxTables, z: float) -> int:
+    for band in range(len(tables.z_fitted)):
+        if holds(tables.z_fitted, band, z):
+            return band
+    return 0
+
+
+@inlined
 def triggers(
     trigger: Trigger,
-    nature: FluxTables,
+    sources: Sources,
     templates: Templates | None,
-    cell: Cell,
     visits: Visits,
     entry: int,
     truth: Truth,
@@ -55,29 +91,47 @@ def triggers(
     detection_key: Key,
     work: Workspace,
 ) -> bool:
-    """Whether enough epochs are detected. Every band that the supernova's model covers counts."""
-    phases = observed_phases(templates, truth)
-    for band in range(work.curves.shape[0]):
-        first, stop = rows_in_phase(visits, entry, band, phases, truth.z, truth.t0)
-        for row in range(first, stop):
-            work.detections[trigger.epoch_of[row]] = 0
-    amplitude, found = amplitude_of(truth.mB), 0
-    for band in range(work.curves.shape[0]):
+    """Whether enough epochs are detected. Every band that the supernova's model covers counts.
+
+    A visit's flux is worked out only if the visit would be detected at the band's brightest.
+    The order changes nothing, so the search starts where it is likely to end soonest: near the
+    peak, in a band that is not ultraviolet.
+    """
+    nature, ceilings = sources.nature, sources.ceilings
+    cell, amplitude = redshift_cell(nature, truth.z), amplitude_of(truth.mB)
+    start, end = dates_of(observed_phases(templates, truth), truth.z, truth.t0)
+    bands, first_band = work.curves.shape[0], _first_fitted_band(nature, truth.z)
+    found, cleared = 0, (0, 0)
+    for band_turn in range(first_band, first_band + bands):
+        band = band_turn if band_turn < bands else band_turn - bands
         if not covers(nature, templates, band, truth):
             continue
-        first, stop = rows_in_phase(visits, entry, band, phases, truth.z, truth.t0)
-        load_true_curves(nature, templates, cell, band, truth, work)
-        for row in range(first, stop):
+        first, stop = rows_near(visits, entry, band, start, end)
+        near_peak, _ = rows_near(visits, entry, band, truth.t0, end)
+        limit = brightest(ceilings.at_any_phase, ceilings.dimming, nature, cell, band, truth, work)
+        per_error_scale = single(1) / work.host[band, layout.HOST_ERROR_SCALE]
+        most_flux, is_prepared = amplitude_of(limit) * per_error_scale, False
+        for turn in range(near_peak, near_peak + stop - first):
+            row = np.uint64(turn if turn < stop else turn - (stop - first))
+            draw = uniform(detection_key, row)
+            if draw >= _most_chance(trigger, band, row, most_flux):
+                continue
+            if not start <= visits.time[row] <= end:
+                continue
+            if not is_prepared:
+                prepare_true_flux(nature, templates, cell, band, truth, work)
+                is_prepared = True
             phase = single((visits.time[row] - truth.t0) / (1 + truth.z))
-            flux = amplitude * true_shape(templates, truth, band, phase, work)
-            seen, variance = measure(
-                visits, band, np.uint64(row), flux, noise_key, trigger.on_measured, work
-            )
+            flux = amplitude * true_flux_at(nature, templates, cell, band, truth, phase, work)
+            if draw >= _most_chance(trigger, band, row, flux * per_error_scale):
+                continue
+            seen, variance = measure(visits, band, row, flux, noise_key, trigger.on_measured, work)
             chance = _detection_chance(trigger, band, seen, variance)
-            if flux <= visits.saturation[row] and uniform(detection_key, row) < chance:
-                before = work.detections[trigger.epoch_of[row]]
-                after = before | (1 << band)
-                work.detections[trigger.epoch_of[row]] = after
+            if flux <= visits.saturation[row] and draw < chance:
+                epoch = trigger.epoch_of[row]
+                cleared = _forget_up_to(epoch, cleared, work)
+                before = work.detections[epoch]
+                work.detections[epoch] = after = before | (1 << band)
                 if _satisfies(trigger, after) and not _satisfies(trigger, before):
                     found += 1
                 if found == trigger.epochs:

@@ -51,7 +51,15 @@ class CatalogueSurvey(Survey):
         survey = errors, self.sites, self.filters
         scratch = np.zeros(layout.MOST_AXES), np.zeros(layout.ALL_COLUMNS)
         simulate_catalogues(
-            populations, settings, *survey, patience, keys, *scratch, *out
+            populations,
+            settings,
+            *survey,
+            patience,
+            keys,
+            *scratch,
+            out.rows,
+            out.tally,
+            out.attempts,
         )
 
 

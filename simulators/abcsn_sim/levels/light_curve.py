@@ -1,6 +1,6 @@
 """The light-curve level: fluxes on a cadence, noise, selection, the SALT fit and cuts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
@@ -21,6 +21,7 @@ from abcsn_sim.kernels.light_curve import replay, simulate_light_curves
 from abcsn_sim.kernels.population_layout import Populations
 from abcsn_sim.levels.survey import Simulated, Survey
 from abcsn_sim.model.sample import Parameters, Sample, batch_size
+from abcsn_sim.sed.ceilings import CeilingTables
 from abcsn_sim.survey.cadence import Cadence, new_workspace
 from abcsn_sim.survey.sites import sites_of
 
@@ -46,6 +47,8 @@ class LightCurveSurvey(Survey):
     mwebv_scatter: float = 0.0
     nature: FluxTables | None = None  # makes the Type Ia light curves, unless `tables` does
     templates: Templates | None = None  # makes those of contaminants
+    # Those of nature. As a field, they are shared by the copies that `at` and the like make.
+    ceilings: CeilingTables = field(default=None, kw_only=True)  # type: ignore[assignment]
 
     all_columns = layout.ALL_COLUMNS
     level_stages: ClassVar[dict[int, str]] = {
@@ -53,6 +56,11 @@ class LightCurveSurvey(Survey):
         layout.FITTED: "detected and fitted",
         layout.CONVERGED: "converged",
     }
+
+    def __post_init__(self) -> None:
+        nature = self.tables if self.nature is None else self.nature
+        if self.ceilings is None or self.ceilings.tables is not nature:
+            object.__setattr__(self, "ceilings", CeilingTables(nature))
 
     def at(self, sample: Sample) -> Self:
         return replace(self, sample=sample)
@@ -63,9 +71,16 @@ class LightCurveSurvey(Survey):
 
     @property
     def sources(self) -> Sources:
-        if self.nature is None:
-            return Sources(nature=self.tables, fitter=self.tables, identical=True)
-        return Sources(nature=self.nature, fitter=self.tables, identical=False)
+        ceilings = self.ceilings.for_kernels(
+            at_peak=bool(self.selection.peak_bands),
+            at_any_phase=self.selection.pipeline is not None,
+        )
+        return Sources(
+            nature=self.ceilings.tables,
+            fitter=self.tables,
+            identical=self.nature is None,
+            ceilings=ceilings,
+        )
 
     def bands_within(self, z_ranges: Floats) -> Bools:
         """[supernova, band]: whether the redshift is in that band's range."""

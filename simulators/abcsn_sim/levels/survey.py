@@ -150,7 +150,7 @@ class Survey(ABC):
             attempts=np.zeros((len(keys), len(self.sample)), np.int64),
         )
         impossible = is_impossible(populations)
-        for caps in self._rising_caps(patience):
+        for caps in self.rising_caps(patience):
             # A simulation that cannot be made starts with its tries used up.
             result.tally[impossible, layout.TRIED] = caps.tries
             self._fill(populations, settings, keys, caps, result)
@@ -159,7 +159,7 @@ class Survey(ABC):
         result.tally[impossible] = 0
         return result
 
-    def _rising_caps(self, patience: Patience | Pilots) -> Iterator[Patience]:
+    def rising_caps(self, patience: Patience | Pilots) -> Iterator[Patience]:
         """Simulations go on under each in turn, and end as they would under the last alone."""
         if isinstance(patience, Pilots):
             yield self.least_patience(patience.factor)

@@ -18,6 +18,7 @@ from abcsn_sim.survey.noise import electron_zero_point, good_conditions
 _MATCHED_ENTRIES = 10  # entries nearest in redshift that a supernova may take
 _EARLIEST_PEAK = 20.0  # days before an entry's first visit
 _DAYS_PER_YEAR = 365.25
+_VISITS_PER_DATE_BIN = 2  # in one band, on average; a finer index would crowd the processor's cache
 
 
 def matching(label: str, names: Collection[str]) -> list[str]:
@@ -207,9 +208,11 @@ class Cadence:
         weight = np.maximum(peak_range[:, 1] - peak_range[:, 0], 1.0)
         weight *= [entry.weight for entry in entries]
         host_errors = self.flux_errors.by_entry([e.field_name for e in entries], self.bands)
+        time = _column(entries, "time")[order].astype(float)
+        date_bins, row_by_date = _date_index(time, owner[order], band[order], len(entries), n_bands)
         return Visits(
             first_row=np.searchsorted((owner * n_bands + band)[order], groups),
-            time=_column(entries, "time")[order].astype(float),
+            time=time,
             sky_variance=single("sky_variance"),
             flux_per_electron=single("flux_per_electron"),
             zero_point_variance=(10 ** (0.4 * single("zero_point_error")) - 1) ** 2,
@@ -222,6 +225,8 @@ class Cadence:
             error_map=host_errors.error_map,
             excess_correlation=host_errors.correlation,
             excess_deviate=host_errors.deviate,
+            date_bins=date_bins,
+            row_by_date=row_by_date,
             peak_range=peak_range,
             cumulative_weight=np.concatenate([[0.0], np.cumsum(weight)]),
             mwebv=np.array([entry.mwebv for entry in entries], dtype=float),
@@ -241,6 +246,22 @@ def _column(entries: Sequence[CadenceEntry], name: str) -> Floats:
     values = [getattr(entry, name) for entry in entries]
     pairs = zip(values, entries, strict=True)
     return np.concatenate([v if np.ndim(v) else np.full(len(entry.time), v) for v, entry in pairs])
+
+
+def _date_index(
+    time: Floats, entry: Ints, band: Ints, n_entries: int, n_bands: int
+) -> tuple[Floats, Ints]:
+    """`date_bins` and `row_by_date` of `Visits`, from each row's date, entry and band."""
+    bins = 1 + len(time) // (n_entries * n_bands * _VISITS_PER_DATE_BIN)
+    first, last = np.full(n_entries, time.max()), np.full(n_entries, time.min())
+    np.minimum.at(first, entry, time)
+    np.maximum.at(last, entry, time)
+    per_day = bins / (np.maximum(last - first, 0) + 1)
+    row_bins = ((time - first[entry]) * per_day[entry]).astype(np.int64)
+    edges = np.arange(n_entries * n_bands).reshape(n_entries, 1, n_bands) * bins
+    edges = edges + np.arange(bins + 1)[:, None]
+    rows = np.searchsorted((entry * n_bands + band) * bins + row_bins, edges)
+    return np.column_stack([first, per_day]), rows.astype(np.int32)
 
 
 def _peak_range(entry: CadenceEntry) -> tuple[float, float]:

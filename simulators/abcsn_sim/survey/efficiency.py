@@ -37,6 +37,20 @@ class EfficiencyMap:
     fields: tuple[str, ...] = ()  # where it applies; everywhere if empty
     is_function: bool = False  # tabulated from a selection function, and not read from a file
 
+    @property
+    def peak_axis(self) -> Axis | None:
+        """The first axis that is a band's peak magnitude."""
+        return next((axis for axis in self.axes if axis.quantity == "peak"), None)
+
+    def most_from(self, magnitudes: Floats) -> Floats:
+        """An upper bound on the map where `peak_axis` is at each magnitude or fainter."""
+        axis = self.peak_axis
+        if axis is None:
+            return np.full(len(magnitudes), self.values.max())
+        others = tuple(index for index, other in enumerate(self.axes) if other is not axis)
+        most = np.maximum.accumulate(self.values.max(axis=others)[::-1])[::-1]
+        return np.interp(magnitudes, axis.grid, most, right=None if self.holds_ends else 0.0)
+
     def exceeds(self, chance: float, spans: Sequence[Span]) -> Bools:
         """[supernova]: whether it is above `chance` anywhere within a span on each axis."""
         # Running totals along every axis give the count in any box from the box's corners.
@@ -65,6 +79,12 @@ class DetectionCurve:
     against: Literal["snr", "abs_snr", "mag"]
     grid: Floats
     values: Floats
+
+    def most_up_to(self, snr: Floats) -> Floats:
+        """An upper bound on the chance of a visit whose S/N is at most each of these."""
+        if self.against != "snr":
+            return np.full(len(snr), self.values.max())
+        return np.interp(snr, self.grid, np.maximum.accumulate(self.values))
 
 
 @dataclass(frozen=True)

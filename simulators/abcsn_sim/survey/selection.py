@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from scipy.special import chdtri
 
-from abcsn_sim.arrays import Bools, Ints
+from abcsn_sim.arrays import Bools, Floats, Ints
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Filters, MapAxes, Maps, Trigger, Visits
@@ -50,6 +50,7 @@ _AXIS_KINDS = {
 }
 _CURVE_KINDS = {"snr": layout.ON_SNR, "abs_snr": layout.ON_ABS_SNR, "mag": layout.ON_MAGNITUDE}
 _MOST_TRIGGER_BANDS = 62
+_SNR_ROUNDING = 1e-5  # relative; more than single precision loses in an S/N
 
 
 @dataclass(frozen=True)
@@ -170,7 +171,21 @@ def _pack_maps(selection: Selection, cadence: Cadence) -> Maps:
         axes=_pack_axes(maps, cadence),
         grids=np.concatenate([np.empty(0), *(axis.grid for axis in selection.axes)]),
         values=np.concatenate([np.empty(0), *(table.values.ravel() for table in maps)]),
+        ceilings=_map_ceilings(maps if any(table.peak_axis for table in follow_up) else ()),
+        ceiling_band=np.array([_peak_band(table, cadence) for table in maps], np.int64),
     )
+
+
+def _map_ceilings(maps: Sequence[EfficiencyMap]) -> Floats:
+    steps = np.arange(layout.MAGNITUDE_CEILINGS)
+    brightest = layout.FIRST_CEILING_MAGNITUDE + steps / layout.CEILING_STEPS_PER_MAGNITUDE
+    brightest[0] = -np.inf
+    return np.reshape([table.most_from(brightest) for table in maps], (len(maps), len(steps)))
+
+
+def _peak_band(table: EfficiencyMap, cadence: Cadence) -> int:
+    """Without a peak the map's ceiling is constant, and any band will do."""
+    return cadence.index(table.peak_axis.bands[0]) if table.peak_axis else 0
 
 
 def _pack_axes(maps: Sequence[EfficiencyMap], cadence: Cadence) -> MapAxes:
@@ -225,6 +240,8 @@ def _pack_trigger(pipeline: Pipeline | None, cadence: Cadence, visits: Visits | 
             grids=no_curves,
             chances=no_curves,
             on_measured=False,
+            most_snr_per_flux=np.empty(0, np.float32),
+            ceilings=no_curves,
         )
     if len(cadence.bands) > _MOST_TRIGGER_BANDS:
         raise ModelError(f"selection: a trigger may have {_MOST_TRIGGER_BANDS} bands at most")
@@ -244,7 +261,29 @@ def _pack_trigger(pipeline: Pipeline | None, cadence: Cadence, visits: Visits | 
             [np.pad(c.values, (0, points - len(c.grid)), "edge") for c in curves], float
         ),
         on_measured=pipeline.on_measured,
+        most_snr_per_flux=_most_snr_per_flux(visits),
+        ceilings=_detection_ceilings(curves, pipeline.on_measured),
     )
+
+
+def _most_snr_per_flux(visits: Visits) -> Floats:
+    """[row]. The photons of the supernova and its host only add to this least noise."""
+    noise = np.sqrt(visits.sky_variance + visits.template_error**2)
+    if len(visits.error_scale):
+        rows_in_band = np.diff(visits.first_row, axis=1)
+        least_scale = np.broadcast_to(visits.error_scale.min(axis=1), rows_in_band.shape)
+        noise = noise * np.repeat(least_scale.ravel(), rows_in_band.ravel())
+    with np.errstate(divide="ignore"):
+        return np.asarray(1 / noise, np.float32)
+
+
+def _detection_ceilings(curves: Sequence[DetectionCurve], on_measured: bool) -> Floats:
+    highest = (np.arange(layout.SNR_CEILINGS) + 1.0) / layout.CEILING_STEPS_PER_SNR
+    highest *= 1 + _SNR_ROUNDING
+    highest[-1] = np.inf
+    if on_measured:  # noise can raise any true S/N
+        highest[:] = np.inf
+    return np.array([curve.most_up_to(highest) for curve in curves], float)
 
 
 def _combinations(pipeline: Pipeline, bands: Sequence[str]) -> list[int]:

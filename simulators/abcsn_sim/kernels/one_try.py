@@ -1,0 +1,337 @@
+"""The steps of one try at the light-curve level, from its date to its cuts.
+
+Each step that can lose the supernova returns the stage that it reached. The steps run cheapest
+first, as far as the order of a tally's stages allows. Throughout, `s` numbers the simulation and
+`i` the supernova.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from abcsn_sim.arrays import Floats, Keys
+from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.contaminants import draw_template, measure_contaminant
+from abcsn_sim.kernels.efficiency import Candidate, Observer, brightest_peak, efficiency
+from abcsn_sim.kernels.fit import fit
+from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG, draw_scatter, holds, redshift_cell
+from abcsn_sim.kernels.flux_features import describe_fluxes
+from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.layout import (
+    SALT_MODEL,
+    Filters,
+    FluxTables,
+    Settings,
+    Sites,
+    Sources,
+    Templates,
+    Truth,
+    Visits,
+    Workspace,
+)
+from abcsn_sim.kernels.nature import SALT_PHASES, Phases, observed_phases, true_peak
+from abcsn_sim.kernels.photometry import (
+    dates_of,
+    first_guess,
+    first_not_below,
+    observe,
+    place_host,
+    rank_signals,
+    rows_near,
+    schedule,
+    spans_peak,
+)
+from abcsn_sim.kernels.population import draw_supernova
+from abcsn_sim.kernels.population_layout import Populations
+from abcsn_sim.kernels.random import Key, normal, split, uniform
+from abcsn_sim.kernels.selection import heliocentric, last_cut_passed, probit_limit
+from abcsn_sim.kernels.trigger import triggers
+
+# The numbers of one try's random draws. Those for efficiency maps are HOSTED and SELECTED.
+_SUPERNOVA, _ENTRY, _DATE, _MWEBV, _SCATTER, _PROBIT, _NOISE, _DETECTION, _TEMPLATE = range(3, 12)
+
+
+class Place(NamedTuple):
+    """Where in the cadence a try goes off, and when."""
+
+    entry: int
+    t0: float
+
+
+class Event(NamedTuple):
+    """One try: a supernova, and what the survey believes about it."""
+
+    truth: Truth
+    non_ia: bool
+    site: int  # the supernova's number
+    entry: int  # of the cadence
+    z: float  # heliocentric, as observed
+    mwebv: float  # as the dust map gives it
+
+
+@inlined
+def key_of_try(keys: Keys, s: int, i: int, attempt: int) -> Key:
+    return split(split(keys[s], i), attempt)
+
+
+@inlined
+def draw_place(visits: Visits, sites: Sites, i: int, key: Key) -> Place:
+    first, stop = sites.entries[i, 0], sites.entries[i, 1]
+    weight, draw = visits.cumulative_weight, uniform(key, _ENTRY)
+    target = weight[first] + draw * (weight[stop] - weight[first])
+    entry = min(first + int(draw * (stop - first)), stop - 1)  # right, if the weights are alike
+    if not weight[entry] < target <= weight[entry + 1]:
+        entry = first_not_below(weight, first + 1, stop, target) - 1
+    earliest, latest = visits.peak_range[entry, 0], visits.peak_range[entry, 1]
+    return Place(entry, earliest + uniform(key, _DATE) * (latest - earliest))
+
+
+@inlined
+def draw_event(
+    populations: Populations,
+    settings: Settings,
+    nature: FluxTables,
+    templates: Templates | None,
+    visits: Visits,
+    sites: Sites,
+    s: int,
+    i: int,
+    place: Place,
+    key: Key,
+    work: Workspace,
+) -> Event:
+    """Also puts its chromatic scatter and the zero-point errors in the workspace."""
+    entry, t0 = place
+    drawn = draw_supernova(populations, s, i, split(key, _SUPERNOVA))
+    mB, x1, c, template = drawn.mB, drawn.x1, drawn.c, SALT_MODEL
+    if templates is not None and drawn.non_ia:
+        template, magnitude = draw_template(templates, split(key, _TEMPLATE))
+        mB, x1, c = mB + magnitude + settings.template_offset[s], 0.0, 0.0
+    z = heliocentric(drawn.z, populations.z[i], sites.z[i])
+    mwebv = visits.mwebv[entry] if math.isnan(sites.mwebv[i]) else sites.mwebv[i]
+    scale = settings.mwebv_scale[s]
+    if settings.mwebv_scatter > 0:
+        scale += settings.mwebv_scatter * normal(key, _MWEBV)
+    draw_scatter(nature, split(key, _SCATTER), work)
+    for band in range(len(work.offsets)):
+        work.offsets[band] = LOG_FLUX_PER_MAG * settings.zero_points[s, band]
+    truth = Truth(z, t0, mB, x1, c, max(scale, 0.0) * mwebv, drawn.ebv, drawn.rv, template)
+    return Event(truth, drawn.non_ia, i, entry, sites.z[i], mwebv)
+
+
+@inlined
+def _is_visited(fitter: FluxTables, visits: Visits, place: Place, z: float, phases: Phases) -> bool:
+    """Whether a band that the fit uses has a visit within these rest-frame phases."""
+    start, end = dates_of(phases, z, place.t0)
+    for band in range(len(fitter.z_fitted)):
+        if holds(fitter.z_fitted, band, z):
+            first, stop = rows_near(visits, place.entry, band, start, end)
+            for row in range(np.uint64(first), np.uint64(stop)):
+                if start <= visits.time[row] <= end:
+                    return True
+    return False
+
+
+@inlined
+def _in_season(
+    fitter: FluxTables, visits: Visits, filters: Filters, place: Place, z: float
+) -> bool:
+    """Whether a Type Ia's fit would have an early visit and a late one, if none were lost."""
+    early = fitter.rules.first_phase, min(filters.early, SALT_PHASES[1])
+    late = max(filters.late, SALT_PHASES[0]), fitter.rules.last_phase
+    return _is_visited(fitter, visits, place, z, early) and _is_visited(
+        fitter, visits, place, z, late
+    )
+
+
+@inlined
+def _date_comes_first(templates: Templates | None, filters: Filters) -> bool:
+    """Whether the season is the first test, and needs nothing of the supernova but its date."""
+    return templates is None and not len(filters.maps.stage) and filters.probit < 0
+
+
+@inlined
+def is_lost_by_date(
+    fitter: FluxTables,
+    templates: Templates | None,
+    visits: Visits,
+    filters: Filters,
+    place: Place,
+    z: float,
+) -> bool:
+    """Whether a try ends at the stage SELECTED, whichever supernova it would draw."""
+    return _date_comes_first(templates, filters) and not _in_season(
+        fitter, visits, filters, place, z
+    )
+
+
+@inlined
+def _last_selection_passed(
+    settings: Settings, filters: Filters, candidate: Candidate, observer: Observer, s: int, key: Key
+) -> int:
+    """Through the efficiency maps and any probit on a band's peak, up to SELECTED."""
+    maps, truth, work = filters.maps, candidate.truth, observer.work
+    if len(maps.stage):
+        for stage in range(maps.stage[0], layout.SELECTED + 1):
+            draw, has_ceiling = uniform(key, stage), stage == layout.SELECTED and len(maps.ceilings)
+            if has_ceiling and draw > efficiency(
+                maps, stage, candidate, observer, work.fractions, True
+            ):
+                return stage - 1
+            if draw > efficiency(maps, stage, candidate, observer, work.fractions, False):
+                return stage - 1
+    band = filters.probit
+    if band >= 0:
+        limit = probit_limit(settings, s, normal(key, _PROBIT))
+        if brightest_peak(observer, band, truth) > limit:
+            return layout.HOSTED
+        peak = true_peak(observer.nature, observer.templates, observer.cell, band, truth, work)
+        if not peak <= limit:
+            return layout.HOSTED
+    return layout.SELECTED
+
+
+@inlined
+def screen(
+    settings: Settings,
+    sources: Sources,
+    templates: Templates | None,
+    visits: Visits,
+    filters: Filters,
+    event: Event,
+    known: Floats,
+    s: int,
+    key: Key,
+    work: Workspace,
+) -> int:
+    """Selection and the season, for a try that `is_lost_by_date` let by. OBSERVED if it passes."""
+    truth, nature, fitter = event.truth, sources.nature, sources.fitter
+    if math.isnan(truth.mB):
+        return layout.TRIED
+    if _date_comes_first(templates, filters):
+        return layout.OBSERVED
+    candidate = Candidate(truth, event.entry, known, settings.shift[s])
+    cell = redshift_cell(nature, truth.z)
+    observer = Observer(nature, sources.ceilings, templates, cell, visits, work)
+    stage = _last_selection_passed(settings, filters, candidate, observer, s, key)
+    if stage != layout.SELECTED:
+        return stage
+    place = Place(event.entry, truth.t0)
+    if templates is not None and truth.template != SALT_MODEL:
+        # Only its fit can tell where its peak seems to be.
+        in_season = _is_visited(fitter, visits, place, event.z, observed_phases(templates, truth))
+    else:
+        in_season = _in_season(fitter, visits, filters, place, event.z)
+    return layout.OBSERVED if in_season else layout.SELECTED
+
+
+@inlined
+def discover(
+    sources: Sources,
+    templates: Templates | None,
+    visits: Visits,
+    sites: Sites,
+    filters: Filters,
+    event: Event,
+    key: Key,
+    work: Workspace,
+) -> int:
+    """The detection pipeline, if there is one. TRIGGERED if it passes."""
+    trigger, entry = filters.trigger, event.entry
+    if not trigger.epochs:
+        return layout.TRIGGERED
+    place_host(visits, sites, event.site, entry, work)
+    noise_key, detection_key = split(key, _NOISE), split(key, _DETECTION)
+    found = triggers(
+        trigger, sources, templates, visits, entry, event.truth, noise_key, detection_key, work
+    )
+    return layout.TRIGGERED if found else layout.OBSERVED
+
+
+@inlined
+def make_light_curve(
+    nature: FluxTables,
+    templates: Templates | None,
+    visits: Visits,
+    sites: Sites,
+    band_ranges: Floats,
+    event: Event,
+    key: Key,
+    work: Workspace,
+) -> bool:
+    """Observe in the bands whose range holds its redshift. Returns whether any visit was lost."""
+    truth = event.truth
+    phases, cell = observed_phases(templates, truth), redshift_cell(nature, truth.z)
+    schedule(visits, event.entry, band_ranges, phases, event.z, truth.t0, work)
+    place_host(visits, sites, event.site, event.entry, work)
+    return observe(nature, templates, cell, visits, truth, event.z, split(key, _NOISE), work)
+
+
+@inlined
+def photograph(
+    sources: Sources,
+    templates: Templates | None,
+    visits: Visits,
+    sites: Sites,
+    filters: Filters,
+    event: Event,
+    key: Key,
+    work: Workspace,
+) -> int:
+    """Put the light curve in the workspace. FITTED if it is worth a fit."""
+    nature, fitter = sources.nature, sources.fitter
+    any_lost = make_light_curve(nature, templates, visits, sites, fitter.z_fitted, event, key, work)
+    rank_signals(work)
+    if not work.result[layout.SNR2] > filters.least_snr:
+        return layout.TRIGGERED
+    if any_lost and event.truth.template == SALT_MODEL and not spans_peak(fitter, filters, work):
+        return layout.TRIGGERED
+    return layout.FITTED
+
+
+@inlined
+def _measure_type_ia(
+    fitter: FluxTables, curves_are_loaded: bool, filters: Filters, event: Event, work: Workspace
+) -> int:
+    if filters.fits:
+        cell = redshift_cell(fitter, event.z)
+        start = first_guess(
+            fitter, curves_are_loaded, cell, event.truth, event.z, event.mwebv, work
+        )
+        measured = fit(fitter, cell, start, work)
+    else:
+        measured = describe_fluxes(fitter, event.z, work)
+        work.result[layout.MWEBV] = event.mwebv
+    return layout.CONVERGED if measured else layout.FITTED
+
+
+@inlined
+def fit_and_cut(
+    settings: Settings,
+    fitter: FluxTables,
+    curves_are_loaded: bool,
+    templates: Templates | None,
+    visits: Visits,
+    filters: Filters,
+    event: Event,
+    s: int,
+    key: Key,
+    work: Workspace,
+) -> int:
+    """Fit the workspace's light curve into `work.result`. KEPT if it passes every cut.
+
+    `curves_are_loaded` says that the workspace still has the model curves that made the light
+    curve, and that they came from the fitter's tables.
+    """
+    if templates is not None and event.truth.template != SALT_MODEL:
+        stage = measure_contaminant(fitter, visits, filters, event.z, event.mwebv, work)
+    else:
+        stage = _measure_type_ia(fitter, curves_are_loaded, filters, event, work)
+    if stage != layout.CONVERGED:
+        return stage
+    if filters.probit == layout.PROBIT_ON_MB:
+        limit = probit_limit(settings, s, normal(key, _PROBIT))
+        if not work.result[layout.MB] <= limit:
+            return layout.CONVERGED
+    return last_cut_passed(filters, work.result)
