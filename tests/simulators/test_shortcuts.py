@@ -134,7 +134,7 @@ def test_the_share_in_season_is_that_of_the_dates_with_an_early_and_a_late_visit
 def test_pilots_run_only_if_needed_and_give_the_result_of_their_caps(level, monkeypatch):
     z = np.linspace(0.55, 0.6, 10)
     survey = survey_with(Selection(probit=True, probit_band="i"), z=z)
-    easy, hard = {"m50": 25.0}, {"m50": 20.2}
+    easy, hard = {"m50": 25.0}, {"m50": 19.5}
     if level == "catalogue":
         selection = Selection(cuts={"c": (0.35, 1.0)})
         survey = CatalogueSurvey(
