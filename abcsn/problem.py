@@ -146,7 +146,7 @@ class Problem:
     def features(self) -> str:
         """The built-in summary: the study's choice, or else the one that its model needs."""
         return self.settings.abc.features or (
-            "moments" if self.parameters.moments_suffice else "extended"
+            "moments" if self.parameters.moments_suffice else "scores"
         )
 
     def with_features(self, features: str) -> Self:

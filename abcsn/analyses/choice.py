@@ -210,9 +210,9 @@ def _prepare(
     # Evidences can be compared only on one set of summaries.
     problems = [model.problem for model in models.values() if isinstance(model, Study)]
     wanted = {problem.features for problem in problems}
-    if len(wanted) > 1 and wanted != {"moments", "extended"}:
+    if len(wanted) > 1 and not wanted <= {"moments", "scores", "extended"}:
         raise InputError("to be compared, studies must have the same abc.features")
-    features = "extended" if "extended" in wanted else None
+    features = next((name for name in ("extended", "scores") if name in wanted), None)
     for name, model in models.items():
         if not isinstance(model, Study):
             prepared.append(Model(model[0], as_prior(model[1])))

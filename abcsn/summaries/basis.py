@@ -6,6 +6,13 @@ from numpy.polynomial.legendre import legvander
 from abcsn_sim.arrays import Floats
 
 _OFFSET = 0.15  # shares the resolution between nearby and distant supernovae
+_FEWEST_MEAN_TERMS, _MOST_MEAN_TERMS, _SUPERNOVAE_PER_MEAN_TERM = 2, 7, 15
+
+
+def mean_basis(z: Floats) -> Floats:
+    """The polynomials for a mean. Seven follow any usual cosmology; a small sample gets fewer."""
+    wanted = np.clip(len(z) // _SUPERNOVAE_PER_MEAN_TERM, _FEWEST_MEAN_TERMS, _MOST_MEAN_TERMS)
+    return redshift_basis(z, int(wanted))
 
 
 def redshift_basis(z: Floats, terms: int) -> Floats:

@@ -10,6 +10,7 @@ from abcsn.summaries.extended import ExtendedSummary
 from abcsn.summaries.inputs import SummaryInputs
 from abcsn.summaries.joined import Summary
 from abcsn.summaries.moments import MomentSummary
+from abcsn.summaries.scores import ScoreSummary
 from abcsn.summaries.tripp import TrippSummary
 
 
@@ -29,11 +30,12 @@ def tripp(inputs: SummaryInputs) -> TrippSummary:
 
 def fluxes(inputs: SummaryInputs) -> Summary:
     """The catalogues hold a brightness, width and colour in place of the fitted mB, x1 and c."""
-    return moments(inputs) if inputs.parameters.moments_suffice else extended(inputs)
+    return moments(inputs) if inputs.parameters.moments_suffice else ScoreSummary.of(inputs)
 
 
 BUILT_IN: dict[str, Callable[[SummaryInputs], Summary]] = {
     "moments": moments,
+    "scores": ScoreSummary.of,
     "extended": extended,
     "tripp": tripp,
     "fluxes": fluxes,

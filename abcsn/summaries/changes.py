@@ -1,6 +1,6 @@
-"""How each new parameter moves the model from one supernova to another."""
+"""How each parameter moves the model from one supernova to another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -25,30 +25,50 @@ _QUANTITIES_WITHOUT_FEATURES = ("offset", "massive_share")
 
 
 def model_changes(inputs: SummaryInputs) -> list[Change]:
-    """Those of each model that the summary must follow. Most studies have none."""
-    return [change for model in inputs.compared or [inputs] for change in _changes(model)]
+    """Those that the moments may miss, in each model that is followed. Most studies have none."""
+    return [
+        change
+        for model in inputs.models
+        for change in _changes(model, [n for n in model.parameters.priors if _is_new(n, model)])
+    ]
 
 
-def _changes(inputs: SummaryInputs) -> list[Change]:
-    """Vary each new parameter alone, at a few points in the prior."""
-    names = list(inputs.parameters.priors)
-    new = [name for name in names if _is_new(base_name(name), inputs)]
-    if not new:
-        return []
+def all_changes(inputs: SummaryInputs) -> Iterator[Change]:
+    """Those of every parameter but the usual cosmology's, which polynomials follow."""
+    for model in inputs.models:
+        usual = [n for n in USUAL_COSMOLOGY.names if n in PARAMETERS and not _is_new(n, model)]
+        yield from _changes(model, [n for n in model.parameters.priors if n not in usual])
+
+
+def prior_points(inputs: SummaryInputs) -> tuple[Floats, Floats]:
+    """Two sets [point, inferred parameter]."""
     prior, rng = Prior(inputs.parameters.priors), np.random.default_rng(_SEED)
-    points, others = prior.draw(_POINTS, rng), prior.draw(_POINTS, rng)
-    before = _quantities(inputs, points)
-    changes = []
-    for name in new:
-        moved = np.where(np.array(names) == name, others, points)
-        for quantity, after in _quantities(inputs, moved).items():
-            if len(shapes := _shapes(before[quantity], after)):
-                changes.append(Change(name, quantity, shapes))
-    return changes
+    return prior.draw(_POINTS, rng), prior.draw(_POINTS, rng)
+
+
+def _changes(inputs: SummaryInputs, varied: Sequence[str]) -> Iterator[Change]:
+    """Vary each of these parameters alone, at a few points in the prior."""
+    if not varied:
+        return
+    names, (points, others) = np.array(list(inputs.parameters.priors)), prior_points(inputs)
+    sizes = [len(survey.sample) for survey in inputs.surveys]
+    if inputs.diagram:
+        sizes = [sum(sizes)]
+    before = _quantities(inputs, points, with_modulus=True)
+    for name in varied:
+        after = _quantities(inputs, np.where(names == name, others, points), _is_new(name, inputs))
+        for quantity in dict.fromkeys(quantity for survey in after for quantity in survey):
+            sides = [[survey.get(quantity, 0.0) for survey in side] for side in (before, after)]
+            if all(map(np.array_equal, *sides)):
+                continue
+            old, new = (_side_by_side(side, sizes) for side in sides)
+            if len(shapes := _shapes(old, new)):
+                yield Change(name, quantity, shapes, (np.abs(new - old) > 0).any(axis=0))
 
 
 def _is_new(name: str, inputs: SummaryInputs) -> bool:
     """Whether it may move the model in a way that the usual features miss."""
+    name = base_name(name)
     if name not in PARAMETERS:
         return True
     parameter = PARAMETERS[name]
@@ -64,32 +84,32 @@ def _is_new(name: str, inputs: SummaryInputs) -> bool:
     return name in _QUANTITIES_WITHOUT_FEATURES
 
 
-def _quantities(inputs: SummaryInputs, theta: Floats) -> dict[str, Floats]:
-    """Each as [point, supernova], over all surveys. It is zero in a survey that lacks it."""
+def _quantities(
+    inputs: SummaryInputs, theta: Floats, with_modulus: bool
+) -> list[dict[str, Floats]]:
+    """For each survey, or the whole diagram. Each broadcasts to [point, supernova]."""
     values = inputs.parameters.expand(theta)
     if inputs.diagram:
-        return {"mu": inputs.diagram.expected(values)}
-    shapes = [(len(theta), len(survey.sample)) for survey in inputs.surveys]
-    by_survey = [
-        dict(_of_survey(survey, inputs.parameters.for_survey(survey.name, values)))
+        return [{"mu": inputs.diagram.expected(values)}]
+    return [
+        dict(_of_survey(survey, inputs.parameters.for_survey(survey.name, values), with_modulus))
         for survey in inputs.surveys
     ]
-    return {
-        name: np.hstack(
-            [
-                np.broadcast_to(quantities.get(name, 0.0), shape)
-                for quantities, shape in zip(by_survey, shapes, strict=True)
-            ]
-        )
-        for name in dict.fromkeys(name for quantities in by_survey for name in quantities)
-    }
 
 
-def _of_survey(survey: SurveyInputs, values: Parameters) -> Iterator[tuple[str, Floats]]:
+def _side_by_side(by_survey: Sequence[Floats | float], sizes: Sequence[int]) -> Floats:
+    pairs = zip(by_survey, sizes, strict=True)
+    return np.hstack([np.broadcast_to(values, (_POINTS, size)) for values, size in pairs])
+
+
+def _of_survey(
+    survey: SurveyInputs, values: Parameters, with_modulus: bool
+) -> Iterator[tuple[str, Floats]]:
     """Widths are given as variances, which is what second moments measure."""
     assert survey.simulator
     model, sample = survey.simulator.model, survey.sample
-    yield "mu", model.modulus(sample, values)
+    if with_modulus:
+        yield "mu", model.modulus(sample, values)
     population = averaged_over_hosts(model.population(sample, values))
     population.pop("massive_share", None)  # it acts through the averages
     yield "sigma_v", sample.line_of_sight_variance(population.pop("sigma_v"), 0.0)

@@ -10,14 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from abcsn.summaries.influence import Influenced, propagated
-from abcsn.summaries.moments import Detrended, Feature, Linearised, MomentSummary, picked
+from abcsn.summaries.moments import Detrended, Feature, MomentSummary, picked
 from abcsn.summaries.patterns import COARSE, Change, Patterns
 from abcsn.summaries.responses import response_to
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.model.sample import Sample
-from abcsn_sim.sums import SHAPE_TERMS, Scores
+from abcsn_sim.sums import SHAPE_TERMS
 
 _FEWEST_IN_A_GROUP = 10
 _MODE_ORDERS = 3  # of the trend in the Hubble residual's mode, which contamination hardly moves
@@ -85,31 +84,9 @@ class ExtendedSummary:
         shapes = detrended.scores.shapes(
             overall.squared_pulls[:, :, 0], overall.inverse_errors[:, :, 0]
         )
-        return self._joined(self.moments.features(detrended), trends, shapes.sums(self.basis))
-
-    def influences(self, data_set: Catalogue) -> Floats:
-        """[block of supernovae, feature]."""
-        detrended = self.moments.detrend(data_set, with_pulls=True)
-        linearised, plain = Linearised(self.moments, detrended), self.moments.spread_basis[:, :1]
-        scales = linearised.sums(lambda scores: scores.terms()[0, 6:12], plain)
-
-        def shapes(scores: Scores, scales: Floats = scales.value[:, :, 0]) -> Floats:
-            return scores.shapes(scales[:, :3], scales[:, 3:]).terms()[0]
-
-        means = linearised.sums(shapes, self.basis)
-        at, step = scales.value[:, :, 0], 0.01
-        moved = [shapes(detrended.scores, at * (1 + row)) @ self.basis for row in step * np.eye(6)]
-        slopes = (moved - means.value).reshape(6, -1) / (step * at.T)
-        changes = means.changes + (scales.changes[:, :, 0] @ slopes).reshape(means.changes.shape)
-
-        def features(means: Floats, trends: Floats, *sums: Floats) -> Floats:
-            return self._joined(self.moments.from_sums(trends, *sums), trends, means)
-
-        return propagated(features, [Influenced(means.value, changes), *linearised.moments()])
-
-    def _joined(self, moments: Floats, trends: Floats, means: Floats) -> Floats:
+        means = shapes.sums(self.basis)
         parts = (
-            moments,
+            self.moments.features(detrended),
             picked(means, self.of_all),
             trends[:, 1:, self.moments.host_term].reshape(len(trends), -1),
             picked(means, self.of_groups),

@@ -14,6 +14,7 @@ from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
 
 _MOST_BLOCKS = 2000
+_MOST_LEVERAGE = 0.95
 _STEP = 1e-4  # of a sum's noise, for derivatives in double precision
 
 
@@ -24,17 +25,24 @@ class Influenced(NamedTuple):
     changes: Floats  # [block, ...]
 
 
+def in_blocks(rows: Floats) -> Floats:
+    """From [supernova, ...] to sums [block, ...]."""
+    blocks = _block_count(len(rows))
+    sums = np.zeros((blocks, *rows.shape[1:]))
+    for start in range(0, len(rows), blocks):
+        layer = rows[start : start + blocks]
+        sums[: len(layer)] += layer
+    return sums
+
+
 def block_sums(terms: Floats, basis: Floats) -> Floats:
     """[block, term, column], from terms[term, supernova] and basis[supernova, column]."""
-    count, blocks = len(basis), _block_count(len(basis))
-    depth = math.ceil(count / blocks)
+    return np.stack([in_blocks(term[:, None] * basis) for term in terms], axis=1)
 
-    def in_blocks(rows: Floats) -> Floats:
-        padded = np.zeros((depth * blocks, rows.shape[1]))
-        padded[:count] = rows
-        return padded.reshape(depth, blocks, -1)
 
-    return np.asarray(np.einsum("dbt,dbc->btc", in_blocks(terms.T), in_blocks(basis)))
+def restored(leverage: Floats) -> Floats:
+    """The factor that gives a residual back the share of its variance that a fit took."""
+    return np.asarray((1 - np.minimum(leverage, _MOST_LEVERAGE)) ** -0.5)
 
 
 def propagated(function: Callable[..., Floats], inputs: Sequence[Influenced]) -> Floats:

@@ -47,3 +47,8 @@ class SummaryInputs:
     @property
     def samples(self) -> dict[str, Sample]:
         return {survey.name: survey.sample for survey in self.surveys}
+
+    @property
+    def models(self) -> Sequence["SummaryInputs"]:
+        """All that the summary must follow."""
+        return self.compared or [self]

@@ -24,7 +24,12 @@ _M, _OM = -19.3, 0.3
 
 def known_about(samples: Sequence[Sample], regressors: Floats) -> Known:
     """With a usual cosmology and scatter, and regressors[supernova, term]."""
-    reference = np.concatenate([sample.distances.modulus(Om=_OM) for sample in samples]) + _M
+    reference = usual_magnitudes(samples)
     scatter = np.tile(np.diag(USUAL_SCATTER**2)[FIRST, SECOND, None], len(reference))
     scatter[0] += np.concatenate([sample.known_variance() for sample in samples])
     return Known.of(reference, scatter, regressors)
+
+
+def usual_magnitudes(samples: Sequence[Sample]) -> Floats:
+    """mB [supernova] at x1 = c = 0, in a usual cosmology."""
+    return np.concatenate([sample.distances.modulus(Om=_OM) for sample in samples]) + _M

@@ -5,15 +5,14 @@ features then span the score of a Gaussian model, so they are close to sufficien
 Data and simulations go through this same code.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from abcsn.summaries.basis import redshift_basis
-from abcsn.summaries.influence import Influenced, block_sums, propagated
+from abcsn.summaries.basis import mean_basis
+from abcsn.summaries.influence import Influenced, block_sums, propagated, restored
 from abcsn.summaries.known import (
     FIRST,
     QUANTITIES,
@@ -30,14 +29,11 @@ from abcsn_sim.model.sample import Sample, split_by_host
 from abcsn_sim.sums import Known, Scores, ScoreSums, Weights
 
 # Polynomials in redshift. A covariance takes more supernovae to measure than a mean does.
-_FEWEST_MEAN_TERMS, _MOST_MEAN_TERMS, _SUPERNOVAE_PER_MEAN_TERM = 2, 7, 15
 _MOST_SPREAD_TERMS, _SUPERNOVAE_PER_SPREAD_TERM = 3, 60
 # Patterns that follow the model must leave most of the scatter, and be sums of many terms.
 _SUPERNOVAE_PER_REGRESSOR, _SUPERNOVAE_PER_CONTRAST = 5, 10
 _RIDGE = 1e-6  # keeps the least squares solvable in single precision
 _SCORING_STEPS = 4  # the weights need only be roughly right
-_SHIFT = 0.01  # of the usual scatter, for derivatives in single precision
-_MOST_LEVERAGE = 0.95
 _LEAST_VARIANCE = 0.1  # of the usual one, so that no supernova with tiny errors takes all weight
 
 
@@ -78,8 +74,7 @@ class MomentSummary:
     ) -> Self:
         """For these surveys, whose joint catalogue is `observed`, and a model with `changes`."""
         z = np.concatenate([sample.z for sample in samples])
-        wanted = np.clip(len(z) // _SUPERNOVAE_PER_MEAN_TERM, _FEWEST_MEAN_TERMS, _MOST_MEAN_TERMS)
-        regressors = redshift_basis(z, int(wanted))
+        regressors = mean_basis(z)
         mean_terms, by_host = regressors.shape[1], split_by_host(samples)
         if by_host:
             host_step = np.concatenate([sample.host_step for sample in samples])
@@ -127,24 +122,42 @@ class MomentSummary:
 
     def features(self, detrended: Detrended) -> Floats:
         sums = detrended.regressor_weights, detrended.mean_weights, detrended.mean_scores.products
-        return self.from_sums(detrended.trends, *sums)
+        return self._from_sums(detrended.trends, *sums)
 
     def influences(self, data_set: Catalogue) -> Floats:
         """[block of supernovae, feature]."""
-        return propagated(self.from_sums, Linearised(self, self.detrend(data_set)).moments())
+        detrended, regressors = self.detrend(data_set), self.regressors.astype(float)
+        trends, packed = detrended.trends, detrended.weights.matrices()[0]
+        weights, covariance = packed[PACKED].astype(float), np.linalg.inv(detrended.gram[0])
+        of_fit = covariance.reshape(3, -1, 3, trends.shape[2]).swapaxes(1, 2) @ regressors.T
+        restore = restored(np.einsum("abkn,nk,ban->an", of_fit, regressors, weights))
+        residuals = detrended.weights.values()[0] - trends[0] @ regressors.T
+        scores = np.einsum("abn,bn->an", weights, residuals)
+        by_trend = block_sums(scores * restore, regressors).reshape(-1, trends.size) @ covariance
 
-    def from_sums(
+        def summed(terms: Floats, basis: Floats) -> Influenced:
+            centred = (terms - terms.mean(axis=1, keepdims=True)) * restore.mean(axis=0)
+            return Influenced((terms @ basis)[None].astype(float), block_sums(centred, basis))
+
+        # To first order, the trends do not move the products of the scores about them.
+        sums = [
+            summed(packed, regressors**2),
+            summed(packed, self.spread_basis),
+            summed(scores[FIRST] * scores[SECOND], self.spread_basis),
+        ]
+        return propagated(self._from_sums, [Influenced(trends, by_trend), *sums])
+
+    def _from_sums(
         self, trends: Floats, regressor_weights: Floats, mean_weights: Floats, products: Floats
     ) -> Floats:
         spreads = _spreads(products, mean_weights)
-        has_patterns = self.mean_patterns or self.spread_patterns
-        sharpened = _at_fixed_x1_and_c(trends, regressor_weights) if has_patterns else trends
+        sharpened = _at_fixed_x1_and_c(trends, regressor_weights)
         parts = [
             trends[:, :, : self.mean_terms],
             sharpened[:, 0, self.host_term],
             spreads[:, :, : self.spread_terms],
         ]
-        if has_patterns:
+        if self.mean_patterns or self.spread_patterns:
             parts += [picked(sharpened, self.mean_patterns), picked(spreads, self.spread_patterns)]
         return np.hstack([part.reshape(len(trends), -1) for part in parts])
 
@@ -185,61 +198,6 @@ class MomentSummary:
             known = summary.known.with_more_scatter(step[FIRST, SECOND, None])
             summary = replace(summary, known=known)
         return summary
-
-
-class Linearised:
-    """How each block of supernovae moves the trends of one data set, and any sum about them."""
-
-    def __init__(self, summary: MomentSummary, detrended: Detrended) -> None:
-        self._summary, self._detrended = summary, detrended
-        regressors, trends = summary.regressors.astype(float), detrended.trends[0]
-        weights = detrended.weights.matrices()[0, PACKED].astype(float)
-        covariance = np.linalg.inv(detrended.gram[0])
-        of_fit = covariance.reshape(3, -1, 3, len(regressors.T)).swapaxes(1, 2) @ regressors.T
-        leverage = np.einsum("abkn,nk,ban->an", of_fit, regressors, weights, optimize=False)
-        # A fit takes its leverage's share of each supernova's variance out of the residuals.
-        restore = (1 - np.minimum(leverage, _MOST_LEVERAGE)) ** -0.5
-        residuals = detrended.weights.values()[0] - trends @ regressors.T
-        scores = np.einsum("abn,bn->an", weights, residuals) * restore
-        self._restore = restore.mean(axis=0)
-        self._trend_changes = block_sums(scores, regressors).reshape(-1, trends.size) @ covariance
-
-    def moments(self) -> list[Influenced]:
-        """The arguments of `MomentSummary.from_sums`."""
-        summary, detrended = self._summary, self._detrended
-        weights, trends = detrended.weights.matrices()[0], detrended.trends
-        return [
-            Influenced(trends, self._trend_changes),
-            self.plain_sums(weights, summary.regressors**2),
-            self.plain_sums(weights, summary.spread_basis),
-            self.sums(lambda scores: scores.terms()[0, : len(FIRST)], summary.spread_basis),
-        ]
-
-    def plain_sums(self, terms: Floats, basis: Floats) -> Influenced:
-        """Of terms[term, supernova] that do not depend on the trends."""
-        centred = (terms - terms.mean(axis=1, keepdims=True)) * self._restore
-        return Influenced((terms @ basis)[None].astype(float), block_sums(centred, basis))
-
-    def sums(self, terms_of: Callable[[Scores], Floats], basis: Floats) -> Influenced:
-        """A supernova moves these by its own terms, and through the trends."""
-        terms = terms_of(self._detrended.scores)
-        value, changes = self.plain_sums(terms, basis)
-        regressors = self._summary.regressors
-        products = (regressors[:, :, None] * basis[:, None]).reshape(len(basis), -1)
-        slopes = np.array([(terms_of(scores) - terms) @ products for scores in self._shifted])
-        slopes = slopes.reshape(3, len(terms), len(regressors.T), -1).swapaxes(1, 2)
-        slopes = slopes / (_SHIFT * USUAL_SCATTER[:, None, None, None])
-        by_trends = self._trend_changes @ slopes.reshape(-1, value.size)
-        return Influenced(value, changes + by_trends.reshape(changes.shape))
-
-    @cached_property
-    def _shifted(self) -> list[Scores]:
-        """With a constant added to each quantity's trend in turn."""
-        shifts = np.zeros((3, *self._detrended.trends.shape))
-        shifts[:, 0, :, 0] = np.diag(_SHIFT * USUAL_SCATTER)
-        with_pulls = self._detrended.mean_scores.squared_pulls.size > 0
-        weights, trends = self._detrended.weights, self._detrended.trends
-        return [weights.scores(trends + shift, with_pulls) for shift in shifts]
 
 
 def picked(sums: Floats, features: Sequence[Feature]) -> Floats:

@@ -15,6 +15,7 @@ from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.device import Device, Rows
 from abcsn_sim.kernels import summary_terms as kernel
+from abcsn_sim.kernels.residuals import AFTER_SCATTER, SCATTER
 
 # The terms of `Shapes`, in the kernel's order.
 SHAPE_TERMS = (
@@ -44,12 +45,12 @@ class Known:
     @property
     def scatter(self) -> Floats:
         """[pair, supernova]."""
-        return self._rows[kernel.SCATTER : kernel.REGRESSORS]
+        return self._rows[SCATTER:AFTER_SCATTER]
 
     def with_more_scatter(self, covariance: Floats) -> Self:
         """`covariance` broadcasts to [pair, supernova]."""
         rows = self._rows.copy()
-        rows[kernel.SCATTER : kernel.REGRESSORS] += covariance
+        rows[SCATTER:AFTER_SCATTER] += covariance
         return type(self)(rows)
 
 

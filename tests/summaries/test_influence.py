@@ -8,7 +8,7 @@ from tests.summaries.information import study_with_ages
 from tests.summaries.noise import variance_ratios
 
 
-@pytest.mark.parametrize("features", ["moments", "extended", "tripp"])
+@pytest.mark.parametrize("features", ["moments", "scores", "tripp"])
 def test_contributions_give_the_noise_of_repeated_simulations(features, rng):
     study = study_with_ages({"abc": {"features": features}}, {}, 300)
     ratios = variance_ratios(study, {}, 2000, 40, rng)
