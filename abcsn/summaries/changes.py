@@ -63,7 +63,8 @@ def _changes(inputs: SummaryInputs, varied: Sequence[str]) -> Iterator[Change]:
                 continue
             old, new = (_side_by_side(side, sizes) for side in sides)
             if len(shapes := _shapes(old, new)):
-                yield Change(name, quantity, shapes, (np.abs(new - old) > 0).any(axis=0))
+                moved = np.flatnonzero((np.abs(new - old) > 0).any(axis=0))
+                yield Change(name, quantity, shapes, moved)
 
 
 def _is_new(name: str, inputs: SummaryInputs) -> bool:

@@ -32,4 +32,4 @@ def known_about(samples: Sequence[Sample], regressors: Floats) -> Known:
 
 def usual_magnitudes(samples: Sequence[Sample]) -> Floats:
     """mB [supernova] at x1 = c = 0, in a usual cosmology."""
-    return np.concatenate([sample.distances.modulus(Om=_OM) for sample in samples]) + _M
+    return np.concatenate([sample.distances.modulus(Om=_OM) + _M for sample in samples])

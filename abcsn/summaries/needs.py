@@ -1,4 +1,4 @@
-"""What a study's model asks of the working model, and which supernovae each score is summed over."""
+"""The scores that a study's model needs, and the supernovae that each is summed over."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -151,7 +151,7 @@ def _weightings(
         candidates = [
             group
             for group in groups
-            if any(np.array_equal(group.values, change.moved) for change in changes[term])
+            if any(np.array_equal(np.flatnonzero(group.values), c.moved) for c in changes[term])
         ]
         candidates.append(Weighting("", np.ones(len(z)), is_group=True))
         for order, values in enumerate(polynomials[1:orders], 1):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from abcsn_sim.arrays import Bools, Floats
+from abcsn_sim.arrays import Floats, Ints
 
 # The share of a change's rms that may be left out. The square of it is about the share of
 # information lost, but a change in the means is nearly degenerate with the cosmology.
@@ -20,7 +20,7 @@ class Change(NamedTuple):
     parameter: str
     quantity: str
     shapes: Floats  # [point, supernova], each with a mean of 0 and an rms of 1
-    moved: Bools | None = None  # [supernova]: those that it acts on at all
+    moved: Ints = np.empty(0, int)  # the supernovae that it acts on at all
 
 
 class Patterns:

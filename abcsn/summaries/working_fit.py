@@ -104,7 +104,7 @@ class _Fit:
         for name in VARIANCES:
             terms[name] = (terms[name] - terms[f"expected {name}"]) / 2
         is_selected = self.cuts or model.sharpness.any()
-        selection = model.log_selection(self.data, self.cuts) if is_selected else None
+        selection = model.log_selection(self.data, self.cuts) if is_selected else 0.0
         blocks = []
         for name, derivative in derivatives.items():
             score = terms.get(name, 0.0) * derivative
@@ -179,7 +179,8 @@ def _start(
         faint = np.quantile(data["mB"][0, limit.members], _BRIGHTER_THAN_LIMIT)
         if limit.m50 is not None:
             faint = np.clip(faint, limit.m50.min(), limit.m50.max())
-        width = _USUAL_WIDTH if limit.width is None else max(np.median(limit.width), _LEAST_WIDTH)
+        width = _USUAL_WIDTH if limit.width is None else float(np.median(limit.width))
+        width = max(width, _LEAST_WIDTH)
         fields["limit"][limit.members], fields["sharpness"][limit.members] = faint, 1 / width
     return WorkingModel(**fields)
 

@@ -74,10 +74,10 @@ class WorkingModel(NamedTuple):
         dimming = self.dust * self.dust_slope
         return np.array([self._centre + dimming, self.x1_mean, self.c_mean + self.dust])
 
-    def log_selection(self, data: Catalogue, cuts: Mapping[str, tuple[Floats, Floats]]) -> Floats:
+    def log_selection(self, data: Catalogue, cuts: Mapping[str, Floats]) -> Floats:
         """What the probit and cuts add to the log density [supernova] of one data set.
 
-        The cuts are on mB, x1 or c, with ends [supernova]. Each is taken to act independently.
+        The cuts are on mB, x1 or c, as [low or high, supernova]. They are taken as independent.
         """
         weights, means, variances = self._parts()
         variances = variances + data.errors[0, :3, None]

@@ -4,12 +4,14 @@ Both widths are Fisher's, at the true parameters and with every other parameter 
 """
 
 import numpy as np
+from scipy.special import log_ndtr
 
 import abcsn
 from abcsn.likelihood.components import Mixture
-from abcsn.likelihood.hierarchical import Hierarchical
+from abcsn.likelihood.hierarchical import Hierarchical, _cholesky, _dot, _log_sum, _plus, _whitened
 from abcsn.likelihood.term import NUMPY
-from abcsn_sim.arrays import new_keys
+from abcsn_sim.catalogue import PACKED
+from tests.summaries.noise import catalogues
 
 SELECTION = {"probit": {"m50": 23.8, "width": 0.3}}
 
@@ -30,19 +32,31 @@ def study_with_ages(content, truth, supernovae):
 
 def relative_widths(study, truth, simulations=3000, mocks=20):
     """By parameter, the summaries' width over the likelihood's; and the number of summaries."""
+    exact, found = fisher_widths(study, truth, [None], simulations, mocks)
+    widths, count = found[None]
+    return {name: widths[name] / exact[name] for name in exact}, count
+
+
+def fisher_widths(study, truth, choices, simulations, mocks):
+    """The likelihood's, by parameter; and for each choice of `features`, its own and its size."""
     truth = study.truth() | truth
     theta = np.array([truth[name] for name in study.priors])
+    # A Gaussian as wide as each prior keeps what the data hardly measure from dominating.
+    prior = np.diag([prior.std() ** -2 for prior in study.priors.values()])
+
+    def widths(information):
+        variances = np.diag(np.linalg.inv(information + prior))
+        return dict(zip(study.priors, np.sqrt(variances).tolist(), strict=True))
+
     with study.simulator(1) as simulate:
         exact = _likelihoods_information(simulate, theta, mocks)
-        # A Gaussian as wide as each prior keeps what the data hardly measure from dominating.
-        prior = np.diag([prior.std() ** -2 for prior in study.priors.values()])
-        # Each step is one conditional σ, within which the summaries are linear.
-        steps = np.diag(exact + prior) ** -0.5
-        found = _summaries_information(simulate, theta, steps, simulations)
-        ratios = np.sqrt(
-            np.diag(np.linalg.inv(found + prior)) / np.diag(np.linalg.inv(exact + prior))
-        )
-        return dict(zip(study.priors, ratios.tolist(), strict=True)), len(simulate.names)
+    # Each step is one conditional σ, within which the summaries are linear.
+    steps, found = np.diag(exact + prior) ** -0.5, {}
+    for features in choices:
+        with study.simulator(1, features=features) as simulate:
+            information = _summaries_information(simulate, theta, steps, simulations)
+            found[features] = widths(information), len(simulate.names)
+    return widths(exact), found
 
 
 def _summaries_information(simulate, theta, steps, simulations):
@@ -66,22 +80,52 @@ def _summaries_information(simulate, theta, steps, simulations):
 
 
 def _likelihoods_information(simulate, theta, mocks):
-    """The sum over supernovae of the outer product of each one's score, averaged over mocks."""
-    problem, supernovae = simulate.problem, simulate.supernovae
-    (survey,) = problem.fitted_surveys
-    values = problem.parameters.expand(np.tile(theta, (mocks, 1)))
-    keys = new_keys(np.random.default_rng(3), mocks, 1)
-    catalogues, _ = supernovae.simulate(values, keys, supernovae.limits(values, keys))
-    steps = np.array([1e-4 * prior.std() for prior in problem.priors.values()])
-    points = np.vstack([theta + np.diag(steps), theta - np.diag(steps)])
-    (values,) = problem.inputs(problem.parameters.expand(points))
-    mixture = Mixture(survey.sample, survey.model)
-    components, information = mixture.components(values, NUMPY), 0
-    for index in range(mocks):
-        each = Hierarchical(mixture, catalogues.data_sets([index]), {}, None)._each(
-            components, values, NUMPY
-        )
-        above, below = np.split(each, 2)
-        scores = (above - below) / (2 * steps[:, None])
-        information += scores @ scores.T / mocks
+    """The sum over supernovae of the covariance of each one's score among mocks.
+
+    The likelihood's normalisation is the same in every mock, so its approximations drop out.
+    """
+    problem = simulate.problem
+    data = catalogues(simulate, theta, mocks, np.random.default_rng(3))
+    steps = np.array([1e-5 * prior.std() for prior in problem.priors.values()])
+    inputs = problem.inputs(problem.parameters.expand(np.vstack([theta, theta + np.diag(steps)])))
+    parts = data.split([len(survey.sample) for survey in problem.surveys])
+    information = np.zeros((len(theta), len(theta)))
+    for survey, values, part in zip(problem.fitted_surveys, inputs, parts, strict=True):
+        read = np.flatnonzero(np.any([value[1:] != value[0] for value in values.values()], axis=0))
+        values = {name: value[np.r_[0, 1 + read]] for name, value in values.items()}
+        densities = _log_densities(Mixture(survey.sample, survey.model), values, part)
+        scores = (densities[:, 1:] - densities[:, :1]) / steps[read, None]
+        scores = np.hstack(scores - scores.mean(axis=0))
+        information[np.ix_(read, read)] += scores @ scores.T / (mocks - 1)
     return information
+
+
+def _log_densities(mixture, values, data):
+    """[mock, point, supernova].
+
+    The likelihood takes each half of an asymmetric x1 as two Gaussians, which overstates what the
+    data say of its shape. Here each half is a Gaussian times the chance of lying on its side.
+    """
+    mocks = [data.data_sets([index]) for index in range(len(data))]
+    if "x1_peak" not in values:
+        found = mixture.components(values, NUMPY)
+        models = (Hierarchical(mixture, mock, {}, None) for mock in mocks)
+        return np.array([model._each(found, values, NUMPY) for model in models])
+    rest = {n: v for n, v in values.items() if not n.startswith(("x1_peak", "x1_sigma"))}
+    halves = []
+    for side, sign in (("low", -1), ("high", 1)):
+        width = values[f"x1_sigma_{side}"]
+        found = mixture.components(rest | {"x1_mean": values["x1_peak"], "x1_sigma": width}, NUMPY)
+        halves.append([_log_half(found, mock, sign) + np.log(width)[:, None] for mock in mocks])
+    return np.logaddexp(*halves)
+
+
+def _log_half(found, mock, sign):
+    """[point, supernova], without the terms that are the same in every mock."""
+    factor = _cholesky(_plus(found.covariance, mock.errors[0]), np)
+    residual = _whitened(factor, _plus(mock.fits[0], found.mean, -1))
+    link = _whitened(factor, [found.covariance[pair] for pair in PACKED[1]])
+    # The true x1 less the peak, given the measurements, in its standard deviations.
+    above = _dot(link, residual) / np.sqrt(found.covariance[1] - _dot(link, link))
+    height = found.log_weight - np.log(factor[0] * factor[1] * factor[2])
+    return _log_sum(height - _dot(residual, residual) / 2 + log_ndtr(sign * above), NUMPY)

@@ -142,13 +142,12 @@ def working_scores(
         found_mm, weight_mm = found_mm + chance * s_m * s_m, weight_mm + chance * w_mm
         found_cc, weight_cc = found_cc + chance * s_c * s_c, weight_cc + chance * w_cc
         found_mc, weight_mc = found_mc + chance * s_m * s_c, weight_mc + chance * w_mc
-        excess_mm, excess_cc, excess_mc = s_m * s_m - w_mm, s_c * s_c - w_cc, s_m * s_c - w_mc
-        tilt = mean * s_m + dust * variance * (dust_slope * excess_mm + excess_mc)
-        reddening = mean * s_c + dust * variance * (dust_slope * excess_mc + excess_cc)
-        fanning = dust * (mean * mean + variance) * excess_mm
-        of_dust += chance * (dust_slope * tilt + reddening + slope_variance * fanning)
-        of_slope += chance * dust * tilt
-        of_slope_variance += chance * half * dust * fanning
+        excess_mm, excess_mc = s_m * s_m - w_mm, s_m * s_c - w_mc
+        # E(B−V) over its mean, less one, is the exponential's own score. The slices' derivative
+        # would ripple.
+        of_dust += chance * (mean - one + dust * variance * (dust_slope * s_m + s_c))
+        of_slope += chance * (mean * s_m + dust * variance * (dust_slope * excess_mm + excess_mc))
+        of_slope_variance += chance * (mean * mean + variance) * excess_mm
         if is_outlier:
             of_share, of_offset, of_breadth = chance, chance * s_m, chance * half * excess_mm
 
@@ -156,7 +155,9 @@ def working_scores(
     score_m, score_c = norm * score_m, norm * score_c
     found_mm, found_cc, found_mc = norm * found_mm, norm * found_cc, norm * found_mc
     weight_mm, weight_cc, weight_mc = norm * weight_mm, norm * weight_cc, norm * weight_mc
-    put(terms, s, OF_DUST, i, (norm * of_dust, norm * of_slope, norm * of_slope_variance))
+    of_dust = norm * of_dust / max(dust, _LEAST_DENSITY)
+    of_slope_variance *= norm * half * dust * dust
+    put(terms, s, OF_DUST, i, (of_dust, norm * dust * of_slope, of_slope_variance))
     of_share = (norm * of_share - share) / max(share * (one - share), _LEAST_DENSITY)
     put(terms, s, OF_OUTLIERS, i, (of_share, norm * of_offset, norm * of_breadth))
 
