@@ -56,6 +56,7 @@ nav:
       - The ABC engine: engine.md
       - Checking a result: checks.md
       - Threads, clusters and GPUs: scale.md
+      - The cache: cache.md
       - Data formats: formats.md
       - Python API: api.md
   - Method and evidence:

@@ -62,7 +62,10 @@ class Problem:
 
     @property
     def priors(self) -> dict[str, Any]:
-        """A frozen scipy distribution for each inferred parameter, in the samples' order."""
+        """Each inferred parameter's prior, in the samples' order.
+
+        Each has the methods of a frozen scipy distribution. `Study.priors` gives scipy's own.
+        """
         return dict(self.parameters.priors)
 
     @cached_property

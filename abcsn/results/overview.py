@@ -13,7 +13,7 @@ from abcsn.results.densities import Densities
 from abcsn.results.style import LIGHT, MARK, parameter_label, stamp
 
 _COLUMNS = 6
-_PANEL_WIDTH, _PANEL_HEIGHT, _GAP_BELOW, _TOP_MARGIN = 1.9, 0.85, 0.75, 0.7  # inches
+_PANEL_WIDTH, _PANEL_HEIGHT, _GAP_BELOW, _TOP_MARGIN = 2.05, 0.85, 0.75, 0.7  # inches
 _CELL, _LABEL_MARGIN = 0.26, 2.2  # inches
 _WORTH_PRINTING = 0.3  # the size of a correlation
 _ON_DARK = 0.6  # above this size, a cell is too dark for black digits
@@ -33,7 +33,7 @@ def marginals_figure(posterior: Posterior, truth: Mapping[str, float] | None = N
         right=0.98,
         bottom=_GAP_BELOW / height,
         top=1 - _TOP_MARGIN / height,
-        wspace=0.12,
+        wspace=0.25,
         hspace=_GAP_BELOW / _PANEL_HEIGHT,
     )
     densities = Densities(posterior)

@@ -17,7 +17,7 @@ DARK, LIGHT, MARK = "#0072B2", "#A6CEE3", "#D55E00"
 _COLOURS = (DARK, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", MARK, "#000000")
 _MARKERS = "os^Dv"
 DOTS_PER_INCH = 110
-_STAMP_MARGIN = 0.15  # inches
+_STAMP_MARGIN = 0.35  # inches, to clear a title
 _STAMPS = {
     "unconverged": "Unconverged:\nnot a posterior.",
     "misfit": "Misfit",
