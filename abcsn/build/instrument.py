@@ -21,6 +21,7 @@ from abcsn_sim.arrays import Floats
 from abcsn_sim.errors import ModelError
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.model.sample import Sample
+from abcsn_sim.sed.ceilings import CeilingTables, any_phase_ceiling
 from abcsn_sim.sed.scatter import ScatterModel, with_scatter
 from abcsn_sim.sed.sources import SaltModel
 from abcsn_sim.sed.tables import build_tables, z_covered
@@ -65,9 +66,11 @@ class Instrument:
         visits = self.cadence.visits()
         z_range = sample.helio_range
         setting = self.bands, self.cadence.name, z_range
-        tables = cached(_tabulate, model, *setting, "grey" if model.nature else scatter)
+        tables, ceiling = cached(_tabulate, model, *setting, "grey" if model.nature else scatter)
         self._check_coverage(model, tables.z_fitted, sample, selection)
-        nature = cached(_tabulate, model.nature, *setting, scatter) if model.nature else None
+        nature = None
+        if model.nature:
+            nature, ceiling = cached(_tabulate, model.nature, *setting, scatter)
         templates = None
         if model.contaminants:
             mag_offset = (model.nature or model).mag_offset
@@ -91,6 +94,7 @@ class Instrument:
             mwebv_scatter=mwebv_scatter,
             nature=nature,
             templates=templates,
+            ceilings=CeilingTables(nature or tables, ceiling),
         )
 
     def _site_notes(self, sample: Sample) -> tuple[str, ...]:
@@ -142,9 +146,10 @@ def _tabulate(
     survey: str | None,
     z_range: tuple[float, float],
     scatter: ScatterModel,
-) -> FluxTables:
+) -> tuple[FluxTables, Floats]:
+    """The tables, and the bound on their fluxes by which a trigger skips faint supernovae."""
     tables = build_tables(model, model.shifted_bands(bands, survey), *z_range)
-    return with_scatter(tables, scatter, model.source)
+    return with_scatter(tables, scatter, model.source), any_phase_ceiling(tables)
 
 
 def load_instrument(spec: SurveySpec, folder: Path) -> Instrument:

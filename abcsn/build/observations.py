@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ from abcsn.files import user_path
 from abcsn.io import supernovae as formats
 from abcsn.io.bad_rows import read_valid_rows, reject_totals
 from abcsn.io.column_names import ERRORS, PANTHEON_PLUS
-from abcsn.io.covariance import square_root
+from abcsn.io.covariance import read_covariance, square_root
 from abcsn.io.duplicates import reject_copies, repeats
 from abcsn.io.fitres import as_table
 from abcsn.io.flags import failed_rows
@@ -56,7 +57,13 @@ SOUND_FIT = _FIT_REQUIREMENTS | {
 
 _UNKNOWN_SURFACE_BRIGHTNESS = 90.0  # SNANA writes 99 or 999
 
-ReadMatrix = Callable[[Path, int, bool], Floats]  # `read_covariance`, remembering what it has read
+
+class Readers:
+    """Each reads a file only once, since a study's surveys may share their table or a matrix."""
+
+    def __init__(self) -> None:
+        self.table = cache(supernova_table)
+        self.matrix = cache(read_covariance)
 
 
 @dataclass(frozen=True)
@@ -125,7 +132,7 @@ def read_observations(
     spec: SurveySpec,
     study: StudySpec,
     folder: Path,
-    read_matrix: ReadMatrix,
+    readers: Readers,
     fits: "Fits | None",
     check_rows: Callable[[Supernovae], object],
 ) -> Observations:
@@ -136,7 +143,7 @@ def read_observations(
     source, level = data_source(spec, folder), study.level
     path = source.path if isinstance(source, MemoryTables) else source
     covariances = tuple(user_path(name, folder) for name in spec.covariance_files)
-    table = as_table(fits.columns, path) if fits else supernova_table(source)
+    table = as_table(fits.columns, path) if fits else readers.table(source)
     table, counts, warnings = _rows_kept(table, spec, level, fits)
     limits = (_FIT_REQUIREMENTS if fits else {}) | spec.cuts.limits
 
@@ -183,9 +190,9 @@ def read_observations(
         )
     observed = Observations(data, covariances, notes, warnings, fits)
     if isinstance(spec.covariance, TrippCovarianceSpec):
-        observed = _with_six_matrices(observed, spec, read_matrix)
+        observed = _with_six_matrices(observed, spec, readers)
     elif covariances:
-        observed = _with_covariances(observed, spec, level, read_matrix)
+        observed = _with_covariances(observed, spec, level, readers)
     if not observed.whole_error and (repeated := repeats(data)):
         observed.warnings.append(
             f"Repeated supernovae, whose rows each count as another supernova: {some_of(repeated)}."
@@ -220,13 +227,13 @@ def _rows_kept(
 
 
 def _with_covariances(
-    observed: Observations, spec: SurveySpec, level: str, read_matrix: ReadMatrix
+    observed: Observations, spec: SurveySpec, level: str, readers: Readers
 ) -> Observations:
     data, paths = observed.data, observed.covariance_paths
     if len({path.resolve() for path in paths}) < len(paths):
         raise ModelError("covariance: a file is named twice, and would count twice")
     rows, size = observed.covariance_rows()
-    stored = {path: read_matrix(path, size, True) for path in paths}
+    stored = {path: readers.matrix(path, size, True) for path in paths}
     stated = dict(zip(paths, spec.stated_holds, strict=True))
     if level == "distance":
         covariances = covariances_of_distances(stored, rows, data, stated)
@@ -248,14 +255,12 @@ def _with_covariances(
     return observed
 
 
-def _with_six_matrices(
-    observed: Observations, spec: SurveySpec, read_matrix: ReadMatrix
-) -> Observations:
+def _with_six_matrices(observed: Observations, spec: SurveySpec, readers: Readers) -> Observations:
     (rows, size), matrices = observed.covariance_rows(), []
     for index, path in enumerate(observed.covariance_paths):
         # The terms between two different quantities need not be symmetric.
         is_of_one_quantity = index < len(ERRORS)
-        matrices.append(read_matrix(path, size, is_of_one_quantity)[np.ix_(rows, rows)])
+        matrices.append(readers.matrix(path, size, is_of_one_quantity)[np.ix_(rows, rows)])
         if is_of_one_quantity and spec.covariance_holds is None:
             check_only_systematics(matrices[-1], observed.data, path, ERRORS[index])
     observed.notes.append("Methods other than chi2 take the six matrices at α = 0.14 and β = 3.1.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from abcsn.build.covariance_sums import joint_root
 from abcsn.build.observations import (
     SOUND_FIT,
     Observations,
-    ReadMatrix,
+    Readers,
     covariance_root,
     data_source,
     read_observations,
@@ -27,7 +27,6 @@ from abcsn.build.stated import Stated
 from abcsn.config.rules import survey_label
 from abcsn.config.schema import StudySpec
 from abcsn.config.survey import CutsSpec, SurveySpec
-from abcsn.io.covariance import read_covariance
 from abcsn.settings import MockSettings
 from abcsn.surveys import DistanceSurvey, FittedSurvey, LoadedSurvey
 from abcsn_sim.errors import ModelError
@@ -56,7 +55,7 @@ def load_surveys(
 
         with blamed_on(origin):
             model = load_model(study.model, folder)
-    read_matrix = cache(read_covariance)  # surveys may share a matrix
+    readers = Readers()
     surveys: list[LoadedSurvey] = []
     observed: dict[str, Observations] = {}  # by label
     for index, spec in enumerate(study.survey):
@@ -64,7 +63,7 @@ def load_surveys(
         with blamed_on(f"{origin}: {label}"):
             observations, fitter = None, for_survey(model, spec.fit) if model else None
             if spec.data is not None:
-                spec, observations = _read_data(name, spec, study, fitter, folder, read_matrix)
+                spec, observations = _read_data(name, spec, study, fitter, folder, readers)
                 observed[label] = observations
             common = _survey(name, label, spec, study, observations)
             if study.level == "distance":
@@ -82,7 +81,7 @@ def _read_data(
     study: StudySpec,
     model: "LightCurveModel | None",
     folder: Path,
-    read_matrix: ReadMatrix,
+    readers: Readers,
 ) -> tuple[SurveySpec, Observations]:
     """The survey's data, and its spec with any cuts that fitted light curves need."""
     fits = _fits(spec, model, folder) if model else None
@@ -91,7 +90,7 @@ def _read_data(
     if fits and study.abc.features != "fluxes":
         spec = spec.model_copy(update={"cuts": CutsSpec(**SOUND_FIT | spec.cuts.limits)})
     check_rows = partial(formula_columns, stated=Stated(study), survey=name)
-    return spec, read_observations(spec, study, folder, read_matrix, fits, check_rows)
+    return spec, read_observations(spec, study, folder, readers, fits, check_rows)
 
 
 def _survey(

@@ -127,13 +127,18 @@ def _significant_matches(first: Floats, second: Floats) -> dict[int, int]:
 def _matches(first: Floats, second: Floats) -> dict[int, int]:
     """Map each row of `second` that rounds to a row of `first` to that row."""
     distinct, rows = np.unique(first, axis=0, return_index=True)  # equal points slow the tree
+    # Most rows have no match even in the first column, by which `distinct` is sorted.
+    below, above = np.searchsorted(distinct[:, 0], second[:, 0] + [[-_ROUNDING], [_ROUNDING]])
+    candidates = np.flatnonzero(above > below)
+    second = second[candidates]
     if len(distinct) * len(second) <= _MOST_PAIRS_WITHOUT_A_TREE:
         apart = np.abs(second.T[:, :, None] - distinct.T[:, None]).max(axis=0)
         distance, nearest = apart.min(axis=1), apart.argmin(axis=1)
     else:
         tree = scipy.spatial.KDTree(distinct)
         distance, nearest = tree.query(second, p=np.inf, distance_upper_bound=_ROUNDING)
-    return {int(i): int(rows[nearest[i]]) for i in np.flatnonzero(distance < _ROUNDING)}
+    near = distance < _ROUNDING
+    return dict(zip(candidates[near].tolist(), rows[nearest[near]].tolist(), strict=True))
 
 
 def _exceeds_chance(count: int, first: Floats, second: Floats) -> bool:

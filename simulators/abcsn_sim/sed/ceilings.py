@@ -20,8 +20,9 @@ _NO_TABLE = np.empty((0, 0, 0), np.float32)
 class CeilingTables:
     """The bounds for one set of flux tables. Each is made when it is first needed."""
 
-    def __init__(self, tables: FluxTables) -> None:
-        self.tables = tables
+    def __init__(self, tables: FluxTables, any_phase: Floats | None = None) -> None:
+        """`any_phase` is `any_phase_ceiling(tables)`, if that is at hand."""
+        self.tables, self._made_earlier = tables, any_phase
 
     def for_kernels(self, at_peak: bool, at_any_phase: bool) -> Ceilings:
         return Ceilings(
@@ -38,16 +39,7 @@ class CeilingTables:
 
     @cached_property
     def _at_any_phase(self) -> Floats:
-        # With the knots first, NumPy reduces over them in long runs.
-        knots = np.moveaxis(self.tables.curves[..., : 2 * layout.KNOTS], -1, 0)
-        m0, m1 = np.ascontiguousarray(knots[::2]), np.ascontiguousarray(knots[1::2])
-        highest = []
-        for x1 in (-layout.CEILING_X1, 0, layout.CEILING_X1):
-            curve = m0 + x1 * m1
-            # Between knots, the spline rises above its chord by at most ⅛ of a second difference.
-            overshoot = np.maximum(-np.diff(curve, 2, axis=0).min(axis=0), 0) / 8
-            highest.append(curve.max(axis=0) + overshoot)
-        return _chords(highest)
+        return any_phase_ceiling(self.tables) if self._made_earlier is None else self._made_earlier
 
     @cached_property
     def _dimming(self) -> Floats:
@@ -63,6 +55,20 @@ class CeilingTables:
             dimming[..., layout.FIRST_SCATTER_KNOT] = np.floor(_least(tables.scatter_place))
             dimming[..., layout.LAST_SCATTER_KNOT] = np.ceil(-_least(-tables.scatter_place))
         return dimming
+
+
+def any_phase_ceiling(tables: FluxTables) -> Floats:
+    """[cell, band, column]: the bound over all phases, which is the slowest to make."""
+    # With the knots first, NumPy reduces over them in long runs.
+    knots = np.moveaxis(tables.curves[..., : 2 * layout.KNOTS], -1, 0)
+    m0, m1 = np.ascontiguousarray(knots[::2]), np.ascontiguousarray(knots[1::2])
+    highest = []
+    for x1 in (-layout.CEILING_X1, 0, layout.CEILING_X1):
+        curve = m0 + x1 * m1
+        # Between knots, the spline rises above its chord by at most ⅛ of a second difference.
+        overshoot = np.maximum(-np.diff(curve, 2, axis=0).min(axis=0), 0) / 8
+        highest.append(curve.max(axis=0) + overshoot)
+    return _chords(highest)
 
 
 def _least(table: Floats) -> Floats:
