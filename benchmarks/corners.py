@@ -4,7 +4,6 @@ It imports nothing of abcsn, so it times whichever version `python -m abcsn` fin
 """
 
 import argparse
-import json
 import resource
 import subprocess
 import sys
@@ -47,11 +46,16 @@ data = "{data}/des5yr/real/DES-Dovekie_Metadata.csv.gz"
 where = {{ IDSURVEY = 10 }}
 selection = {{ probit = {{ m50 = {{ uniform = [22, 26] }}, width = "free" }} }}
 """
+# In 0.3.0, a chain could stick on this posterior's ridge. With these priors and seed 1, one does.
+WIDER_PRIORS = PANTHEON_IN_W0_WA.replace('w = "free"', "w = {{ uniform = [-3, 1] }}").replace(
+    'wa = "free"', "wa = {{ uniform = [-5, 5] }}"
+)
 ANNEAL = "--method hierarchical --sampler anneal"
 # Each job's command, and its study: the text, or a file among the data.
 JOBS = {
     "choose": ("choose --method chi2", UNION3_WITH_PROBES),
     "bins": ("run --method chi2", PANTHEON_IN_W0_WA),
+    "bins-wider": ("run --method chi2", WIDER_PRIORS),
     "anneal": (f"run {ANNEAL}", DES_FITS),
     "anneal-light-curves": (f"run {ANNEAL}", Path("des5yr/mocks/study.toml")),
 }
@@ -84,15 +88,13 @@ def measure(name, options, folder):
         return
     print(f"{name}: {seconds:.1f} CPU-seconds, exit status {finished.returncode}")
     print(finished.stdout, finished.stderr, flush=True)
-    if (summary := folder / "out/summary.json").exists():
-        print(json.loads(summary.read_text()).get("statistics"), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda text: Path(text).resolve(), help="the public data")
     parser.add_argument("--only", nargs="+", choices=JOBS, default=JOBS)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cap", type=int, default=300, help="stop a job after these CPU-seconds")
     options = parser.parse_args()
     for name in options.only:

@@ -16,6 +16,7 @@ from abcsn.likelihood.components import (
     Mixture,
     inverse_mills,
 )
+from abcsn.likelihood.normal_tail import log_ndtr, ndtr
 from abcsn.likelihood.term import LOG_TWO_PI, NUMPY, Backend, Term, Values, marginalise_offsets
 from abcsn_sim.arrays import Floats
 from abcsn_sim.catalogue import FITTED, PACKED, Catalogue
@@ -94,7 +95,7 @@ class Hierarchical:
 
     def _joint(self, found: Components, values: Values, backend: Backend) -> tuple[Any, Any]:
         """By component: ln p(measured, kept) and ln p(kept)."""
-        xp, log_ndtr = backend.xp, backend.special.log_ndtr
+        xp = backend.xp
         measured = tuple(self.data.fits[0])
         total = _plus(found.covariance, self.data.errors[0])
         factor = _cholesky(total, xp)
@@ -109,15 +110,15 @@ class Hierarchical:
             shared = tuple(_dot(slopes, [found.covariance[i] for i in row]) for row in PACKED)
             variance, link = 1 + _dot(slopes, shared), _whitened(factor, shared)
             left = xp.sqrt(xp.maximum(variance - _dot(link, link), 1.0))
-            joint = joint + log_ndtr((centre + _dot(link, residual)) / left)
+            joint = joint + log_ndtr((centre + _dot(link, residual)) / left, backend)
         elif "m50" in values:
             m50, width = values["m50"][:, None], values["width"][:, None]
             centre, variance = m50 - found.mean[0], total[0] + width**2
             shared = tuple(-total[i] for i in PACKED[0]) if self.cuts else ()
-            joint = joint + log_ndtr((m50 - measured[0]) / width)
+            joint = joint + log_ndtr((m50 - measured[0]) / width, backend)
         if self.calibrated or "m50" in values:
             spread = xp.sqrt(variance)
-            log_chance = log_ndtr(reach := centre / spread)
+            log_chance = log_ndtr(reach := centre / spread, backend)
             kept = kept + log_chance
             if self.cuts:  # they act on what selection leaves, taken as Gaussian and independent
                 mills = inverse_mills(reach, log_chance, xp)
@@ -128,7 +129,7 @@ class Hierarchical:
         for name, ends in self.cuts.items():
             mean, variance = (part[FITTED.index(name)] for part in (means, variances))
             low, high = ((end - mean) / xp.sqrt(variance) for end in np.clip(ends, -_FAR, _FAR))
-            within = backend.special.ndtr(high) - backend.special.ndtr(low)
+            within = ndtr(high, backend) - ndtr(low, backend)
             kept = kept + xp.log(within + _LEAST_CHANCE)
         return joint, kept
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,8 @@ from abcsn_sim.levels.distance import HubbleDiagram
 from abcsn_sim.model.cosmology import FIDUCIAL, Distances
 
 Errors = Literal["full", "diagonal", "none"]
+
+_NEGLIGIBLE_MAGNITUDES = 1e-10
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,25 @@ class _Residuals:
 
 
 def hubble_term(
-    diagram: HubbleDiagram, moduli: Floats, errors: Errors = "full", marginalise: bool = True
+    diagram: HubbleDiagram,
+    moduli: Floats,
+    errors: Errors = "full",
+    marginalise: bool = True,
+    examples: Values | None = None,
 ) -> Term:
     """The likelihood of `moduli` [supernova], in magnitudes.
 
     With no errors this is least squares, whose unknown scatter is marginalised too.
     With `marginalise`, an unknown offset common to all the moduli is integrated out.
+    `examples`, drawn from the prior, show which shapes the surveys' offsets take. They save time.
     """
     count = len(moduli)
     if errors != "full":
         error = np.ones(count) if errors == "none" else np.sqrt(diagram.variance)
         diagram = replace(diagram, sample=replace(diagram.sample, systematics=None), error=error)
-    if interpolation := _useful_interpolation(diagram):
-        residuals = _compressed_residuals(diagram, moduli, marginalise, *interpolation)
+    shapes = _offset_shapes(diagram, examples)
+    if shapes is not None and (interpolation := _useful_interpolation(diagram)):
+        residuals = _compressed_residuals(diagram, moduli, marginalise, shapes, *interpolation)
     else:
         residuals = _full_residuals(diagram, moduli, marginalise)
 
@@ -61,41 +70,79 @@ def hubble_term(
 
 
 def _useful_interpolation(diagram: HubbleDiagram) -> tuple[Floats, Floats] | None:
-    """The cosmology's, where it can stand for the whole model and saves time."""
-    if not all(offset.is_uniform for offset in diagram.offsets):
-        return None
+    """The cosmology's, where it saves time."""
     # A matrix for hundreds of redshifts costs more than independent errors for each supernova.
     if diagram.sample.systematics is None and not diagram.cosmology.is_smooth:
         return None
     return diagram.cosmology.interpolation(diagram.sample.z)
 
 
-def _compressed_residuals(
-    diagram: HubbleDiagram, moduli: Floats, marginalise: bool, node_z: Floats, weights: Floats
-) -> _Residuals:
-    """For a model that is linear in μ at `node_z` and in each survey's offset.
+def _offset_shapes(diagram: HubbleDiagram, examples: Values | None) -> list[Floats] | None:
+    """For each survey, orthonormal rows [shape, supernova] whose sums give its offset's examples.
 
-    One QR decomposition then sums over the supernovae, and an evaluation never sees them.
+    A uniform offset has the shape [[1]]. None if some offset takes too many shapes to be of use.
+    """
+    shapes: list[Floats] = []
+    for offset in diagram.offsets:
+        if offset.is_uniform:
+            shapes.append(np.ones((1, 1)))
+            continue
+        if examples is None:
+            return None
+        with np.errstate(all="ignore"):
+            magnitudes = np.atleast_2d(offset.magnitudes(examples, np))
+        magnitudes = np.where(np.isfinite(magnitudes), magnitudes, 0.0)
+        _, sizes, rows = np.linalg.svd(magnitudes, full_matrices=False)
+        needed = rows[sizes > _NEGLIGIBLE_MAGNITUDES]
+        if len(needed) > len(examples["H0"]) / 2:  # more examples would show yet more shapes
+            return None
+        shapes.append(needed)
+    return shapes
+
+
+def _compressed_residuals(
+    diagram: HubbleDiagram,
+    moduli: Floats,
+    marginalise: bool,
+    shapes: list[Floats],
+    node_z: Floats,
+    weights: Floats,
+) -> _Residuals:
+    """For a model that is linear in μ at `node_z` and in the `shapes` of each survey's offset.
+
+    One QR decomposition then sums over the supernovae, and an evaluation never needs their matrix.
     """
     count, nodes = len(moduli), Distances.at(node_z)
     weights = np.where(diagram.is_calibrator[:, None], 0.0, weights)
-    in_survey = np.zeros((count, len(diagram.offsets)))
-    for column, offset in enumerate(diagram.offsets):
-        in_survey[offset.rows, column] = 1
-    columns = np.column_stack([np.ones(count), weights, in_survey, moduli - diagram.reference])
+    in_surveys = [np.zeros((count, len(rows))) for rows in shapes]
+    for in_survey, offset, rows in zip(in_surveys, diagram.offsets, shapes, strict=True):
+        in_survey[offset.rows] = rows.T
+    columns = np.column_stack([np.ones(count), weights, *in_surveys, moduli - diagram.reference])
     triangle = np.asarray(np.linalg.qr(diagram.whiten(columns), mode="r"))
     # The first row belongs to the common offset, so leaving it out marginalises that.
     rows = triangle[1:] if marginalise else triangle
     design, target = rows[:, 1:-1], rows[:, -1]
     reference = nodes.modulus(**FIDUCIAL)  # any hidden Δμ is in the diagram's own reference
 
-    def compute(values: Values, xp: Any) -> Any:
-        change = diagram.cosmology.modulus(nodes, values, xp) - reference
-        if diagram.offsets:
-            change = xp.hstack([change, *(o.magnitudes(values, xp) for o in diagram.offsets)])
-        return change @ design.T - target
+    in_full = cache(lambda: _full_residuals(diagram, moduli, marginalise))
 
-    return _Residuals(compute, len(node_z), triangle[0, 0] ** 2)
+    def compute(values: Values, xp: Any) -> Any:
+        parts = [diagram.cosmology.modulus(nodes, values, xp) - reference]
+        for offset, shape in zip(diagram.offsets, shapes, strict=True):
+            magnitudes = xp.atleast_2d(offset.magnitudes(values, xp))
+            amounts = magnitudes @ shape.T
+            # The examples may have missed a shape, and JAX could not check for that.
+            if not offset.is_uniform and not (xp is np and _agree(amounts @ shape, magnitudes)):
+                return in_full().compute(values, xp)
+            parts.append(xp.broadcast_to(amounts, (len(parts[0]), len(shape))))
+        return xp.hstack(parts) @ design.T - target
+
+    offsets_cost = sum(shape.shape[1] for shape in shapes)
+    return _Residuals(compute, len(node_z) + offsets_cost, triangle[0, 0] ** 2)
+
+
+def _agree(first: Floats, second: Floats) -> bool:
+    return bool(np.abs(first - second).max() < _NEGLIGIBLE_MAGNITUDES)
 
 
 def _full_residuals(diagram: HubbleDiagram, moduli: Floats, marginalise: bool) -> _Residuals:

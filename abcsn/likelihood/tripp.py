@@ -41,7 +41,7 @@ def tripp_term(
     from_redshift = sample.redshift_variance()
 
     def parts(values: Values, xp: Any) -> tuple[Any, Any]:
-        """χ² and ln det C."""
+        """χ², and ln det C if `log_determinant` asks for it."""
         relation = TrippRelation.of(model, sample, values, xp)
         residual = relation.modulus(fits) - model.modulus(sample, values, xp)
         variance = relation.sigma_int**2
@@ -55,7 +55,8 @@ def tripp_term(
             return _dense(shared + variance[:, None] * xp.eye(count), residual, xp)
         if errors == "diagonal":
             variance = variance + sample.systematic_variance()
-        chi2, log_det = (residual**2 / variance).sum(axis=1), xp.log(variance).sum(axis=1)
+        chi2 = (residual**2 / variance).sum(axis=1)
+        log_det = xp.log(variance).sum(axis=1) if log_determinant else 0.0
         if errors == "full" and root is not None:
             fall, rise = marginalise_offsets(root, residual / variance, 1 / variance, xp)
             return chi2 - fall, log_det + rise

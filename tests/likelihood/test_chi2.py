@@ -8,7 +8,7 @@ from scipy import optimize, stats
 import abcsn
 from abcsn.likelihood.hubble import hubble_term
 from abcsn.likelihood.term import NUMPY
-from abcsn_sim.levels.distance import HubbleDiagram
+from abcsn_sim.levels.distance import HubbleDiagram, SurveyOffset
 from abcsn_sim.model.expansion import FormulaCosmology
 from abcsn_sim.model.formulas import parse_formula
 from abcsn_sim.model.sample import Sample
@@ -217,3 +217,20 @@ def test_errors_that_are_far_too_large_are_a_misfit(count, chi2_per_dof, fits, t
     found = study.run("chi2", sampler="anneal")
     assert found.fits is fits
     assert any("counted twice" in warning for warning in found.warnings) is not fits
+
+
+@pytest.mark.parametrize("slope", [0.3, 2.0])
+def test_an_offsets_formula_is_exact_even_in_a_shape_that_the_examples_lack(slope, rng):
+    def magnitudes(values, xp):
+        slopes = values["slope"][:, None]
+        return slopes * Z[10:] + xp.maximum(slopes - 1, 0) * xp.sin(5 * Z[10:])
+
+    offsets = (SurveyOffset(slice(10, COUNT), magnitudes, is_uniform=False),)
+    sample = Sample(Z, Z, systematics=ROOT)
+    diagram = HubbleDiagram(sample, ERROR, np.full(COUNT, np.nan), offsets=offsets)
+    examples = {"H0": np.full(20, 70.0), "slope": rng.uniform(-1, 1, 20)}
+    values = {"Om": np.array([0.25]), "H0": np.array([70.0]), "slope": np.array([slope])}
+    model = FlatLambdaCDM(70, 0.25).distmod(Z).value
+    model[10:] += magnitudes(values, np)[0]
+    found = hubble_term(diagram, MU, examples=examples).chi2(values)
+    assert found == pytest.approx([marginalised_chi2(MU - model, COVARIANCE)], rel=1e-7)

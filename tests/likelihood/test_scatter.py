@@ -19,7 +19,7 @@ QUIET = {"Om": 0.3, "sigma_v": 0, "sigma_lens": 0}
 @pytest.fixture(autouse=True)
 def brief_annealing(monkeypatch):
     """These fits have one peak, which the final climb finds."""
-    monkeypatch.setattr("abcsn.likelihood.samplers.optimise._ANNEALING_STEPS", 2)
+    monkeypatch.setattr("abcsn.likelihood.samplers.optimise._MOST_ANNEALING_STEPS", 2)
 
 
 @pytest.fixture

@@ -37,16 +37,22 @@ def effective_size(chains: Floats) -> float:
 
 
 def run_to_convergence(
-    target: Target, advance: Callable[[int], Floats], steps: int, cost: float
+    target: Target,
+    advance: Callable[[int], Floats],
+    steps: int,
+    cost: float,
+    most_evaluations: float | None = None,
 ) -> Draws:
     """Start with `steps` steps, and add more until the chains converge or the budget is spent.
 
     `advance(steps)` gives [step, chain, parameter]. One step takes `cost` evaluations.
+    `most_evaluations` replaces the target's budget.
     """
     parts: list[Floats] = []
+    most_evaluations = most_evaluations or target.most_evaluations
     max_r_hat = _MAX_NOISY_R_HAT if target.noisy else _MAX_R_HAT
     while True:
-        steps = min(steps, int((target.most_evaluations - target.evaluations) / cost))
+        steps = min(steps, int((most_evaluations - target.evaluations) / cost))
         parts.append(advance(steps if parts else max(steps, _MIN_STEPS)))
         length = sum(map(len, parts))
         stride = 1 + length // _MAX_KEPT_STEPS
@@ -56,7 +62,7 @@ def run_to_convergence(
         points, statistics = chains.reshape(-1, target.dimension), {"r_hat": worst_r_hat}
         if ess >= target.wanted and worst_r_hat < max_r_hat:
             return Draws(points, ess, True, "the chains converged", statistics)
-        if target.evaluations + cost > target.most_evaluations:
+        if target.evaluations + cost > most_evaluations:
             break
         extension = np.clip(_ESS_MARGIN * target.wanted / ess - 1, _MIN_EXTENSION, _MAX_EXTENSION)
         steps = int(length * extension) + 1

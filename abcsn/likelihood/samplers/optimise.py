@@ -3,80 +3,91 @@
 Points are in the prior's coordinates, so lengths are in units of the prior's σ.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 import scipy
 
 from abcsn.errors import InputError
 from abcsn.inference.mixture import Mixture
+from abcsn.likelihood.samplers.climbing import (
+    EDGE,
+    Function,
+    Peak,
+    climb,
+    distinct_peaks,
+    round_axes,
+)
 from abcsn.likelihood.samplers.target import Draws, Target
 from abcsn.posterior import Floats
 
-Function = Callable[[Floats], Floats]  # points [n, d] -> values [n]
-
-_EDGE = 6.0  # of the search; annealing covers half of this
-_GRADIENT_STEP = 1e-6
-_CURVATURE_STEP = 3e-4  # larger, since a second difference loses more digits
 # Searches start from the best few of this many draws from the prior, and more for each parameter.
 _STARTS = 3
 _PRIOR_DRAWS = 200
 _PRIOR_DRAWS_PER_DIMENSION = 30
 _POSTERIOR_DRAWS = 200  # or from the best of this many from the posterior
-_ANNEALING_STEPS = 300
-_HUGE = 1e30  # stands for infinity, which the optimisers cannot take
-_WALL = 1e3  # where the likelihood is zero, a line search sees ln L this far below its start
 # A starting point of zero likelihood is drawn again, each time closer to the centre.
 _REDRAWS = 30
 _SHRINKAGE = 0.7
+
+# Annealing only picks a basin for a climb. Each of its steps takes 2d evaluations, so a costly
+# likelihood gets fewer: so many for each set of parameters that one call of it can hold.
+_ANNEALING_STEPS_PER_ROW = 30
+_MOST_ANNEALING_STEPS = 300
+# The temperature falls as the step to this power. Starting at scipy's default, it is near 1 after
+# the most steps, and a shorter run starts cooler so that it ends there too.
+_COOLING_POWER = 1.62
+_HOTTEST = 5230.0
+_HUGE = 1e30  # stands for infinity, which annealing cannot take
 
 
 def anneal(target: Target, rng: np.random.Generator) -> Draws:
     """The best fit alone, by scipy's dual annealing and then a climb."""
     objective, starts = _objective(target), _best_prior_draws(target, rng)
+    steps = min(_ANNEALING_STEPS_PER_ROW * target.rows, _MOST_ANNEALING_STEPS)
     annealed = scipy.optimize.dual_annealing(
         lambda point: min(-objective(point[None])[0], _HUGE),
-        [(-_EDGE / 2, _EDGE / 2)] * target.dimension,
-        maxiter=_ANNEALING_STEPS,
+        [(-EDGE / 2, EDGE / 2)] * target.dimension,
+        maxiter=steps,
+        initial_temp=_HOTTEST * (steps / _MOST_ANNEALING_STEPS) ** _COOLING_POWER,
         no_local_search=True,
         rng=rng,
-        x0=starts[0].clip(-_EDGE / 2, _EDGE / 2),
+        x0=starts[0].clip(-EDGE / 2, EDGE / 2),
     )
-    # Annealing can miss a peak as thin as the CMB's, which a climb from the prior finds.
-    peaks = np.array([best_fit(target, start) for start in (annealed.x, *starts)])
-    best = peaks[objective(peaks).argmax()]
+    # Annealing can miss a peak as thin as the CMB's, which a climb from the prior finds. The
+    # objective is level towards a uniform prior's ends, where a climb could stall. So each follows
+    # the posterior first, which falls there.
+    peaks = distinct_peaks(target.log_posterior, np.vstack([annealed.x, starts]))
+    fits = np.array([climb(objective, peak.point, peak.axes).point for peak in peaks])
+    best = fits[objective(fits).argmax()]
     return Draws(best[None], ess=1.0, converged=True, stop_reason="best fit only")
 
 
 def best_fit(target: Target, start: Floats) -> Floats:
     """The point [d] where likelihood × prior density is highest, by a climb from `start` [d]."""
-    return _climb(_objective(target), start)
+    return climb(_objective(target), start).point
 
 
 def best_point(target: Target, draws: Floats) -> Floats:
     """The best fit [d], by a climb from the likeliest of some posterior `draws` [n, d]."""
+    if len(draws) == 1:  # annealing gives only its best fit
+        return np.asarray(draws[0])
     candidates = draws[:_POSTERIOR_DRAWS]
     return best_fit(target, candidates[target.log_likelihood(candidates).argmax()])
+
+
+def highest_peak(target: Target, rng: np.random.Generator) -> Peak:
+    """Of the posterior in the prior's coordinates, by climbs from the best draws from the prior."""
+    return distinct_peaks(target.log_posterior, _best_prior_draws(target, rng))[0]
 
 
 def approximate(target: Target, rng: np.random.Generator) -> Mixture:
     """A Gaussian like the posterior: that of `target.start`, or else Laplace's approximation."""
     if target.start is not None:
         mean, covariance = target.start.mean(axis=0), np.atleast_2d(np.cov(target.start.T))
-        return Mixture(np.ones(1), mean[None], np.linalg.cholesky(covariance)[None])
-    starts = _best_prior_draws(target, rng)
-    peaks = np.array([_climb(target.log_posterior, start) for start in starts])
-    peak = peaks[target.log_posterior(peaks).argmax()]
-
-    def gradients(points: Floats) -> Floats:
-        return np.array([_value_and_gradient(target.log_posterior, point)[1] for point in points])
-
-    steps = _CURVATURE_STEP * np.eye(target.dimension)
-    above, below = gradients(peak + steps), gradients(peak - steps)
-    curvature = (below - above) / (2 * _CURVATURE_STEP)
-    precisions, axes = np.linalg.eigh((curvature + curvature.T) / 2)
-    covariance = (axes / np.maximum(precisions, 1.0)) @ axes.T  # never wider than the prior
-    return Mixture(np.ones(1), peak[None], np.linalg.cholesky(covariance)[None])
+    else:
+        peak = highest_peak(target, rng)
+        axes = round_axes(target.log_posterior, peak)
+        mean, covariance = peak.point, axes.T @ axes
+    return Mixture(np.ones(1), mean[None], np.linalg.cholesky(covariance)[None])
 
 
 def starting_points(
@@ -111,32 +122,3 @@ def _best_prior_draws(target: Target, rng: np.random.Generator) -> Floats:
             "the likelihood is zero wherever it was tried; do the priors allow the data?"
         )
     return points[np.argsort(-log_posterior)[: min(_STARTS, np.isfinite(log_posterior).sum())]]
-
-
-def _value_and_gradient(function: Function, point: Floats) -> tuple[float, Floats]:
-    """By central differences. The gradient is zero along an axis that meets zero likelihood."""
-    steps = _GRADIENT_STEP * np.eye(len(point))
-    values = np.maximum(function(np.vstack([point, point + steps, point - steps])), -_HUGE)
-    above, below = values[1:].reshape(2, -1)
-    differences = np.where(np.minimum(above, below) > -_HUGE, above - below, 0)
-    return values[0], differences / 2 / _GRADIENT_STEP
-
-
-def _climb(function: Function, start: Floats) -> Floats:
-    """The local maximum [d] above `start`."""
-    at_start = function(start[None])[0]
-
-    def negated(point: Floats) -> tuple[float, Floats]:
-        value, gradient = _value_and_gradient(function, point)
-        if value > -_HUGE:
-            return -value, -gradient
-        # A line search backs away from a finite wall, but gives up at an infinite one.
-        return _WALL - at_start, np.zeros_like(gradient)
-
-    options = {"maxcor": 30, "ftol": 1e-12, "maxiter": 500}
-    bounds = [(-_EDGE, _EDGE)] * len(start)
-    return np.asarray(
-        scipy.optimize.minimize(
-            negated, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        ).x
-    )

@@ -21,6 +21,8 @@ OPTIMAL_STEP = 2.38  # a random walk's best step is this × σ / √d (Gelman, R
 # when it has refitted the light curves.
 _ROUNDING = 1e-3
 _RELATIVE_ROUNDING = 1e-6
+_ROWS_IF_CHEAP = 100  # so many sets of parameters then fit in one call
+_KEPT_BYTES = 30 * 2**20  # glibc learns from blocks of up to 32 MiB
 
 
 @dataclass
@@ -40,9 +42,19 @@ class Target:
     memory: Memory = no_memory
     job: str = "likelihood"  # tells this function from the others in the memory
 
+    def __post_init__(self) -> None:
+        # glibc returns freed memory to the system unless it has seen a larger block freed. Fetching
+        # it back for each temporary array would double the time of a large likelihood.
+        np.empty(_KEPT_BYTES, np.uint8)
+
     @property
     def dimension(self) -> int:
         return len(self.space.names)
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether an evaluation takes little more time than a sampler spends on choosing it."""
+        return self.rows >= _ROWS_IF_CHEAP
 
     def log_likelihood(self, points: Floats) -> Floats:
         """ln L [n] at `points` [n, d]. It is −∞ wherever it is not finite, as where H(z)² < 0."""

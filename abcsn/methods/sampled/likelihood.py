@@ -9,7 +9,7 @@ import numpy as np
 from abcsn.engines.threads import Map
 from abcsn.likelihood.hubble import hubble_term
 from abcsn.likelihood.memory import Memory, job_name, no_memory
-from abcsn.likelihood.samplers.optimise import approximate
+from abcsn.likelihood.samplers.optimise import highest_peak
 from abcsn.likelihood.samplers.space import Space
 from abcsn.likelihood.samplers.target import Target
 from abcsn.likelihood.term import Backend, Term, Values
@@ -18,6 +18,7 @@ from abcsn.settings import Errors
 from abcsn.surveys import LoadedSurvey
 
 _ELEMENTS_IN_A_CALL = 20_000  # which keeps the arrays in cache
+_EXAMPLES = 100  # draws from the prior, which show the shapes of an offset that is a formula
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Likelihood:
     def most_probable(self, rng: np.random.Generator, memory: Memory) -> dict[str, float]:
         """Every parameter's value at the posterior's peak."""
         target = self.target(memory)
-        theta = target.space.parameters(approximate(target, rng).means)
+        theta = target.space.parameters(highest_peak(target, rng).point[None])
         return {name: float(value[0]) for name, value in self.values()(theta, np).items()}
 
 
@@ -88,15 +89,23 @@ def distance_terms(problem: Problem, errors: Errors) -> list[Term]:
     """χ² of the problem's Hubble diagram, if it has one."""
     if problem.diagram is None:
         return []
-    return [hubble_term(problem.diagram, problem.data["mu"][0], errors)]
+    examples = None
+    if not all(offset.is_uniform for offset in problem.diagram.offsets):
+        theta = problem.prior.draw(_EXAMPLES, np.random.default_rng(0))
+        examples = problem.parameters.expand(theta)
+    return [hubble_term(problem.diagram, problem.data["mu"][0], errors, examples=examples)]
 
 
 def survey_term(
     problem: Problem, survey: LoadedSurvey, term: Term, withheld: Sequence[str] = ()
 ) -> Term:
     """`term`, reading the parameters as this survey does, but for those `withheld`."""
+    # One value serves every set, so what depends on fixed ones alone is computed once. The
+    # cosmology keeps all its values, which gives the result its length.
+    fixed = problem.parameters.fixed.keys() - problem.parameters.cosmological
 
     def survey_values(values: Values) -> Values:
+        values = {name: value[:1] if name in fixed else value for name, value in values.items()}
         read = problem.parameters.for_survey(survey.name, values)
         return {name: value for name, value in read.items() if name not in withheld}
 

@@ -20,6 +20,7 @@ from abcsn_sim.model.redshift_cells import RedshiftCells
 SPEED_OF_LIGHT = 299_792.458  # km/s
 # The usual cosmology's parameters, at their usual values. Reference curves take these.
 FIDUCIAL = {name: PARAMETERS[name].usual for name in ("Om", "w", "wa", "Ok", "H0")}
+_MAGNITUDES_PER_E_FOLD = 5 / float(np.log(10))  # of distance; ln takes half the time of log10
 _NODES = 96  # enough for closed universes that loiter
 _GRID = 4096  # interpolating on it is good to 1e-7 mag
 _INTERPOLATION_NODES = 32  # these fix the difference between two usual cosmologies' moduli
@@ -97,7 +98,7 @@ class Distances:
     def modulus_from(self, comoving: Any, H0: Any, xp: Any) -> Any:
         """μ[..., redshift], given the transverse comoving distances in units of c/H0."""
         luminosity = (1 + self.z_helio) * comoving * (SPEED_OF_LIGHT / H0)
-        return 5 * xp.log10(luminosity) + self.zero_point
+        return _MAGNITUDES_PER_E_FOLD * xp.log(luminosity) + self.zero_point
 
 
 class Cosmology(ABC):
@@ -241,4 +242,4 @@ def transverse(radial: Any, Ok: Any, xp: Any) -> Any:
 
 def magnitude_per_velocity(z: Floats) -> Floats:
     """The scatter in μ that 1 km/s of peculiar velocity causes at redshift `z`."""
-    return np.asarray(5 / np.log(10) * (1 + z) / (z * (1 + z / 2)) / SPEED_OF_LIGHT)
+    return np.asarray(_MAGNITUDES_PER_E_FOLD * (1 + z) / (z * (1 + z / 2)) / SPEED_OF_LIGHT)

@@ -63,10 +63,11 @@ def shift_parameters(values: Mapping[str, Any], xp: Any) -> dict[str, Any]:
     def comoving(start: Any, end: Any, with_sound_speed: bool) -> Any:
         """An integral over the square root of the scale factor, in which it is smooth."""
         root_a = start + (end - start) * (_NODES + 1) / 2
-        squared = expansion_squared(root_a**-2, Om, w, wa, Ok, xp, radiation)
+        a = root_a**2
+        squared = expansion_squared(1 / a, Om, w, wa, Ok, xp, radiation)
         if with_sound_speed:
-            squared = squared * 3 * (1 + 31_500 * baryons / _TEMPERATURE**4 * root_a**2)
-        return ((end - start) * _WEIGHTS / root_a**3 / xp.sqrt(squared)).sum(axis=1, keepdims=True)
+            squared = squared * 3 * (1 + 31_500 * baryons / _TEMPERATURE**4 * a)
+        return (end - start) * ((1 / (a * root_a * xp.sqrt(squared))) @ _WEIGHTS)[:, None]
 
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         distance = transverse(comoving(root_at_decoupling, 1.0, with_sound_speed=False), Ok, xp)
