@@ -16,15 +16,16 @@ import abcsn
 from abcsn_sim.arrays import new_keys
 
 DES_STUDY = "des5yr/mocks/study.toml"
-# The inputs of that study's mock, which lie near its posterior.
+# The means of that study's posterior under abcsn 0.3.0.
 NEAR_POSTERIOR = {
-    "Om": 0.315, "M": -19.485, "alpha": 0.15, "beta": 2.08, "beta_sigma": 0.22, "gamma": 0.0,
-    "sigma_int": 0.03, "c_mean": -0.074, "c_sigma": 0.052,
-    "rv_mean": 3.2, "rv_mean_massive": 1.65, "rv_sigma": 0.9,
-    "ebv_tau": 0.12, "ebv_tau_massive": 0.15,
-    "Foundation.ebv_tau": 0.11, "Foundation.ebv_tau_massive": 0.17,
-    "x1_peak": 0.5, "x1_sigma_low": 1.05, "x1_sigma_high": 0.5, "x1_step": 0.2, "x1_widening": 0.0,
-    "Foundation.x1_peak": 0.4, "Foundation.x1_sigma_low": 1.2, "Foundation.x1_sigma_high": 0.55,
+    "Om": 0.323, "M": -19.494, "alpha": 0.148, "beta": 1.74, "beta_sigma": 0.34, "gamma": 0.005,
+    "sigma_int": 0.028, "c_mean": -0.082, "c_sigma": 0.054,
+    "rv_mean": 2.58, "rv_mean_massive": 1.15, "rv_sigma": 1.35,
+    "ebv_tau": 0.124, "ebv_tau_massive": 0.143,
+    "Foundation.ebv_tau": 0.171, "Foundation.ebv_tau_massive": 0.173,
+    "x1_peak": 0.74, "x1_sigma_low": 1.21, "x1_sigma_high": 0.4,
+    "x1_step": 0.33, "x1_widening": 0.41,
+    "Foundation.x1_peak": 0.56, "Foundation.x1_sigma_low": 1.25, "Foundation.x1_sigma_high": 0.43,
 }  # fmt: skip
 LIGHT_CURVES = {"level": "light-curve", "model": {"source": "builtin"}}
 DUSTY_CATALOGUE = {"level": "catalogue", "scatter": "dust", "population": {"x1": "asymmetric"}}
@@ -88,8 +89,8 @@ def with_epochs(count):
 
 
 def inefficient():
-    """About one try in fifty passes its probit."""
-    selection = {"probit": {"m50": 21.9, "width": 0.3, "band": "i"}}
+    """About one try in fifty passes its probit and is in season."""
+    selection = {"probit": {"m50": 22.0, "width": 0.3, "band": "i"}}
     return made_up(LIGHT_CURVES, {"cadence": "des", "selection": selection}, [0.55, 0.6])
 
 

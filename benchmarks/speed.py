@@ -42,13 +42,13 @@ selection = {{ probit = {{ m50 = 22.8, width = 0.3, band = "i" }} }}
 """
 
 
-def microseconds_each(job, count, repeats):
+def microseconds_each(job, count, repeats, clock=time.perf_counter):
     """The median over `repeats` runs, after one to warm up."""
     seconds = []
     for _ in range(repeats + 1):
-        start = time.perf_counter()
+        start = clock()
         job()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(clock() - start)
     return np.median(seconds[1:]) / count * 1e6
 
 
@@ -86,7 +86,10 @@ def time_sncosmo(source, bands, supernovae):
             model.set(z=data.meta["z"], mwebv=data.meta["mwebv"], x1=0, c=0)
             sncosmo.fit_lc(data, model, FITTED, modelcov=True, minsnr=3)
 
-    return microseconds_each(simulate, 300, 5), microseconds_each(simulate_and_fit, 60, 3)
+    return (
+        microseconds_each(simulate, 300, 5, time.process_time),
+        microseconds_each(simulate_and_fit, 60, 3, time.process_time),
+    )
 
 
 def time_abcsn(model, bands, supernovae, rng):
@@ -97,6 +100,7 @@ def time_abcsn(model, bands, supernovae, rng):
             lambda fit=fit: observe_supernovae(tables, visits, supernovae, 0, rng, fit),
             len(supernovae["z"]),
             9,
+            time.process_time,
         )
         for fit in (False, True)
     ]

@@ -12,11 +12,11 @@ THREADS = 128  # in a block
 DeviceArray = Any  # an array in the GPU's memory
 
 
-def cuda_kernel(function: Any) -> Any:
+def cuda_kernel(function: Any, most_registers: int | None = None) -> Any:
     """Compile a kernel, which is cached on disk."""
     if cuda.config.ENABLE_CUDASIM:
         return cuda.jit(function)
-    return cached(function, cuda.jit, cuda.dispatcher.CUDACache)
+    return cached(function, cuda.jit(max_registers=most_registers), cuda.dispatcher.CUDACache)
 
 
 def uploaded(value: Any) -> Any:

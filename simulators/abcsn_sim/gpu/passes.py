@@ -44,6 +44,9 @@ from abcsn_sim.kernels.photometry import rank_signals
 from abcsn_sim.kernels.population_layout import Populations
 
 Pass = Literal["screen", "trigger", "observe", "fit"]
+# Left alone, the assembler takes up to 255 registers a thread, which leaves too few threads to hide
+# the waits for memory. These caps spill a few hundred bytes at most. They are not tuned on a GPU.
+MOST_REGISTERS = {"screen": 128, "trigger": 128, "observe": 128, "fit": 168}
 _NO_TRY = -1
 
 
@@ -183,4 +186,4 @@ def kernel_for(name: Pass, sizes: Sizes) -> Any:
                 round_.results[row, round_.result_of[number]] = work.result[row]
         round_.stages[number] = stage
 
-    return cuda_kernel(run_pass)
+    return cuda_kernel(run_pass, MOST_REGISTERS[name])
