@@ -6,6 +6,7 @@ numba is imported when a kernel is first called, so that jobs which simulate not
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from threading import RLock
 from typing import Any, TypeVar, cast
@@ -55,6 +56,7 @@ def register_inlined() -> None:
     from numba.extending import register_jitable
 
     with _LOCK:
+        import_module("abcsn_sim.kernels.lanes_cpu")
         while _UNREGISTERED:
             register_jitable(forceinline=True, **_OPTIONS)(_UNREGISTERED.pop())
 
