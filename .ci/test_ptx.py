@@ -11,7 +11,7 @@ from numba import cuda, typeof
 from abcsn_sim.gpu import kernels, queues
 from abcsn_sim.gpu.passes import Pass, Sizes, kernel_for
 from abcsn_sim.gpu.survey import first_round, light_curve_store
-from abcsn_sim.kernels import fit, flux
+from abcsn_sim.kernels import fit_sums, flux
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.model.parameters import usual_values
 from abcsn_sim.model.sample import Sample
@@ -72,10 +72,12 @@ def test_every_kernel_compiles(ptx, survey, monkeypatch):
 
 def test_the_inner_loops_stay_in_single_precision(ptx, survey):
     def inner_loops(tables, work, point):
-        cell, single = (3, point[0]), flux.single
-        flux.load_curves(tables, cell, 0, single(point[1]), single(point[2]), work)
-        flux.load_colour_slopes(tables, cell, 0, work)
-        sums, _ = fit._linearise(tables, cell, point, point[3], work)
+        x = point[0]
+        flux.load_fitted_curves(tables, (3, x), 0, point[1], point[2], work)
+        place = fit_sums.Point(
+            x, x, point[1], point[2], -x, point[3], x, 3, int(tables.first_log_z)
+        )
+        sums = fit_sums.linearise(tables, place, work).sums
         work.curves[0, 0] = sums[0][0] + sums[1][4] + sums[2][2] + sums[3][3] + sums[4][4]
 
     code = ptx(inner_loops, survey.tables, new_workspace(survey.visits), (np.float32(0),) * 4)

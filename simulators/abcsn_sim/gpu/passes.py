@@ -19,7 +19,7 @@ from abcsn_sim.kernels.layout import (
     ALL_COLUMNS,
     CURVE_LENGTH,
     MOST_AXES,
-    MOST_SCATTER_KNOTS,
+    SCATTER_LENGTH,
     WAVELENGTH_NODES,
     Epochs,
     Filters,
@@ -131,10 +131,9 @@ def kernel_for(name: Pass, sizes: Sizes) -> Any:
         work = Workspace(
             curves=cuda.local.array((bands, CURVE_LENGTH), np.float32),
             colour_slopes=cuda.local.array((bands, CURVE_LENGTH), np.float32),
-            law_mean=cuda.local.array(bands, np.float32),
-            law_variance=cuda.local.array(bands, np.float32),
+            band_colour=cuda.local.array((bands, 3), np.float32),
             node_weights=cuda.local.array((bands, WAVELENGTH_NODES), np.float32),
-            scatter=cuda.local.array(MOST_SCATTER_KNOTS, np.float32),
+            scatter=cuda.local.array(SCATTER_LENGTH, np.float32),
             offsets=cuda.local.array(bands, np.float32),
             host=cuda.local.array((bands, 4), np.float32),
             fractions=cuda.local.array(MOST_AXES, np.float64),
@@ -145,8 +144,6 @@ def kernel_for(name: Pass, sizes: Sizes) -> Any:
             flux=cuda.local.array(epochs, np.float32),
             flux_variance=cuda.local.array(epochs, np.float32),
             fitted=cuda.local.array(epochs, np.float32),
-            matrix=cuda.local.array((5, 5), np.float64),
-            curvature=cuda.local.array((5, 5), np.float32),
             result=cuda.local.array(ALL_COLUMNS, np.float64),
             contaminant=Epochs(
                 first_row=cuda.local.array((1, edges), np.int64),
@@ -179,9 +176,7 @@ def kernel_for(name: Pass, sizes: Sizes) -> Any:
                 _store(work, curves, column)
         else:
             _load(curves, thread, work)
-            stage = fit_and_cut(
-                settings, fitter, False, templates, visits, filters, event, s, key, work
-            )
+            stage = fit_and_cut(settings, fitter, templates, visits, filters, event, s, key, work)
             for row in range(len(round_.results)):
                 round_.results[row, round_.result_of[number]] = work.result[row]
         round_.stages[number] = stage

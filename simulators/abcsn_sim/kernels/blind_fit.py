@@ -9,13 +9,22 @@ from abcsn_sim.kernels.flux import (
     LOG_FLUX_PER_MAG,
     Cell,
     holds,
-    knot_position,
-    knots_of,
-    load_curves,
+    load_fitted_curves,
     redshift_cell,
-    spline,
+    salt_shape,
 )
 from abcsn_sim.kernels.jit import inlined, kernel
+from abcsn_sim.kernels.lanes import (
+    before,
+    largest,
+    load,
+    maximum,
+    single,
+    spread,
+    total,
+    where,
+    width,
+)
 from abcsn_sim.kernels.layout import FIRST_PHASE, Epochs, FluxTables, Supernova, Workspace
 from abcsn_sim.kernels.nature import LAST_TABULATED_PHASE
 from abcsn_sim.kernels.photometry import first_not_below, rank_signals
@@ -58,12 +67,10 @@ def load_epochs(
 
 
 @inlined
-def _load_model(
-    tables: FluxTables, cell: Cell, z: float, c: float, mwebv: float, work: Workspace
-) -> None:
+def _load_model(tables: FluxTables, cell: Cell, z: float, mwebv: float, work: Workspace) -> None:
     for band in range(work.curves.shape[0]):
         if holds(tables.z_fitted, band, z):
-            load_curves(tables, cell, band, c, mwebv, work)
+            load_fitted_curves(tables, cell, band, 0.0, mwebv, work)
 
 
 @inlined
@@ -91,18 +98,23 @@ def _surely_above(epochs: Epochs, row: int) -> float:
 def _match(peak: float, distrust: float, work: Workspace) -> tuple[float, float]:
     """The significance and the amplitude of the loaded M0 in the loaded epochs."""
     overlap = norm = 0.0
-    floor = (_MISFIT_OF_PEAK * peak) ** 2
+    zero, floor = single(0), single((_MISFIT_OF_PEAK * peak) ** 2)
     for band in range(work.curves.shape[0]):
-        significant_modes = 0.0
-        for epoch in range(work.first_epoch[band], work.first_epoch[band + 1]):
-            interval, t = knot_position(work.phase[epoch], 1)
-            model = spline(knots_of(work.curves, band, interval, 0), interval, t)
-            flux = work.flux[epoch]
-            weighted = model / (work.flux_variance[epoch] + floor + (_MISFIT_OF_FLUX * flux) ** 2)
-            overlap += weighted * flux
-            norm += weighted * model
-            significant_modes = max(significant_modes, weighted * flux)
-        overlap -= distrust * significant_modes
+        overlaps = norms = strongest = spread(0)
+        stop = work.first_epoch[band + 1]
+        for epoch in range(work.first_epoch[band], stop, width()):
+            inside = before(epoch, stop)
+            model = salt_shape(
+                work.curves[band], zero, where(inside, load(work.phase, epoch), zero)
+            )
+            flux = where(inside, load(work.flux, epoch), zero)
+            misfit = single(_MISFIT_OF_FLUX) * flux
+            variance = load(work.flux_variance, epoch) + floor + misfit * misfit
+            weighted = where(inside, model / variance, zero)
+            overlaps, norms = overlaps + weighted * flux, norms + weighted * model
+            strongest = maximum(strongest, weighted * flux)
+        overlap += float(total(overlaps) - distrust * largest(strongest))
+        norm += float(total(norms))
     return (overlap / math.sqrt(norm), overlap / norm) if norm > 0 else (0.0, 0.0)
 
 
@@ -136,15 +148,15 @@ def _find_peak(
 def _can_be_fitted(tables: FluxTables, work: Workspace) -> bool:
     """Whether the fitted phases hold an epoch for each parameter, and a colour."""
     first, last = tables.rules.first_phase, tables.rules.last_phase
-    bands = total = 0
+    bands = epochs = 0
     for band in range(work.curves.shape[0]):
-        before = total
+        earlier = epochs
         for epoch in range(work.first_epoch[band], work.first_epoch[band + 1]):
             if first < work.phase[epoch] < last:
-                total += 1
-        if total > before:
+                epochs += 1
+        if epochs > earlier:
             bands += 1
-    return bands >= _LEAST_BANDS and total >= FITTED_PARAMETERS
+    return bands >= _LEAST_BANDS and epochs >= FITTED_PARAMETERS
 
 
 @inlined
@@ -157,7 +169,6 @@ def _fit_from(
         load_epochs(tables, epochs, i, start.z, start.t0, work)
         if not _can_be_fitted(tables, work):
             return TOO_FEW_EPOCHS
-        _load_model(tables, cell, start.z, start.c, start.mwebv, work)
         if not fit(tables, cell, start, work):
             return NOT_CONVERGED
         t0, mB, x1, c = result[layout.T0], result[layout.MB], result[layout.X1], result[layout.C]
@@ -179,7 +190,7 @@ def fit_object(
     if bands < _LEAST_BANDS:
         return TOO_FEW_BANDS
     cell = redshift_cell(tables, z)
-    _load_model(tables, cell, z, 0.0, mwebv, work)
+    _load_model(tables, cell, z, mwebv, work)
     significance, t0, amplitude = _find_peak(tables, epochs, i, z, (first, last), peak, work)
     if not significance > _LEAST_SIGNIFICANCE:
         return NO_SIGNAL

@@ -2,12 +2,25 @@
 
 import math
 
-import numpy as np
-
 from abcsn_sim.arrays import Floats
+from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.lanes import (
+    Four,
+    Lanes,
+    Single,
+    exp,
+    floor,
+    four_at,
+    load,
+    single,
+    spread,
+    store,
+    total,
+    where,
+    width,
+)
 from abcsn_sim.kernels.layout import (
-    CURVE_LENGTH,
     FIRST_PHASE,
     LAST_PHASE,
     LOG_Z_STEP,
@@ -19,19 +32,17 @@ from abcsn_sim.kernels.layout import (
 )
 from abcsn_sim.kernels.random import Key, normal
 
-# A bare literal would turn single-precision arithmetic into double.
-single = np.float32
-Single = np.float32
-Four = tuple[Single, Single, Single, Single]
 Cell = tuple[int, Single]
+Weights = tuple[Four, Four]  # of the eight wavelength nodes
 
 LOG_FLUX_PER_MAG = 0.4 * math.log(10)
 _PEAK = 2 * (1 - FIRST_PHASE)
+_SALT_LENGTH = 2 * layout.KNOTS  # of the part of a curve that a SALT model fills
 
 
 @inlined
 def amplitude_of(mB: float) -> Single:
-    return single(math.exp(LOG_FLUX_PER_MAG * (ZERO_POINT - mB)))
+    return single(math.exp(single(LOG_FLUX_PER_MAG * (ZERO_POINT - mB))))
 
 
 @inlined
@@ -53,29 +64,30 @@ def holds(ranges: Floats, row: int, value: float) -> bool:
 
 
 @inlined
-def between(low: Single, high: Single, fraction: Single) -> Single:
+def between(low: Lanes, high: Lanes, fraction: Lanes) -> Lanes:
     return low + fraction * (high - low)
 
 
 @inlined
-def _colour_law(tables: FluxTables, cell: Cell, band: int, node: int) -> Single:
+def _at_nodes(table: Floats, cell: Cell, band: int, node: int) -> Lanes:
+    """From table[z, band, node]."""
     row, fraction = cell
-    law = tables.colour_law
-    return between(law[row, band, node], law[row + 1, band, node], fraction)
+    return between(load(table[row, band], node), load(table[row + 1, band], node), fraction)
 
 
 @inlined
 def tabulated(curves: Floats, cell: Cell, band: int, node: int, index: int) -> Single:
     row, fraction = cell
-    return between(curves[row, band, node, index], curves[row + 1, band, node, index], fraction)
+    low, high = curves[row, band, node, index], curves[row + 1, band, node, index]
+    return single(between(low, high, fraction))
 
 
 @inlined
 def _smooth_depth(
     tables: FluxTables, cell: Cell, band: int, node: int, c: float, mwebv: float
-) -> Single:
-    depth = single(c) * _colour_law(tables, cell, band, node)
-    return single(depth + single(mwebv) * tables.dust_law[band, node])
+) -> Lanes:
+    depth = single(c) * _at_nodes(tables.colour_law, cell, band, node)
+    return depth + single(mwebv) * load(tables.dust_law[band], node)
 
 
 @inlined
@@ -97,34 +109,32 @@ def draw_scatter(tables: FluxTables, key: Key, work: Workspace) -> None:
 
 
 @inlined
-def _scatter_depth(tables: FluxTables, cell: Cell, band: int, node: int, knots: Floats) -> Single:
-    row, fraction = cell
-    places = tables.scatter_place
-    place = between(places[row, band, node], places[row + 1, band, node], fraction)
-    below = np.int64(place)
-    return between(knots[below], knots[below + 1], place - single(below))
+def _scatter_depth(tables: FluxTables, cell: Cell, band: int, node: int, knots: Floats) -> Lanes:
+    place = _at_nodes(tables.scatter_place, cell, band, node)
+    below, above, _, _ = four_at(knots, floor(place), 0)
+    return between(below, above, place - floor(place))
 
 
 @inlined
-def _host_depth(tables: FluxTables, cell: Cell, band: int, node: int, truth: Truth) -> Single:
+def _host_depth(tables: FluxTables, cell: Cell, band: int, node: int, truth: Truth) -> Lanes:
     row, fraction = cell
-    law, rv, depth = tables.host_dust, single(truth.rv), single(0)
+    law, rv, depth = tables.host_dust, single(truth.rv), spread(0)
     for power in range(3, -1, -1):
-        term = between(law[row, band, node, power], law[row + 1, band, node, power], fraction)
-        depth = depth * rv + term
-    return depth * single(truth.ebv) / rv
+        low, high = load(law[row, band, power], node), load(law[row + 1, band, power], node)
+        depth = depth * rv + between(low, high, fraction)
+    return depth * (single(truth.ebv) / rv)
 
 
 @inlined
 def transmit(tables: FluxTables, cell: Cell, band: int, truth: Truth, work: Workspace) -> None:
     """Weigh each node by all that dims it: colour, both dusts, scatter and the zero point."""
-    for node in range(WAVELENGTH_NODES):
+    for node in range(0, WAVELENGTH_NODES, width()):
         depth = _smooth_depth(tables, cell, band, node, truth.c, truth.mwebv) + work.offsets[band]
         if len(tables.scatter_factor):
             depth += _scatter_depth(tables, cell, band, node, work.scatter)
         if len(tables.host_dust):
             depth += _host_depth(tables, cell, band, node, truth)
-        work.node_weights[band, node] = math.exp(-depth)
+        store(work.node_weights[band], node, exp(single(0) - depth))
 
 
 @inlined
@@ -133,21 +143,47 @@ def peak_magnitude(
 ) -> float:
     """The observed magnitude at phase zero; NaN where the model's flux is negative."""
     transmit(tables, cell, band, truth, work)
-    flux = single(0)
-    for node in range(WAVELENGTH_NODES):
-        m0 = tabulated(tables.curves, cell, band, node, _PEAK)
-        m1 = tabulated(tables.curves, cell, band, node, _PEAK + 1)
-        flux += work.node_weights[band, node] * (m0 + single(truth.x1) * m1)
+    _sum_nodes(tables.curves, cell, band, _PEAK, _PEAK + 2, work)
+    flux = work.curves[band, _PEAK] + single(truth.x1) * work.curves[band, _PEAK + 1]
     return truth.mB - math.log(flux) / LOG_FLUX_PER_MAG
 
 
 @inlined
-def sum_nodes(curves: Floats, cell: Cell, band: int, weights: Floats, out: Floats) -> None:
-    for index in range(CURVE_LENGTH):
-        total = single(0)
-        for node in range(WAVELENGTH_NODES):
-            total += weights[band, node] * tabulated(curves, cell, band, node, index)
-        out[band, index] = total
+def _weights(node_weights: Floats) -> Weights:
+    """As tuples they stay in registers, whatever is stored meanwhile."""
+    return four_at(node_weights, single(0), 0), four_at(node_weights, single(0), 4)
+
+
+@inlined
+def _four_nodes(curves: Floats, node: int, weights: Four, index: int) -> Lanes:
+    # A loop would index the weights by a variable, which numba compiles to jumps.
+    flux = weights[0] * load(curves[node], index) + weights[1] * load(curves[node + 1], index)
+    flux += weights[2] * load(curves[node + 2], index)
+    return flux + weights[3] * load(curves[node + 3], index)
+
+
+@inlined
+def _weighted(curves: Floats, cell: Cell, band: int, weights: Weights, index: int) -> Lanes:
+    row, fraction = cell
+    below, above = curves[row, band], curves[row + 1, band]
+    low = _four_nodes(below, 0, weights[0], index) + _four_nodes(below, 4, weights[1], index)
+    high = _four_nodes(above, 0, weights[0], index) + _four_nodes(above, 4, weights[1], index)
+    return between(low, high, fraction)
+
+
+@inlined
+def _sum_nodes(
+    curves: Floats, cell: Cell, band: int, start: int, stop: int, work: Workspace
+) -> None:
+    weights = _weights(work.node_weights[band])
+    for index in range(start, stop, width()):
+        store(work.curves[band], index, _weighted(curves, cell, band, weights, index))
+
+
+@inlined
+def sum_nodes(curves: Floats, cell: Cell, band: int, work: Workspace) -> None:
+    """Fill one band of `work.curves` from a template, with the node weights already set."""
+    _sum_nodes(curves, cell, band, 0, layout.CURVE_LENGTH, work)
 
 
 @inlined
@@ -155,79 +191,71 @@ def load_interval(
     tables: FluxTables, cell: Cell, band: int, phase: Single, work: Workspace
 ) -> None:
     """Load only the four knots of M0 and M1 around a phase, with the node weights already set."""
-    first = np.uint64(2) * knot_position(phase, 1)[0]
-    for offset in range(np.uint64(8)):
-        total = single(0)
-        for node in range(WAVELENGTH_NODES):
-            flux = tabulated(tables.curves, cell, band, node, first + offset)
-            total += work.node_weights[band, node] * flux
-        work.curves[band, first + offset] = total
-
-
-@inlined
-def load_curves(
-    tables: FluxTables, cell: Cell, band: int, c: float, mwebv: float, work: Workspace
-) -> None:
-    """Reduce one band's table to M0 and M1 against phase, as the fit sees them."""
-    for node in range(WAVELENGTH_NODES):
-        work.node_weights[band, node] = math.exp(-_smooth_depth(tables, cell, band, node, c, mwebv))
-    sum_nodes(tables.curves, cell, band, work.node_weights, work.curves)
+    start = 2 * int(knot_position(phase, 1)[0])
+    _sum_nodes(tables.curves, cell, band, start, start + 8, work)
 
 
 @inlined
 def load_dimmed_curves(
     tables: FluxTables, cell: Cell, band: int, truth: Truth, work: Workspace
 ) -> None:
-    """The same as nature makes them, with all that the fit does not know of."""
+    """Reduce one band's table to M0 and M1 against phase, as nature makes them."""
     transmit(tables, cell, band, truth, work)
-    sum_nodes(tables.curves, cell, band, work.node_weights, work.curves)
+    _sum_nodes(tables.curves, cell, band, 0, _SALT_LENGTH, work)
 
 
 @inlined
-def load_colour_slopes(tables: FluxTables, cell: Cell, band: int, work: Workspace) -> None:
-    """Add what a fit needs to move c away from the value given to `load_curves`."""
-    reddened = first = second = single(0)
-    for node in range(WAVELENGTH_NODES):
-        law = _colour_law(tables, cell, band, node)
-        peak = work.node_weights[band, node] * tabulated(tables.curves, cell, band, node, _PEAK)
-        reddened += peak
-        first += peak * law
-        second += peak * law * law
-    mean = first / reddened
-    work.law_mean[band] = mean
-    work.law_variance[band] = second / reddened - mean * mean
-    for node in range(WAVELENGTH_NODES):
-        work.node_weights[band, node] *= mean - _colour_law(tables, cell, band, node)
-    sum_nodes(tables.curves, cell, band, work.node_weights, work.colour_slopes)
+def load_fitted_curves(
+    tables: FluxTables, cell: Cell, band: int, c: float, mwebv: float, work: Workspace
+) -> None:
+    """The same as the fit sees them, with what it needs to move away from this value of c."""
+    node_weights = work.node_weights[band]
+    reddened = first = second = unreddened = spread(0)
+    for node in range(0, WAVELENGTH_NODES, width()):
+        law = _at_nodes(tables.colour_law, cell, band, node)
+        weight = exp(single(0) - _smooth_depth(tables, cell, band, node, c, mwebv))
+        store(node_weights, node, weight)
+        peak = weight * _at_nodes(tables.peaks, cell, band, node)
+        reddened, first, second = reddened + peak, first + peak * law, second + peak * law * law
+        unreddened += peak * exp(single(c) * law)
+    flux, weights = total(reddened), _weights(node_weights)
+    mean = total(first) / flux
+    work.band_colour[band, layout.LAW_MEAN] = mean
+    work.band_colour[band, layout.LAW_VARIANCE] = total(second) / flux - mean * mean
+    work.band_colour[band, layout.LAW_DIMMING] = flux / total(unreddened)
+    for node in range(0, WAVELENGTH_NODES, width()):
+        law = _at_nodes(tables.colour_law, cell, band, node)
+        store(node_weights, node, load(node_weights, node) * (mean - law))
+    slope_weights = _weights(node_weights)
+    for index in range(0, _SALT_LENGTH, width()):
+        curve = _weighted(tables.curves, cell, band, weights, index)
+        slope = _weighted(tables.curves, cell, band, slope_weights, index)
+        store(work.curves[band], index, curve)
+        store(work.colour_slopes[band], index, slope)
 
 
 @inlined
-def knot_position(phase: Single, knots_per_day: int) -> tuple[np.uint32, Single]:
-    """The interval that holds `phase`, and the fraction of the way through it."""
+def knot_position(phase: Lanes, knots_per_day: int) -> tuple[Lanes, Lanes]:
+    """The number of the interval that holds `phase`, and the fraction of the way through it."""
     position = (phase - single(FIRST_PHASE)) * single(knots_per_day)
-    interval = np.uint32(position)
-    return interval, position - single(interval)
+    interval = floor(position)
+    return interval, position - interval
 
 
 @inlined
-def knots_of(curves: Floats, band: int, interval: np.uint32, component: int) -> Four:
-    """The four values of M0 or M1 around an interval."""
-    first = 2 * np.int64(interval) + component
-    return (
-        curves[band, first],
-        curves[band, first + 2],
-        curves[band, first + 4],
-        curves[band, first + 6],
-    )
+def knots_of(curve: Floats, interval: Lanes) -> tuple[Four, Four]:
+    """The four values of M0 around an interval, and those of M1."""
+    early, late = four_at(curve, interval + interval, 0), four_at(curve, interval + interval, 4)
+    return (early[0], early[2], late[0], late[2]), (early[1], early[3], late[1], late[3])
 
 
 @inlined
-def plus_multiple(a: Four, factor: Single, b: Four) -> Four:
+def plus_multiple(a: Four, factor: Lanes, b: Four) -> Four:
     return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2], a[3] + factor * b[3]
 
 
 @inlined
-def cubic(knots: Four, t: Single) -> tuple[Single, Single, Single]:
+def cubic(knots: Four, t: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The Catmull-Rom spline, which defines SALT models between knots, and two derivatives."""
     half = single(0.5)
     linear = half * (knots[2] - knots[0])
@@ -239,8 +267,10 @@ def cubic(knots: Four, t: Single) -> tuple[Single, Single, Single]:
 
 
 @inlined
-def spline(knots: Four, interval: np.uint32, t: Single) -> Single:
-    """The model at any phase. Its first and last intervals are straight lines."""
-    if interval == 0 or interval == LAST_PHASE - FIRST_PHASE - 1:
-        return between(knots[1], knots[2], t)
-    return cubic(knots, t)[0]
+def salt_shape(curve: Floats, x1: Single, phase: Lanes) -> Lanes:
+    """The model at any tabulated phase. Its first and last intervals are straight lines."""
+    interval, t = knot_position(phase, 1)
+    m0, m1 = knots_of(curve, interval)
+    knots = plus_multiple(m0, x1, m1)
+    at_an_end = (interval < single(1)) | (interval >= single(LAST_PHASE - FIRST_PHASE - 1))
+    return where(at_an_end, between(knots[1], knots[2], t), cubic(knots, t)[0])

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from abcsn_sim.arrays import Floats
+from abcsn_sim.arrays import Floats, Ints
 from abcsn_sim.kernels.jit import inlined
 
 # A bare literal would turn single-precision arithmetic into double.
@@ -21,6 +21,7 @@ single = np.float32
 Single = np.float32
 Lanes = Any  # `width()` singles
 Mask = Any  # as many booleans, from comparing lanes; combine them with & and |
+Index = int | np.uint64
 Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
 CPU_WIDTH = 8
@@ -38,31 +39,36 @@ def spread(value: float | Single) -> Lanes:
 
 
 @inlined
-def before(start: int, stop: int) -> Mask:
+def before(start: Index, stop: int) -> Mask:
     """Which of the lanes that begin at the index `start` come before `stop`."""
     return start < stop
 
 
 @inlined
-def load(values: Floats, start: int) -> Lanes:
+def load(values: Floats, start: Index) -> Lanes:
     """The singles from `start` on. The array must reach a whole width beyond it."""
     return values[start]
 
 
 @inlined
-def load_where(mask: Mask, values: Floats, start: int) -> Lanes:
+def load_where(mask: Mask, values: Floats, start: Index) -> Lanes:
     """The same for an array that may end sooner. Lanes outside the mask are zero."""
     return values[start] if mask else single(0)
 
 
 @inlined
-def load_less(mask: Mask, doubles: Floats, start: int, origin: float) -> Lanes:
+def load_less(mask: Mask, doubles: Floats, start: Index, origin: float) -> Lanes:
     """As `load_where` for dates, which become singles only once `origin` is taken off."""
     return single((doubles[start] if mask else 0.0) - origin)
 
 
 @inlined
-def store(values: Floats, start: int, lanes: Lanes) -> None:
+def prefetch(values: Floats | Ints, index: Index) -> None:
+    """Tell a CPU that this part of an array will soon be read. Any index is safe."""
+
+
+@inlined
+def store(values: Floats, start: Index, lanes: Lanes) -> None:
     values[start] = lanes
 
 

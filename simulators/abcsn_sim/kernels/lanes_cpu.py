@@ -1,8 +1,8 @@
 """The functions of `lanes.py` as LLVM vector instructions, which it maps to any processor's own.
 
 Left to itself, LLVM does not vectorise the kernels' loops: they are short, and look up tables.
-Importing this module tells numba of the types. `tests/simulators/test_lanes.py` checks each function
-against its definition.
+Importing this module tells numba of the types. The tests check each function against
+its definition.
 """
 
 import math
@@ -12,6 +12,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import UniTuple
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -35,7 +36,7 @@ _EXPONENT_BIAS, _MANTISSA_BITS, _LARGEST_EXPONENT = 127, 23, 126.0
 _EXP_TERMS = 7  # of Taylor's series, which then has single precision within ± ln(2) / 2
 
 
-class _Vector(types.Type):  # type: ignore[misc]
+class _Vector(types.Type):
     def __init__(self, name: str) -> None:
         super().__init__(name)
 
@@ -52,12 +53,14 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 # The kinds of argument that an emitter may ask for.
 _NUMBERS = "lanes, or a number to spread over them"
 _SINGLES, _DATES = types.float32, types.float64  # the address of a contiguous array's first element
-_INDEX, _DOUBLE = types.int64, "a double"
+_INDEX, _DOUBLE, _ANY_ARRAY = types.int64, "a double", "an array"
 
 
 def _accepts(kind: Any, given: types.Type) -> bool:
     if kind in (_NUMBERS, _DOUBLE):
         return isinstance(given, types.Number) or (kind == _NUMBERS and given == LANES)
+    if kind == _ANY_ARRAY:
+        return isinstance(given, types.Array)
     if kind in (_SINGLES, _DATES):
         return isinstance(given, types.Array) and given == given.copy(kind, 1, "C")
     return isinstance(given, types.Integer) if kind == _INDEX else bool(given == kind)
@@ -88,7 +91,7 @@ def _compiles(function: Any, result: Any, *kinds: Any) -> Callable[[Emitter], Em
     """Use an emitter for `function`, on a CPU, when it is given arguments of these kinds."""
 
     def register(emit: Emitter) -> Emitter:
-        @intrinsic
+        @intrinsic  # type: ignore[untyped-decorator]
         def emitted(_: Any, given: Any) -> Any:
             def lower(context: Any, builder: Any, signature: Any, values: Any) -> Value:
                 unpacked = cgutils.unpack_tuple(builder, values[0])
@@ -96,12 +99,12 @@ def _compiles(function: Any, result: Any, *kinds: Any) -> Callable[[Emitter], Em
 
             return result(given), lower
 
-        @overload(function, target="cpu", jit_options={"forceinline": True}, strict=False)
         def chosen(*given: Any) -> Any:
             if len(given) == len(kinds) and all(map(_accepts, kinds, given)):
                 return lambda *given: emitted(given)
             return None
 
+        overload(function, target="cpu", jit_options={"forceinline": True}, strict=False)(chosen)
         return emit
 
     return register
@@ -110,7 +113,7 @@ def _compiles(function: Any, result: Any, *kinds: Any) -> Callable[[Emitter], Em
 def _operator(function: Any, result: Any, kind: Any, emit: Emitter) -> None:
     """A binary operator, which takes a plain number on either side of lanes."""
 
-    @type_callable(function)
+    @type_callable(function)  # type: ignore[untyped-decorator]
     def typing(_: Any) -> Any:
         def result_of(a: Any, b: Any) -> Any:
             has_vector = isinstance(a, _Vector) or isinstance(b, _Vector)
@@ -208,12 +211,21 @@ def _load_less(builder: Any, mask: Value, array: Value, start: Value, origin: Va
     return builder.fptrunc(builder.fsub(doubles, _spread(builder, origin)), _FLOATS)
 
 
+@_compiles(lanes.prefetch, types.none, _ANY_ARRAY, _INDEX)
+def _prefetch(builder: Any, array: Value, index: Value) -> None:
+    address = builder.bitcast(builder.gep(array, [index]), ir.IntType(8).as_pointer())
+    for_reading, into_every_cache, as_data = _INTEGER(0), _INTEGER(3), _INTEGER(1)
+    _call(
+        builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, into_every_cache, as_data
+    )
+
+
 @_compiles(lanes.store, types.none, _SINGLES, _INDEX, _NUMBERS)
 def _store(builder: Any, array: Value, start: Value, vector: Value) -> None:
     builder.store(vector, _address(builder, array, start, _FLOATS), align=4)
 
 
-@_compiles(lanes.four_at, types.UniTuple(LANES, 4), _SINGLES, LANES, _INDEX)
+@_compiles(lanes.four_at, UniTuple(LANES, 4), _SINGLES, LANES, _INDEX)
 def _four_at(builder: Any, array: Value, place: Value, offset: Value) -> list[Value]:
     """Load each lane's four together and transpose them, which is faster than four gathers."""
     places, array = builder.fptosi(place, _INTEGERS), builder.gep(array, [offset])
@@ -249,7 +261,9 @@ def _exp(builder: Any, vector: Value) -> Value:
     rest, series = builder.fsub(power, whole), _constant(_FLOATS, 0.0)
     for order in reversed(range(_EXP_TERMS)):
         term = _constant(_FLOATS, math.log(2) ** order / math.factorial(order))
-        series = add(builder, multiply(builder, series, rest), term) if order < _EXP_TERMS - 1 else term
+        series = (
+            add(builder, multiply(builder, series, rest), term) if order < _EXP_TERMS - 1 else term
+        )
     exponent = builder.add(builder.fptosi(whole, _INTEGERS), _constant(_INTEGERS, _EXPONENT_BIAS))
     bits = builder.shl(exponent, _constant(_INTEGERS, _MANTISSA_BITS))
     return multiply(builder, series, builder.bitcast(bits, _FLOATS))

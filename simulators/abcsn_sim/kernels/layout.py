@@ -50,10 +50,11 @@ FIRST_PHASE, LAST_PHASE = -20, 50
 KNOTS = LAST_PHASE - FIRST_PHASE + 3
 CURVE_LENGTH = 160  # M0 and M1 interleaved, padded to whole vector registers
 VARIANCE_KNOTS_PER_DAY = 4
-# The last axis of `FluxTables.variance`: a quadratic in x1, and the two components' fluxes.
-VARIANCE_CONSTANT, VARIANCE_LINEAR, VARIANCE_SQUARE, FLUX_M0, FLUX_M1 = range(5)
-WAVELENGTH_NODES = 10
+# Each knot of `FluxTables.variance` has the three terms of a quadratic in x1, then M0 and M1.
+VARIANCE_COLUMNS = 5
+WAVELENGTH_NODES = 8  # one vector register; fluxes are then right to 10⁻⁴ in ordinary bands
 MOST_SCATTER_KNOTS = 32
+SCATTER_LENGTH = MOST_SCATTER_KNOTS + 2  # knots are read four at a time
 LOG_Z_STEP = 0.001
 ZERO_POINT = 27.5  # of all fluxes, in the AB system
 MB_AT_UNIT_X0 = 10.635  # SNANA's convention
@@ -68,6 +69,9 @@ SALT_MODEL = 0  # the template number of a supernova that follows nature's SALT 
 
 # The columns of `Workspace.host`.
 HOST_FLUX, HOST_ERROR_SCALE, HOST_CORRELATION, HOST_DEVIATE = range(4)
+# Those of `Workspace.band_colour`: the colour law's mean and variance over the band at peak, and
+# the factor by which the loaded c has dimmed it.
+LAW_MEAN, LAW_VARIANCE, LAW_DIMMING = range(3)
 
 
 class FitRules(NamedTuple):
@@ -91,11 +95,12 @@ class FluxTables(NamedTuple):
 
     first_log_z: float
     curves: Floats  # [z, band, node, 2 * knot + component], for mB = ZERO_POINT
+    peaks: Floats  # [z, band, node], M0 at phase zero
     waves: Floats  # [band, node], Å in the observer's frame
     colour_law: Floats  # [z, band, node], optical depth per unit c
     dust_law: Floats  # [band, node], optical depth per unit Milky Way E(B-V)
     mean_dust_law: Floats  # [band], the same at its mean wavelength
-    variance: Floats  # [z, band, phase, (three powers of x1, M0, M1)], without reddening
+    variance: Floats  # [z, band, VARIANCE_COLUMNS * knot + column], without reddening
     dispersion: Floats  # [z, band], the relative variance shared by a band's epochs
     added_variance: Floats  # [z, band], relative, of each epoch alone
     z_covered: Floats  # [band, (low, high)], where the model spans the band
@@ -105,7 +110,7 @@ class FluxTables(NamedTuple):
     # From deviates to optical depths at rest wavelengths; [knot, 1] if those are independent.
     scatter_factor: Floats  # [knot, knot]
     scatter_place: Floats  # [z, band, node], the knot below plus the weight of the knot above
-    host_dust: Floats  # [z, band, node, power of R_V from -1 to 2], optical depth per unit E(B-V)
+    host_dust: Floats  # [z, band, power of R_V from -1 to 2, node], optical depth per unit E(B-V)
 
 
 class Ceilings(NamedTuple):
@@ -121,7 +126,6 @@ class Sources(NamedTuple):
 
     nature: FluxTables
     fitter: FluxTables
-    identical: bool
     ceilings: Ceilings
 
 
@@ -183,8 +187,7 @@ class Workspace(NamedTuple):
 
     curves: Floats  # [band, CURVE_LENGTH], at one redshift, colour and Milky Way dust
     colour_slopes: Floats  # their derivative in c, less the band's mean
-    law_mean: Floats  # [band], the colour law's mean over the band
-    law_variance: Floats  # [band]
+    band_colour: Floats  # [band, LAW_MEAN and the like]
     node_weights: Floats  # [band, node]
     scatter: Floats  # [knot], this supernova's optical depths
     offsets: Floats  # [band], the zero-point errors as optical depths
@@ -193,12 +196,11 @@ class Workspace(NamedTuple):
     detections: Ints  # [trigger epoch], one bit for each band
     first_epoch: Ints  # [band + 1]
     first_row: Ints  # [band], the cadence row of the band's first epoch
+    # The next four are [epoch], with room for a vector that begins at the last epoch.
     phase: Floats
     flux: Floats
     flux_variance: Floats
-    fitted: Floats  # 1, or 0 for an outlier
-    matrix: Floats  # [5, 5], the normal equations or their solution
-    curvature: Floats  # [5, 5]
+    fitted: Floats  # 1, or 0 for an outlier; until a fit begins, it is scratch space
     result: Floats  # [ALL_COLUMNS]
     contaminant: Epochs  # its whole light curve, while the fit looks for its peak
 

@@ -77,9 +77,7 @@ def _try_once(
     if last == layout.TRIGGERED:
         last = photograph(sources, templates, visits, sites, filters, event, key, work)
     if last == layout.FITTED:
-        last = fit_and_cut(
-            settings, fitter, sources.identical, templates, visits, filters, event, s, key, work
-        )
+        last = fit_and_cut(settings, fitter, templates, visits, filters, event, s, key, work)
     if last == layout.KEPT:
         _keep(event, work.result, catalogue[s, :, i])
     return last

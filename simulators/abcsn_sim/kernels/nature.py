@@ -9,23 +9,19 @@ from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.flux import (
     LOG_FLUX_PER_MAG,
     Cell,
-    Single,
     cubic,
     holds,
-    knot_position,
-    knots_of,
     lattice_cell,
     load_dimmed_curves,
     load_interval,
     peak_magnitude,
-    plus_multiple,
-    single,
-    spline,
+    salt_shape,
     sum_nodes,
     tabulated,
     transmit,
 )
 from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.lanes import Lanes, Single, floor, four_at, maximum, minimum, single, where
 from abcsn_sim.kernels.layout import SALT_MODEL, FluxTables, Templates, Truth, Workspace
 
 Phases = tuple[float, float]  # the first and the last, in rest-frame days
@@ -81,23 +77,21 @@ def load_true_curves(
     """Fill one band of `work.curves`, for `true_shape`. `cell` is that of nature's tables."""
     if templates is not None and truth.template != SALT_MODEL:
         _transmit_template(templates, band, truth, work)
-        curves = templates.curves[truth.template - 1]
-        sum_nodes(curves, _template_cell(templates, truth), band, work.node_weights, work.curves)
+        sum_nodes(
+            templates.curves[truth.template - 1], _template_cell(templates, truth), band, work
+        )
     else:
         load_dimmed_curves(nature, cell, band, truth, work)
 
 
 @inlined
 def true_shape(
-    templates: Templates | None, truth: Truth, band: int, phase: Single, work: Workspace
-) -> Single:
+    templates: Templates | None, truth: Truth, band: int, phase: Lanes, work: Workspace
+) -> Lanes:
     """The flux at unit amplitude, from the curves that are loaded."""
     if templates is not None and truth.template != SALT_MODEL:
         return _template_shape(templates, truth, band, phase, work)
-    interval, t = knot_position(_tabulated_phase(phase), 1)
-    m0 = knots_of(work.curves, band, interval, 0)
-    m1 = knots_of(work.curves, band, interval, 1)
-    return spline(plus_multiple(m0, single(truth.x1), m1), interval, t)
+    return salt_shape(work.curves[band], single(truth.x1), _tabulated_phase(phase))
 
 
 @inlined
@@ -129,12 +123,12 @@ def true_flux_at(
     """As `true_shape`. For a few phases, it is cheaper than loading whole curves."""
     if truth.template == SALT_MODEL:
         load_interval(nature, cell, band, _tabulated_phase(phase), work)
-    return true_shape(templates, truth, band, phase, work)
+    return single(true_shape(templates, truth, band, phase, work))
 
 
 @inlined
-def _tabulated_phase(phase: Single) -> Single:
-    return min(max(phase, single(layout.FIRST_PHASE)), single(LAST_TABULATED_PHASE))
+def _tabulated_phase(phase: Lanes) -> Lanes:
+    return minimum(maximum(phase, single(layout.FIRST_PHASE)), single(LAST_TABULATED_PHASE))
 
 
 @inlined
@@ -163,13 +157,12 @@ def _template_peak(templates: Templates, band: int, truth: Truth, work: Workspac
 
 @inlined
 def _template_shape(
-    templates: Templates, truth: Truth, band: int, phase: Single, work: Workspace
-) -> Single:
+    templates: Templates, truth: Truth, band: int, phase: Lanes, work: Workspace
+) -> Lanes:
     first = single(templates.first_phase[truth.template - 1])
     last = single(templates.last_phase[truth.template - 1])
-    if phase < first:
-        return single(0)
-    position = single(layout.TEMPLATE_INTERVALS) * (min(phase, last) - first) / (last - first)
-    interval, curve = min(int(position), layout.TEMPLATE_INTERVALS - 1), work.curves[band]
-    knots = curve[interval], curve[interval + 1], curve[interval + 2], curve[interval + 3]
-    return cubic(knots, position - single(interval))[0]
+    intervals = single(layout.TEMPLATE_INTERVALS)
+    position = (minimum(maximum(phase, first), last) - first) * (intervals / (last - first))
+    interval = minimum(floor(position), intervals - single(1))
+    shape = cubic(four_at(work.curves[band], interval, 0), position - interval)[0]
+    return where(phase < first, single(0), shape)

@@ -31,12 +31,12 @@ from abcsn_sim.kernels.layout import (
     Workspace,
 )
 from abcsn_sim.kernels.nature import SALT_PHASES, Phases, observed_phases, true_peak
+from abcsn_sim.kernels.noise import place_host
 from abcsn_sim.kernels.photometry import (
     dates_of,
     first_guess,
     first_not_below,
     observe,
-    place_host,
     rank_signals,
     rows_near,
     schedule,
@@ -291,15 +291,10 @@ def photograph(
 
 
 @inlined
-def _measure_type_ia(
-    fitter: FluxTables, curves_are_loaded: bool, filters: Filters, event: Event, work: Workspace
-) -> int:
+def _measure_type_ia(fitter: FluxTables, filters: Filters, event: Event, work: Workspace) -> int:
     if filters.fits:
         cell = redshift_cell(fitter, event.z)
-        start = first_guess(
-            fitter, curves_are_loaded, cell, event.truth, event.z, event.mwebv, work
-        )
-        measured = fit(fitter, cell, start, work)
+        measured = fit(fitter, cell, first_guess(event.truth, event.z, event.mwebv), work)
     else:
         measured = describe_fluxes(fitter, event.z, work)
         work.result[layout.MWEBV] = event.mwebv
@@ -310,7 +305,6 @@ def _measure_type_ia(
 def fit_and_cut(
     settings: Settings,
     fitter: FluxTables,
-    curves_are_loaded: bool,
     templates: Templates | None,
     visits: Visits,
     filters: Filters,
@@ -319,15 +313,11 @@ def fit_and_cut(
     key: Key,
     work: Workspace,
 ) -> int:
-    """Fit the workspace's light curve into `work.result`. KEPT if it passes every cut.
-
-    `curves_are_loaded` says that the workspace still has the model curves that made the light
-    curve, and that they came from the fitter's tables.
-    """
+    """Fit the workspace's light curve into `work.result`. KEPT if it passes every cut."""
     if templates is not None and event.truth.template != SALT_MODEL:
         stage = measure_contaminant(fitter, visits, filters, event.z, event.mwebv, work)
     else:
-        stage = _measure_type_ia(fitter, curves_are_loaded, filters, event, work)
+        stage = _measure_type_ia(fitter, filters, event, work)
     if stage != layout.CONVERGED:
         return stage
     if filters.probit == layout.PROBIT_ON_MB:

@@ -7,12 +7,25 @@ import numpy as np
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.ceilings import step_of
-from abcsn_sim.kernels.flux import Cell, Single, amplitude_of, holds, load_curves, single
+from abcsn_sim.kernels.flux import Cell, amplitude_of, holds
 from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.lanes import (
+    before,
+    count,
+    largest,
+    load,
+    load_less,
+    load_where,
+    maximum,
+    single,
+    spread,
+    store,
+    where,
+    width,
+)
 from abcsn_sim.kernels.layout import (
     Filters,
     FluxTables,
-    Sites,
     Supernova,
     Templates,
     Truth,
@@ -20,12 +33,17 @@ from abcsn_sim.kernels.layout import (
     Workspace,
 )
 from abcsn_sim.kernels.nature import Phases, load_true_curves, true_shape
-from abcsn_sim.kernels.population import on_grid, reddened
-from abcsn_sim.kernels.random import Key, normal, split
+from abcsn_sim.kernels.noise import (
+    excess_deviate,
+    measure_rows,
+    prefetch_conditions,
+    template_deviate,
+    visit_deviate,
+)
+from abcsn_sim.kernels.population import reddened
+from abcsn_sim.kernels.random import Key
 
 LOST = 1000.0  # the phase given to a saturated or poor epoch, which puts it outside every fit
-_LEAST_CORRELATED_SNR = 2.0  # below it, SNANA draws an epoch's excess noise independently
-_LEAST_FLUX = 1e-10  # keeps the logarithm of the S/N finite
 
 
 @inlined
@@ -80,15 +98,18 @@ def schedule(
     work: Workspace,
 ) -> None:
     """List the phases of the visits within `phases`, in the bands whose range holds z."""
-    earliest, _ = phases
+    earliest, per_day = single(phases[0]), single(1 / (1 + z))
     epoch = 0
     for band in range(band_ranges.shape[0]):
         if holds(band_ranges, band, z):
             first, stop = rows_in_phase(visits, entry, band, phases, z, t0)
             work.first_row[band] = first
-            for row in range(np.uint64(first), np.uint64(stop)):
-                work.phase[np.uint64(epoch)] = max((visits.time[row] - t0) / (1 + z), earliest)
-                epoch += 1
+            for row in range(first, stop, width()):
+                phase = per_day * load_less(before(row, stop), visits.time, row, t0)
+                store(work.phase, epoch + row - first, maximum(phase, earliest))
+                prefetch_conditions(visits, row)
+            prefetch_conditions(visits, stop - 1)
+            epoch += stop - first
         work.first_epoch[band + 1] = epoch
 
 
@@ -117,11 +138,12 @@ def rank_signals(work: Workspace) -> None:
     """Put the peak signal-to-noise ratios of the three best bands in `work.result`."""
     best = second = third = single(0)
     for band in range(work.curves.shape[0]):
-        peak = single(0)
-        for epoch in range(
-            np.uint64(work.first_epoch[band]), np.uint64(work.first_epoch[band + 1])
-        ):
-            peak = max(peak, work.flux[epoch] * abs(work.flux[epoch]) / work.flux_variance[epoch])
+        peaks, stop = spread(0), work.first_epoch[band + 1]
+        for epoch in range(work.first_epoch[band], stop, width()):
+            flux = maximum(load(work.flux, epoch), single(0))
+            square = flux * flux / load(work.flux_variance, epoch)
+            peaks = maximum(where(before(epoch, stop), square, single(0)), peaks)
+        peak = largest(peaks)
         best, second, third = (
             max(best, peak),
             max(second, min(best, peak)),
@@ -133,60 +155,15 @@ def rank_signals(work: Workspace) -> None:
 
 
 @inlined
-def _error_scale(visits: Visits, band: int, row: np.uint64, flux: Single) -> Single:
-    if not len(visits.error_scale):
-        return single(1)
-    flux = max(flux, single(_LEAST_FLUX))
-    variance = visits.sky_variance[row] + visits.flux_per_electron[row] * flux
-    log_snr = math.log(flux * flux / (variance + visits.template_error[row] ** 2)) / math.log(100)
-    position = (log_snr - layout.FIRST_LOG_SNR) / layout.LOG_SNR_STEP
-    return single(on_grid(visits.error_scale, band, position))
-
-
-@inlined
-def place_host(visits: Visits, sites: Sites, i: int, entry: int, work: Workspace) -> None:
-    """Put in `work.host` how the host of supernova `i` adds to the noise of this cadence entry."""
-    for band in range(len(work.host)):
-        work.host[band, layout.HOST_FLUX] = sites.host_flux[i, band]
-        scale = sites.error_scale[i, visits.error_map[entry, band]]
-        work.host[band, layout.HOST_ERROR_SCALE] = scale
-        work.host[band, layout.HOST_CORRELATION] = visits.excess_correlation[entry, band]
-        work.host[band, layout.HOST_DEVIATE] = visits.excess_deviate[entry, band]
-
-
-@inlined
-def measure(
-    visits: Visits, band: int, row: np.uint64, flux: Single, key: Key, noisy: bool, work: Workspace
-) -> tuple[Single, Single]:
-    """A measured flux and its quoted variance, by SNANA's noise model."""
-    zero, per_electron = single(0), visits.flux_per_electron[row]
-    scale, host_scale = (
-        _error_scale(visits, band, row, flux),
-        work.host[band, layout.HOST_ERROR_SCALE],
-    )
-    source = per_electron * max(flux, zero)
-    host = visits.host_variance[row] * work.host[band, layout.HOST_FLUX]
-    photons = visits.sky_variance[row] + host + source
-    calibration, template = (
-        visits.zero_point_variance[row] * flux * flux,
-        visits.template_error[row],
-    )
-    quoted = (scale * host_scale) ** 2 * (photons + calibration + template * template)
-    if not noisy:
-        return flux, quoted
-    excess, shared = (host_scale * host_scale - single(1)) * photons, zero
-    if flux > single(_LEAST_CORRELATED_SNR) * math.sqrt(photons + template * template):
-        shared = work.host[band, layout.HOST_CORRELATION] * max(excess, zero)
-    independent = photons + calibration + excess - shared
-    noise = single(math.sqrt(independent)) * single(normal(key, row + np.uint64(1)))
-    if template > 0:
-        noise += host_scale * template * single(normal(split(key, 0), visits.template[row]))
-    if shared > 0:
-        number = np.uint64(work.host[band, layout.HOST_DEVIATE])
-        noise += single(math.sqrt(shared)) * single(normal(split(split(key, 0), 0), number))
-    seen = flux + scale * noise
-    # The quoted error has the photon noise of the measured flux, not of the true one.
-    return seen, quoted + min(scale * scale, single(1)) * (per_electron * max(seen, zero) - source)
+def _draw_deviates(visits: Visits, band: int, key: Key, work: Workspace) -> None:
+    """For now, `flux` holds each visit's deviate, and `fitted` that of its template."""
+    row, template, deviate = work.first_row[band], -1, single(0)
+    for epoch in range(np.uint64(work.first_epoch[band]), np.uint64(work.first_epoch[band + 1])):
+        if visits.template[np.uint64(row)] != template:
+            template = visits.template[np.uint64(row)]
+            deviate = template_deviate(key, template)
+        work.flux[epoch], work.fitted[epoch] = visit_deviate(key, row), deviate
+        row += 1
 
 
 @inlined
@@ -201,44 +178,33 @@ def observe(
     work: Workspace,
 ) -> bool:
     """Fill in the scheduled fluxes. Returns whether any is lost to the fit."""
-    amplitude = amplitude_of(truth.mB)
+    amplitude, zero = amplitude_of(truth.mB), single(0)
     stretch = single((1 + scheduled_z) / (1 + truth.z))
-    saturated = False
+    lost = 0
     for band in range(work.curves.shape[0]):
         if not has_epochs(work, band):
             continue
         load_true_curves(nature, templates, cell, band, truth, work)
-        row = np.uint64(work.first_row[band])
-        for epoch in range(
-            np.uint64(work.first_epoch[band]), np.uint64(work.first_epoch[band + 1])
-        ):
-            flux = amplitude * true_shape(templates, truth, band, stretch * work.phase[epoch], work)
-            work.flux[epoch], work.flux_variance[epoch] = measure(
-                visits, band, row, flux, key, True, work
-            )
-            if flux > visits.fitted_below[row]:
-                work.phase[epoch], work.flux[epoch], saturated = LOST, 0, True
-            row += np.uint64(1)
-    return saturated
+        _draw_deviates(visits, band, key, work)
+        excess = excess_deviate(key, band, work)
+        start, stop = work.first_epoch[band], work.first_epoch[band + 1]
+        for epoch in range(start, stop, width()):
+            row, inside = work.first_row[band] + epoch - start, before(epoch, stop)
+            phase = load(work.phase, epoch)
+            flux = amplitude * true_shape(templates, truth, band, stretch * phase, work)
+            deviates = load(work.flux, epoch), load(work.fitted, epoch), excess
+            seen, variance = measure_rows(visits, band, row, inside, flux, deviates, work)
+            is_lost = inside & (flux > load_where(inside, visits.fitted_below, row))
+            store(work.flux, epoch, where(inside, where(is_lost, zero, seen), zero))
+            store(work.flux_variance, epoch, where(inside, variance, single(1)))
+            if count(is_lost):
+                store(work.phase, epoch, where(is_lost, single(LOST), phase))
+                lost += 1
+    return lost > 0
 
 
 @inlined
-def first_guess(
-    fitter: FluxTables,
-    fitter_made_it: bool,
-    cell: Cell,
-    truth: Truth,
-    z: float,
-    mwebv: float,
-    work: Workspace,
-) -> Supernova:
-    """Where the fit of an observed Type Ia starts. Loads the fitter's curves for that start."""
+def first_guess(truth: Truth, z: float, mwebv: float) -> Supernova:
+    """Where the fit of an observed Type Ia starts."""
     mB, c = reddened(truth)
-    # The curves that made the light curve are still loaded, and serve if nothing differs.
-    same_place = z == truth.z and mwebv == truth.mwebv
-    same_spectrum = fitter_made_it and c == truth.c and not len(fitter.scatter_factor)
-    for band in range(work.curves.shape[0]):
-        loaded = same_place and same_spectrum and work.offsets[band] == 0
-        if has_epochs(work, band) and not loaded:
-            load_curves(fitter, cell, band, c, mwebv, work)
     return Supernova(z, truth.t0, mB, truth.x1, c, mwebv)

@@ -2,21 +2,19 @@
 
 import math
 
-import numpy as np
-
 from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels.fit import fit
-from abcsn_sim.kernels.flux import draw_scatter, peak_magnitude, redshift_cell, single
+from abcsn_sim.kernels.flux import draw_scatter, peak_magnitude, redshift_cell
 from abcsn_sim.kernels.jit import inlined, kernel
+from abcsn_sim.kernels.lanes import single
 from abcsn_sim.kernels.layout import SALT_MODEL, FluxTables, Sites, Truth, Visits, Workspace
 from abcsn_sim.kernels.nature import SALT_PHASES
+from abcsn_sim.kernels.noise import measure, place_host
 from abcsn_sim.kernels.photometry import (
     LOST,
     first_guess,
     first_not_below,
-    measure,
     observe,
-    place_host,
     rank_signals,
     schedule,
 )
@@ -64,8 +62,7 @@ def observe_each(
         _copy_light_curve(work, visits.first_row[entries[i], 0], flux[i], error[i])
         if fitting:
             rank_signals(work)
-            start = first_guess(tables, True, cell, truth, truth.z, truth.mwebv, work)
-            if fit(tables, cell, start, work):
+            if fit(tables, cell, first_guess(truth, truth.z, truth.mwebv), work):
                 for column in range(fits.shape[1]):
                     fits[i, column] = work.result[column]
 
@@ -84,7 +81,7 @@ def quote_errors(
     place_host(visits, sites, i, entry, work)
     for k, row in enumerate(rows):
         band = first_not_below(visits.first_row[entry], 0, len(work.host) + 1, row + 1) - 1
-        _, variance = measure(visits, band, np.uint64(row), single(flux[k]), Key(0), False, work)
+        _, variance = measure(visits, band, row, single(flux[k]), Key(0), False, work)
         errors[k] = math.sqrt(variance)
 
 

@@ -4,8 +4,8 @@ import math
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.flux import Single, single
 from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.lanes import Single, single
 
 # The first rows of `known`: the magnitude that residuals are taken from, and the packed covariance
 # beside measurement error.

@@ -7,8 +7,8 @@ pass before gave, fitted[simulation, number]. It fills terms[simulation, row, su
 import math
 
 from abcsn_sim.arrays import Floats
-from abcsn_sim.kernels.flux import single
 from abcsn_sim.kernels.jit import inlined, kernel
+from abcsn_sim.kernels.lanes import single
 from abcsn_sim.kernels.residuals import (
     AFTER_SCATTER,
     Six,

@@ -9,13 +9,12 @@ from abcsn_sim.kernels.ceilings import brightest, step_of
 from abcsn_sim.kernels.efficiency import locate
 from abcsn_sim.kernels.flux import (
     LOG_FLUX_PER_MAG,
-    Single,
     amplitude_of,
     holds,
     redshift_cell,
-    single,
 )
 from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.lanes import Single, single
 from abcsn_sim.kernels.layout import (
     FluxTables,
     Sources,
@@ -26,7 +25,8 @@ from abcsn_sim.kernels.layout import (
     Workspace,
 )
 from abcsn_sim.kernels.nature import covers, observed_phases, prepare_true_flux, true_flux_at
-from abcsn_sim.kernels.photometry import dates_of, measure, rows_near
+from abcsn_sim.kernels.noise import measure
+from abcsn_sim.kernels.photometry import dates_of, rows_near
 from abcsn_sim.kernels.random import Key, uniform
 
 

@@ -13,8 +13,8 @@ from itertools import pairwise
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
-from abcsn_sim.kernels.flux import Single, single
 from abcsn_sim.kernels.jit import inlined
+from abcsn_sim.kernels.lanes import Single, single
 from abcsn_sim.kernels.residuals import (
     AFTER_SCATTER,
     Three,

@@ -78,7 +78,6 @@ class LightCurveSurvey(Survey):
         return Sources(
             nature=self.ceilings.tables,
             fitter=self.tables,
-            identical=self.nature is None,
             ceilings=ceilings,
         )
 

@@ -50,7 +50,7 @@ class CeilingTables:
         dimming[..., layout.MOST_COLOUR_LAW] = -_least(-tables.colour_law)
         dimming[..., layout.LEAST_DUST_LAW] = tables.dust_law.min(axis=1)
         if len(tables.host_dust):
-            dimming[..., layout.LEAST_HOST_DUST :] = _least(tables.host_dust)
+            dimming[..., layout.LEAST_HOST_DUST :] = _least(tables.host_dust.swapaxes(2, 3))
         if len(tables.scatter_factor):
             dimming[..., layout.FIRST_SCATTER_KNOT] = np.floor(_least(tables.scatter_place))
             dimming[..., layout.LAST_SCATTER_KNOT] = np.ceil(-_least(-tables.scatter_place))

@@ -75,7 +75,7 @@ def _dust_terms(rest: Floats) -> Floats:
         dust.set(ebv=1.0)
         depths.append(-np.log(dust.propagate(wave, np.ones_like(wave))))
     terms = np.linalg.solve(_SAMPLED_RV[:, None] ** np.arange(-1, 3), np.array(depths))
-    return terms.T.reshape(*rest.shape, 4)
+    return np.moveaxis(terms.reshape(4, *rest.shape), 0, -2)
 
 
 def _single(table: Floats) -> Floats:

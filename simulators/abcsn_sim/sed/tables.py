@@ -28,6 +28,7 @@ from abcsn_sim.sed.sources import SaltModel
 
 MILKY_WAY_RV = 3.1
 
+_POWERS_OF_X1 = 3  # in the variance
 _CELLS_PER_ROW = 2  # wavelength cells per redshift step: 2.5 Å at 5000 Å
 _LOG_WAVE_STEP = layout.LOG_Z_STEP / _CELLS_PER_ROW
 _PHASES = np.arange(layout.FIRST_PHASE, layout.LAST_PHASE + 1.0)
@@ -82,9 +83,11 @@ def build_tables(model: SaltModel, bands: Sequence[Any], z_min: float, z_max: fl
     fitted = np.column_stack(
         [np.maximum(covered[:, 0], in_range[:, 0]), np.minimum(covered[:, 1], in_range[:, 1])]
     )
+    curves = by_band("curves")
     return FluxTables(
         first_log_z=float(rows[0] * layout.LOG_Z_STEP),
-        curves=by_band("curves"),
+        curves=curves,
+        peaks=np.ascontiguousarray(curves[..., 2 * (1 - layout.FIRST_PHASE)]),
         waves=by_band("waves", axis=0),
         colour_law=by_band("colour_law"),
         dust_law=by_band("dust_law", axis=0),
@@ -167,11 +170,11 @@ def _tabulate_band(model: SaltModel, band: Any, rows: Ints, x0: float) -> _BandT
         dispersion = np.minimum(dispersion, info.most_dispersion)
         added = LOG_FLUX_PER_MAG**2 * info.added_variance(band.wave_eff, rest_mean)
         if not info.has_error_maps:
-            variance[..., : layout.FLUX_M0] = 0
+            variance[..., :_POWERS_OF_X1] = 0
     return _BandTables(
         curves=curves,
         colour_law=LOG_FLUX_PER_MAG * source.colorlaw(rest_nodes.ravel()).reshape(rest_nodes.shape),
-        variance=variance,
+        variance=variance.reshape(len(rows), -1),
         dispersion=dispersion**2,
         added_variance=added,
         dust_law=-np.log(dust.propagate(nodes, np.ones_like(nodes))),

@@ -10,6 +10,7 @@ import numpy as np
 from abcsn_sim.arrays import Bools, Floats, Ints, aligned_singles
 from abcsn_sim.errors import ModelError
 from abcsn_sim.kernels import layout
+from abcsn_sim.kernels.lanes import CPU_WIDTH
 from abcsn_sim.kernels.layout import Epochs, Templates, Visits, Workspace
 from abcsn_sim.kernels.nature import EARLIEST_CONTAMINANT_PHASE
 from abcsn_sim.survey.flux_errors import FluxErrorModel
@@ -217,7 +218,7 @@ class Cadence:
             flux_per_electron=single("flux_per_electron"),
             zero_point_variance=(10 ** (0.4 * single("zero_point_error")) - 1) ** 2,
             template_error=single("template_error"),
-            template=(_column(entries, "field").astype(np.int64) * n_bands + band)[order],
+            template=(_column(entries, "field") * n_bands + band)[order].astype(np.int32),
             saturation=single("saturation"),
             fitted_below=np.where(single("fitted") > 0, single("saturation"), np.float32(-np.inf)),
             host_variance=single("aperture") * single("flux_per_electron"),
@@ -298,22 +299,19 @@ def workspace_for(n_bands: int, n_epochs: int) -> Workspace:
     return Workspace(
         curves=aligned_singles(n_bands, layout.CURVE_LENGTH),
         colour_slopes=aligned_singles(n_bands, layout.CURVE_LENGTH),
-        law_mean=np.zeros(n_bands, np.float32),
-        law_variance=np.zeros(n_bands, np.float32),
+        band_colour=aligned_singles(n_bands, 3),
         node_weights=aligned_singles(n_bands, layout.WAVELENGTH_NODES),
-        scatter=aligned_singles(layout.MOST_SCATTER_KNOTS),
+        scatter=aligned_singles(layout.SCATTER_LENGTH),
         offsets=aligned_singles(n_bands),
         host=host,
         fractions=np.zeros(layout.MOST_AXES),
         detections=np.zeros(n_epochs, np.int64),
         first_epoch=np.zeros(n_bands + 1, np.int64),
         first_row=np.zeros(n_bands, np.int64),
-        phase=aligned_singles(n_epochs),
-        flux=aligned_singles(n_epochs),
-        flux_variance=aligned_singles(n_epochs),
-        fitted=aligned_singles(n_epochs),
-        matrix=np.zeros((5, 5)),
-        curvature=aligned_singles(5, 5),
+        phase=aligned_singles(n_epochs + CPU_WIDTH),
+        flux=aligned_singles(n_epochs + CPU_WIDTH),
+        flux_variance=aligned_singles(n_epochs + CPU_WIDTH),
+        fitted=aligned_singles(n_epochs + CPU_WIDTH),
         result=np.zeros(layout.ALL_COLUMNS),
         contaminant=Epochs(
             first_row=np.zeros((1, n_bands + 1), np.int64),
