@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels import population_layout as names
@@ -15,6 +17,7 @@ LEAST_RV = 0.4  # as in Pantheon+'s simulations
 _MOST_REDRAWS = 1000  # of an x1 or c outside its range
 # The number of each random draw.
 _X1, _C, _GREY, _Z, _BETA, _HOST, _EBV, _RV, _NON_IA, _NON_IA_SCATTER = range(10)
+_DEVIATE, _PEAK, _SIDE, _REDRAWS = range(4)  # and of those for one x1 or c
 
 
 @inlined
@@ -46,22 +49,28 @@ def on_grid(table: Floats, row: int, position: float) -> float:
 @inlined
 def quantity(populations: Populations, address: Address, name: int) -> float:
     """The value of one of the population's quantities for this supernova."""
-    row = populations.row[address.host, name]
-    if row == names.CONSTANT:
-        return float(populations.constant[address.simulation, address.host, name])
+    # Unsigned indices spare the compiled code its test for counting from the end.
+    s, i, host = (
+        np.uint64(address.simulation),
+        np.uint64(address.supernova),
+        np.uint64(address.host),
+    )
+    row = populations.row[host, name]
+    if row <= names.CONSTANT:
+        return float(populations.constant[s, host, name])
     if row < len(populations.varying):
-        return float(populations.varying[row, address.simulation, address.supernova])
+        return float(populations.varying[row, s, i])
     row -= len(populations.varying)
-    below = populations.by_true_z[row, address.knot, address.simulation, address.supernova]
-    above = populations.by_true_z[row, address.knot + 1, address.simulation, address.supernova]
+    below = populations.by_true_z[row, address.knot, s, i]
+    above = populations.by_true_z[row, address.knot + 1, s, i]
     return float(below + address.fraction * (above - below))
 
 
 @inlined
 def _draw_unbounded(populations: Populations, address: Address, shape: int, key: Key) -> float:
-    deviate = normal(key, 0)
+    deviate = normal(key, _DEVIATE)
     fraction2 = quantity(populations, address, shape + names.FRACTION2)
-    if fraction2 > 0 and uniform(key, 1) < fraction2:
+    if fraction2 > 0 and uniform(key, _PEAK) < fraction2:
         mean2 = quantity(populations, address, shape + names.MEAN2)
         return mean2 + quantity(populations, address, shape + names.SIGMA2) * deviate
     centre = quantity(populations, address, shape + names.CENTRE)
@@ -70,8 +79,10 @@ def _draw_unbounded(populations: Populations, address: Address, shape: int, key:
     if low == high:
         return centre + low * deviate
     # The density is continuous at the peak, so each side's share follows its width.
-    width = -low if uniform(key, 2) * (low + high) < low else high
-    return centre + width * abs(deviate)
+    # It is written without a branch, which the processor could not predict.
+    side = uniform(key, _SIDE) * (low + high) - low
+    signed = math.copysign(deviate, side)
+    return centre + min(signed, 0.0) * low + max(signed, 0.0) * high
 
 
 @inlined
@@ -79,8 +90,12 @@ def _draw_within(
     populations: Populations, address: Address, shape: int, ends: tuple[float, float], key: Key
 ) -> float:
     """x1 or c; NaN if its distribution lies outside the `ends`."""
+    # The first draw nearly always serves, and it is a sixth faster outside the loop.
+    value = _draw_unbounded(populations, address, shape, key)
+    if ends[0] <= value <= ends[1]:
+        return value
     for attempt in range(_MOST_REDRAWS):
-        value = _draw_unbounded(populations, address, shape, split(key, attempt))
+        value = _draw_unbounded(populations, address, shape, split(split(key, _REDRAWS), attempt))
         if ends[0] <= value <= ends[1]:
             return value
     return math.nan
