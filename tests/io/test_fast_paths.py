@@ -73,7 +73,8 @@ def curve(number):
     flux = np.array([50.0, 90.0, 70.0]) + number
     columns = {"MJD": 60000.0 + np.arange(3), "BAND": list("gri"), "FLUXCAL": flux}
     columns |= {"FLUXCALERR": [2.0] * 3, "PHOTFLAG": [0, 4, 0], "MAG": 27.5 - 2.5 * np.log10(flux)}
-    return Table(columns, meta={"z": 0.1 + number / 100, "MWEBV": 0.02, "ZP": 27.5, "RA": 1.0})
+    meta = {"z": 0.1 + number / 100, "MWEBV": 0.02, "ZP": 27.5, "RA": 1.0, "PIXSIZE": 0.25}
+    return Table(columns | {"PSF_SIG1": [2.0] * 3}, meta=meta)
 
 
 ODDITIES = [
@@ -85,6 +86,9 @@ ODDITIES = [
     lambda t: t.meta.update(ZP_FLUXCAL=31.4),
     lambda t: t.meta.update(MWEBV_APPLYFLAG=1),
     lambda t: t.meta.update(RA="01:00:00"),
+    lambda t: t.meta.update(PIXSIZE=0.4),
+    lambda t: t.meta.update(MWEBV=[0.03]),
+    lambda t: t.replace_column("PSF_SIG1", ["2", "2", "poor" if t.meta["z"] < 0.125 else "2"]),
     lambda t: t.replace_column("MAG", t["MAG"] + 1),
     lambda t: t.replace_column("PHOTFLAG", [0, -1, 0]),
     lambda t: t.replace_column("FLUXCAL", MaskedColumn(t["FLUXCAL"], mask=[1, 0, 0])),
@@ -96,9 +100,18 @@ ODDITIES = [
 ]
 
 
-@settings(max_examples=60)
+@pytest.mark.parametrize("change", ODDITIES)
+def test_each_oddity_stays_with_its_own_tables(change):
+    compare_together_with_alone([(change, 2)])
+
+
+@settings(max_examples=40)
 @given(st.lists(st.tuples(st.sampled_from(ODDITIES), st.integers(1, 2)), max_size=2))
 def test_tables_are_read_together_as_they_would_be_alone(changes):
+    compare_together_with_alone(changes)
+
+
+def compare_together_with_alone(changes):
     tables = [curve(0), curve(1)]
     for change, count in changes:
         for _ in range(count):

@@ -15,15 +15,17 @@ from abcsn.io.light_curves.vocabulary import (
     FLAG_COLUMNS,
     HEADER_KEYS,
     OBJECT_COLUMNS,
+    PIXEL_SIZE_KEY,
+    PSF_COLUMN,
     RawCurves,
     interpret,
     with_constant_columns,
 )
 
 _NAMES = {key for name in OBJECT_TEXTS for key in HEADER_KEYS[name]}
-_OF_A_WHOLE_BATCH = {*FILE_KEYS, *ZERO_POINT_KEYS, *SYSTEM_KEYS}
+_OF_A_WHOLE_BATCH = {*FILE_KEYS, *ZERO_POINT_KEYS, *SYSTEM_KEYS, PIXEL_SIZE_KEY}
 # Each of these is ignored altogether if one cell is not a number, which must be judged by table.
-_OPTIONAL_NUMBERS = {"ZP", "ZP_FLUXCAL", "MAG"}
+_OPTIONAL_NUMBERS = {"ZP", "ZP_FLUXCAL", "MAG", PSF_COLUMN}
 
 
 class Part(NamedTuple):
@@ -66,7 +68,7 @@ def _layout(raw: RawCurves) -> Hashable:
             kind = np.asarray(value).dtype
             if kind.kind in "SUO" and key not in _NAMES and ":" in str(value):  # an angle
                 return None
-            layout.append((key, kind.kind if kind.kind in "SU" else kind))
+            layout.append((key, kind.kind if kind.kind in "SU" else kind, np.shape(value)))
         else:
             layout.append(key)
     return tuple(layout) if raw.counts != [0] else None

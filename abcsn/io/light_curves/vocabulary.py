@@ -59,7 +59,7 @@ SNCOSMO_COLUMNS = {
     "zpsys": ("ZPSYS", "ZPMAGSYS", "MAGSYS"),
 }
 FLAG_COLUMNS = ("PHOTFLAG", "PHOT_FLAG", "FLAG", "FLAGS")
-PSF_COLUMN = "PSF_SIG1"
+PSF_COLUMN, PIXEL_SIZE_KEY = "PSF_SIG1", "PIXSIZE"
 _DEREDDENED_KEYS = ("MWEBV_APPLYFLAG", "APPLYFLAG_MWEBV")
 _DETECTION_KEYS = ("PHOTFLAG_DETECT", "PHOTFLAG_TRIGGER")
 # These hold for a whole FITS file.
@@ -158,7 +158,7 @@ def with_constant_columns(raw: RawCurves) -> RawCurves:
 def _seeing(raw: RawCurves) -> Floats | float:
     """Each row's FWHM in arcseconds, from the PSF's σ in pixels."""
     sigma = numbers_or_none(raw.columns.get(PSF_COLUMN))
-    pixel_size = numbers_or_none(raw.header.get("PIXSIZE"))
+    pixel_size = numbers_or_none(raw.header.get(PIXEL_SIZE_KEY))
     if sigma is None or pixel_size is None:
         return np.nan
     counts = np.atleast_1d(np.asarray(raw.counts))
