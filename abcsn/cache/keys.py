@@ -3,6 +3,8 @@
 import hashlib
 import pickle
 import platform
+import sys
+import time
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -17,6 +19,7 @@ LIBRARIES = ("numpy", "scipy", "astropy", "sncosmo", "extinction", "speclite")
 # Only code of these is covered by the key, so a user's own class or function has no key.
 _KNOWN_CODE = {"abcsn", "abcsn_sim", "builtins", "copyreg", "functools", *LIBRARIES}
 _LARGEST_HASHED = 100_000_000  # bytes; a model's folder may also hold the output of its training
+_IMPORTED_AT = time.time()
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,10 @@ class Key:
     paths: dict[Path, str]  # the hash that each file or folder among the arguments had
 
     def is_current(self) -> bool:
-        """False if a file has changed since the key was made."""
+        """False if a file or the code has changed since the key was made."""
         try:
-            return all(_content_hash(path) == digest for path, digest in self.paths.items())
+            hashes = {path: _content_hash(path) for path in self.paths}
+            return hashes == self.paths and not _code_has_changed()
         except OSError:
             return False
 
@@ -88,8 +92,21 @@ def _content_hash(path: Path) -> str:
     return digest.hexdigest()
 
 
+def _code_has_changed() -> bool:
+    """Whether abcsn on disk may differ from what runs, as after an upgrade under a notebook."""
+    for name, module in sys.modules.copy().items():
+        is_ours = name.partition(".")[0] in ("abcsn", "abcsn_sim")
+        if is_ours and (file := getattr(module, "__file__", None)):
+            status = Path(file).stat()
+            if max(status.st_mtime, status.st_ctime) > _IMPORTED_AT:  # an installer may keep mtime
+                return True
+    return False
+
+
 @cache
 def _code_hash() -> str:
+    if _code_has_changed():
+        raise RuntimeError("the code on disk is not the code that runs")
     digest = hashlib.sha256(f"{platform.machine()} {platform.python_version()}".encode())
     for package in (Path(__file__).parents[1], Path(abcsn_sim.__file__).parent):
         if not (sources := sorted(package.rglob("*.py"))):

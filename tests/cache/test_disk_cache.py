@@ -1,9 +1,12 @@
 """The cache gives what the work would give, whatever has happened to its files or the user's."""
 
 import os
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, is_dataclass
+from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -119,6 +122,7 @@ def test_the_least_recently_used_go_and_other_files_stay(counted, folder, monkey
 
 def test_other_code_or_libraries_give_another_key(monkeypatch, tmp_path):
     hash_now = keys._code_hash.__wrapped__
+    monkeypatch.setattr(keys, "_code_has_changed", lambda: False)
     monkeypatch.setattr("abcsn_sim.__file__", str(source := tmp_path / "__init__.py"))
     found = []
     for text in ("a = 1", "a = 2"):
@@ -126,6 +130,19 @@ def test_other_code_or_libraries_give_another_key(monkeypatch, tmp_path):
         found.append(hash_now())
     monkeypatch.setattr(keys, "version", lambda _: "0")
     assert len({*found, hash_now()}) == 3
+
+
+@pytest.mark.parametrize("has_hashed_the_code", [False, True])
+def test_a_process_that_runs_on_after_an_upgrade_keeps_nothing(
+    counted, folder, write, monkeypatch, has_hashed_the_code
+):
+    monkeypatch.setattr(keys, "_code_hash", cache(keys._code_hash.__wrapped__))
+    if has_hashed_the_code:
+        keys._code_hash()
+    os.utime(source := write("upgraded.py", ""), (0, 0))
+    monkeypatch.setitem(sys.modules, "abcsn_sim.upgraded", SimpleNamespace(__file__=str(source)))
+    assert len(cached(ramp, 3)["values"]) == 3
+    assert not list(folder.glob("*"))
 
 
 def test_an_edit_that_keeps_the_size_and_date_is_seen(write):
