@@ -100,6 +100,22 @@ def test_an_unknown_host_is_what_it_is_in_the_simulator(tmp_path, rng, scatter, 
     assert max(map(abs, pulls.values())) < 4, pulls
 
 
+@pytest.mark.parametrize("method", ["hierarchical", "chi2"])
+@pytest.mark.parametrize("free", ["M", "beta", "x1_sigma_low", "rv_mean"])
+def test_a_batch_gives_each_sets_own_likelihood_whichever_is_fixed(tmp_path, rng, method, free):
+    """Fixed parameters come with one value, and the inferred with one for each set."""
+    survey = {"selection": PROBIT, "cuts": CUTS, "redshift_error": 0.01}
+    parts = {"scatter": "dust", "population": {"x1": "asymmetric"}}
+    parts["parameters"] = {"contamination": "free"}
+    study, mock = mocked(tmp_path, survey, parts, {"contamination": 0.05}, 30)
+    fixed = {name: mock.truth[name] for name in study.priors} | {"w": "free", free: "free"}
+    target = target_of(abcsn.Study(study.content | {"parameters": fixed}, tmp_path), method)
+    target.rows, points = 3, rng.normal(0, 0.3, (3, target.dimension))
+    alone = [target.log_likelihood(point[None])[0] for point in points]
+    assert np.isfinite(alone).all()
+    np.testing.assert_allclose(target.log_likelihood(points), alone, rtol=0, atol=1e-9)
+
+
 def test_heavy_dust_has_the_density_of_an_exponential():
     # Known mB and c fix E(B-V) to about 0.03, which is 0.15 of a heavy dust's mean.
     blur, reddening = 0.15, np.linspace(0, 2.3, 231)  # 90% of supernovae
