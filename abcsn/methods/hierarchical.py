@@ -11,6 +11,8 @@ from abcsn.likelihood.calibrated import calibrate_probit
 from abcsn.likelihood.components import Mixture
 from abcsn.likelihood.hierarchical import Hierarchical, Probit
 from abcsn.likelihood.memory import Memory, job_name, no_memory
+from abcsn.likelihood.samplers.climbing import Peak
+from abcsn.likelihood.samplers.optimise import find_peaks
 from abcsn.likelihood.term import Values, significant_modes
 from abcsn.methods.context import Context
 from abcsn.methods.sampled.likelihood import Likelihood, distance_terms, survey_term
@@ -48,7 +50,8 @@ class HierarchicalModel(LikelihoodMethod):
             # True distances integrate out of a hierarchical model of these data, and leave χ².
             terms = distance_terms(problem, "full")
             return Likelihood(problem, self.inferred(problem), terms, context.pool.map)
-        return self._likelihood_of(self._models(problem, context, memory), problem, context)
+        models, peaks = self._models(problem, context, memory)
+        return self._likelihood_of(models, problem, context, peaks)
 
     def prepare(self, problem: Problem) -> Problem:
         check_can_express(problem)
@@ -92,7 +95,7 @@ class HierarchicalModel(LikelihoodMethod):
         """Columns [supernova]: the mean and width of its true z, mB, x1 and c, and `outlier`."""
         context = replace(context)  # whose random numbers start anew, to repeat the run's models
         with open_memory(context) as memory:
-            models = self._models(problem, context, memory)
+            models, _ = self._models(problem, context, memory)
         expand = self._likelihood_of(models, problem, context).values()
         draws = [expand(theta[None], np) for theta in posterior.samples[:_LATENT_DRAWS]]
         parts = []
@@ -108,8 +111,13 @@ class HierarchicalModel(LikelihoodMethod):
             parts.append(columns)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _models(self, problem: Problem, context: Context, memory: Memory) -> list[Hierarchical]:
-        """One for each survey. The selection of light curves is calibrated by simulations."""
+    def _models(
+        self, problem: Problem, context: Context, memory: Memory
+    ) -> tuple[list[Hierarchical], list[Peak]]:
+        """One for each survey, and the peaks of the last fit that it took to calibrate them.
+
+        The selection of light curves is calibrated by simulations.
+        """
         models = []
         for survey, data in zip(problem.fitted_surveys, problem.data_by_survey, strict=True):
             cuts = survey.simulator.selection.cuts
@@ -118,20 +126,27 @@ class HierarchicalModel(LikelihoodMethod):
                 survey.sample.systematics, data["var_mB"][0] + _USUAL_SCATTER_VARIANCE
             )
             models.append(Hierarchical(Mixture(survey.sample, survey.model), data, cuts, root))
+        peaks: list[Peak] = []
         if not _simulates_light_curves(problem):
-            return models
+            return models, peaks
         # Selection is calibrated where the data put the parameters, which takes a fit to find.
         for _ in range(_CALIBRATIONS):
-            peak = self._likelihood_of(models, problem, context).most_probable(context.rng, memory)
-            inputs, patience = problem.inputs_at(peak), problem.settings.abc.patience
+            likelihood = self._likelihood_of(models, problem, context, peaks)
+            peaks = find_peaks(likelihood.target(memory), context.rng)
+            inputs = problem.inputs_at(likelihood.values_at(peaks[0].point))
+            patience = problem.settings.abc.patience
             for index, survey in enumerate(problem.fitted_surveys):
                 with blamed_on(f"{problem.origin}: {survey.label}"):
                     probit = _probit(survey, inputs[index], patience, context.rng, memory)
                 models[index] = replace(models[index], calibrated=probit)
-        return models
+        return models, peaks
 
     def _likelihood_of(
-        self, models: Sequence[Hierarchical], problem: Problem, context: Context
+        self,
+        models: Sequence[Hierarchical],
+        problem: Problem,
+        context: Context,
+        similar_peaks: Sequence[Peak] = (),
     ) -> Likelihood:
         examples, terms = problem.inputs_at(problem.parameters.truth({})), []
         for survey, model, example in zip(problem.fitted_surveys, models, examples, strict=True):
@@ -140,7 +155,8 @@ class HierarchicalModel(LikelihoodMethod):
             withheld = ["m50"] if is_in_a_band and not model.calibrated else []
             terms.append(survey_term(problem, survey, model.term(example), withheld))
         job = job_name("hierarchical", *(m.calibrated.offset for m in models if m.calibrated))
-        return Likelihood(problem, self.inferred(problem), terms, context.pool.map, job)
+        names = self.inferred(problem)
+        return Likelihood(problem, names, terms, context.pool.map, job, similar_peaks=similar_peaks)
 
 
 def check_exact(problem: Problem, values: Values) -> None:

@@ -8,7 +8,7 @@ from abcsn.inference.mixture import Mixture
 from abcsn.likelihood import normal_tail
 from abcsn.likelihood.samplers import chains, sample
 from abcsn.likelihood.samplers.climbing import climb, distinct_peaks
-from abcsn.likelihood.samplers.optimise import approximate
+from abcsn.likelihood.samplers.optimise import approximate, find_peaks
 from abcsn.likelihood.samplers.proposal import Proposal, Ridge, with_tails
 from abcsn.likelihood.samplers.space import Space
 from abcsn.likelihood.samplers.target import Target
@@ -50,6 +50,27 @@ def test_climbs_to_one_peak_give_it_once_and_the_highest_is_first():
 
     peaks = distinct_peaks(two_peaks, np.array([[-2, -1], [1, 2], [-0.5, -0.7], [0.4, 0.9]]))
     np.testing.assert_allclose([peak.point for peak in peaks], [[1, 1], [-1, -1]], atol=1e-4)
+
+
+def test_a_search_from_a_similar_posteriors_peaks_is_short_and_ranks_them_anew(rng):
+    def tilted(shift, favour):
+        def log_likelihood(theta):
+            first, second = (-200 * ((theta - shift + end) ** 2).sum(1) for end in (1, -1))
+            return np.logaddexp(first, second + favour)
+
+        return log_likelihood
+
+    earlier = distinct_peaks(tilted(0, -9), np.outer([-1.1, 1.1], np.ones(6)))
+    target = target_of(tilted(0.1, 9), 6, COSTLY, similar_peaks=earlier)
+    found = np.array([peak.point for peak in find_peaks(target, rng)])
+    np.testing.assert_allclose(found, np.outer([1.1, -0.9], np.ones(6)) * 400 / 401, atol=1e-4)
+    assert target.evaluations < 300
+
+    def only_near_zero(theta):
+        return np.where(np.abs(theta[:, 0]) < 0.8, -50 * (theta**2).sum(1), -np.inf)
+
+    misled = target_of(only_near_zero, 6, COSTLY, similar_peaks=earlier)
+    np.testing.assert_allclose(find_peaks(misled, rng)[0].point, 0, atol=1e-4)
 
 
 def test_a_ridge_is_traced_from_its_peak_and_fitted_from_its_points(rng):

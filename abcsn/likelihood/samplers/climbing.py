@@ -38,11 +38,11 @@ class Peak(NamedTuple):
         return bool(np.linalg.norm(np.linalg.solve(self.axes.T, point - self.point)) < _SAME_PEAK)
 
 
-def distinct_peaks(function: Function, starts: Floats) -> list[Peak]:
-    """Those above `starts` [n, d], the highest first."""
+def distinct_peaks(function: Function, starts: Floats, axes: Floats | None = None) -> list[Peak]:
+    """Those above `starts` [n, d], the highest first. `axes` are a guess at the first one's."""
     peaks: list[Peak] = []
     for start in starts:
-        peak = climb(function, start, peaks[0].axes if peaks else None, peaks)
+        peak = climb(function, start, peaks[0].axes if peaks else axes, peaks)
         if not any(known.is_near(peak.point) for known in peaks):
             peaks.append(peak)
     heights = function(np.array([peak.point for peak in peaks]))

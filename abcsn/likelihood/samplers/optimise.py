@@ -41,8 +41,9 @@ _HUGE = 1e30  # stands for infinity, which annealing cannot take
 
 def anneal(target: Target, rng: np.random.Generator) -> Draws:
     """The best fit alone, by scipy's dual annealing and then a climb."""
-    objective, starts = _objective(target), _best_prior_draws(target, rng)
+    objective, (starts, axes) = _objective(target), _starts_of_climbs(target, rng)
     steps = min(_ANNEALING_STEPS_PER_ROW * target.rows, _MOST_ANNEALING_STEPS)
+    first = starts[0].clip(-EDGE / 2, EDGE / 2)
     annealed = scipy.optimize.dual_annealing(
         lambda point: min(-objective(point[None])[0], _HUGE),
         [(-EDGE / 2, EDGE / 2)] * target.dimension,
@@ -50,12 +51,14 @@ def anneal(target: Target, rng: np.random.Generator) -> Draws:
         initial_temp=_HOTTEST * (steps / _MOST_ANNEALING_STEPS) ** _COOLING_POWER,
         no_local_search=True,
         rng=rng,
-        x0=starts[0].clip(-EDGE / 2, EDGE / 2),
+        x0=first,
     )
+    if not np.array_equal(annealed.x, first):
+        starts = np.vstack([annealed.x, starts])
     # Annealing can miss a peak as thin as the CMB's, which a climb from the prior finds. The
     # objective is level towards a uniform prior's ends, where a climb could stall. So each follows
     # the posterior first, which falls there.
-    peaks = distinct_peaks(target.log_posterior, np.vstack([annealed.x, starts]))
+    peaks = distinct_peaks(target.log_posterior, starts, axes)
     fits = np.array([climb(objective, peak.point, peak.axes).point for peak in peaks])
     best = fits[objective(fits).argmax()]
     return Draws(best[None], ess=1.0, converged=True, stop_reason="best fit only")
@@ -74,9 +77,9 @@ def best_point(target: Target, draws: Floats) -> Floats:
     return best_fit(target, candidates[target.log_likelihood(candidates).argmax()])
 
 
-def highest_peak(target: Target, rng: np.random.Generator) -> Peak:
-    """Of the posterior in the prior's coordinates, by climbs from the best draws from the prior."""
-    return distinct_peaks(target.log_posterior, _best_prior_draws(target, rng))[0]
+def find_peaks(target: Target, rng: np.random.Generator) -> list[Peak]:
+    """Of the posterior in the prior's coordinates, the highest first."""
+    return distinct_peaks(target.log_posterior, *_starts_of_climbs(target, rng))
 
 
 def approximate(target: Target, rng: np.random.Generator) -> Mixture:
@@ -84,7 +87,7 @@ def approximate(target: Target, rng: np.random.Generator) -> Mixture:
     if target.start is not None:
         mean, covariance = target.start.mean(axis=0), np.atleast_2d(np.cov(target.start.T))
     else:
-        peak = highest_peak(target, rng)
+        peak = find_peaks(target, rng)[0]
         axes = round_axes(target.log_posterior, peak)
         mean, covariance = peak.point, axes.T @ axes
     return Mixture(np.ones(1), mean[None], np.linalg.cholesky(covariance)[None])
@@ -111,6 +114,15 @@ def _objective(target: Target) -> Function:
     return lambda points: (
         target.log_likelihood(points) + space.log_density(space.parameters(points))
     )
+
+
+def _starts_of_climbs(target: Target, rng: np.random.Generator) -> tuple[Floats, Floats | None]:
+    """Points [n, d], the most promising first, and a guess at its peak's axes if there is one."""
+    if target.similar_peaks:
+        points = np.array([peak.point for peak in target.similar_peaks])
+        if np.isfinite(target.log_posterior(points)).all():
+            return points, target.similar_peaks[0].axes
+    return _best_prior_draws(target, rng), None
 
 
 def _best_prior_draws(target: Target, rng: np.random.Generator) -> Floats:

@@ -3,7 +3,7 @@
 Samplers work in coordinates where the prior is a standard normal, as SMC-ABC does.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from abcsn.inference.prior import log_prior
 from abcsn.likelihood.memory import Memory, no_memory
+from abcsn.likelihood.samplers.climbing import Peak
 from abcsn.likelihood.samplers.space import Space
 from abcsn.likelihood.term import NUMPY, Backend
 from abcsn.posterior import Floats
@@ -34,6 +35,7 @@ class Target:
     rows: int  # the most sets of parameters in one call, to bound the memory
     parallel_map: Callable[..., Any] = map
     start: Floats | None = None  # points [n, d] that are known to be near the posterior
+    similar_peaks: Sequence[Peak] = ()  # of a similar posterior; climbs start from them
     noisy: bool = False  # whether each ln L is an estimate from new simulations
     wanted: int = 4000  # effective samples
     most_evaluations: int = 2_000_000

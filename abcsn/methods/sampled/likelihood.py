@@ -9,13 +9,15 @@ import numpy as np
 from abcsn.engines.threads import Map
 from abcsn.likelihood.hubble import hubble_term
 from abcsn.likelihood.memory import Memory, job_name, no_memory
-from abcsn.likelihood.samplers.optimise import highest_peak
+from abcsn.likelihood.samplers.climbing import Peak
+from abcsn.likelihood.samplers.optimise import find_peaks
 from abcsn.likelihood.samplers.space import Space
 from abcsn.likelihood.samplers.target import Target
 from abcsn.likelihood.term import Backend, Term, Values
 from abcsn.problem import Problem
 from abcsn.settings import Errors
 from abcsn.surveys import LoadedSurvey
+from abcsn_sim.arrays import Floats
 
 _ELEMENTS_IN_A_CALL = 20_000  # which keeps the arrays in cache
 _EXAMPLES = 100  # draws from the prior, which show the shapes of an offset that is a formula
@@ -31,6 +33,7 @@ class Likelihood:
     parallel_map: Map
     job: str = "likelihood"  # changes with whatever was fitted or simulated to build the terms
     scatters: Mapping[str, float] = field(default_factory=dict)  # each sigma_int that χ² has set
+    similar_peaks: Sequence[Peak] = ()  # of the posterior before its terms were last changed
 
     @property
     def terms(self) -> list[Term]:
@@ -67,22 +70,35 @@ class Likelihood:
 
     def target(self, memory: Memory = no_memory) -> Target:
         """This likelihood and its prior, as samplers take them."""
-        terms, expand, priors = self.terms, self.values(), self.problem.priors
+        terms, expand = self.terms, self.values()
 
         def log_likelihood(_: Any, theta: Any, backend: Backend) -> Any:
             values = expand(theta, backend.xp)
             return sum(term.log_likelihood(values, backend) for term in terms)
 
-        space = Space.of({name: priors[name] for name in self.names})
         rows = max(_ELEMENTS_IN_A_CALL // max(term.cost for term in terms), 1)
         job = job_name(self.job, list(self.scatters.values()))
-        return Target(space, log_likelihood, rows, self.parallel_map, memory=memory, job=job)
+        return Target(
+            self._space(),
+            log_likelihood,
+            rows,
+            self.parallel_map,
+            similar_peaks=self.similar_peaks,
+            memory=memory,
+            job=job,
+        )
 
     def most_probable(self, rng: np.random.Generator, memory: Memory) -> dict[str, float]:
         """Every parameter's value at the posterior's peak."""
-        target = self.target(memory)
-        theta = target.space.parameters(highest_peak(target, rng).point[None])
+        return self.values_at(find_peaks(self.target(memory), rng)[0].point)
+
+    def values_at(self, point: Floats) -> dict[str, float]:
+        """Every parameter's value at a `point` [name] in the samplers' coordinates."""
+        theta = self._space().parameters(point[None])
         return {name: float(value[0]) for name, value in self.values()(theta, np).items()}
+
+    def _space(self) -> Space:
+        return Space.of({name: self.problem.priors[name] for name in self.names})
 
 
 def distance_terms(problem: Problem, errors: Errors) -> list[Term]:

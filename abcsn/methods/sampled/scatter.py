@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from abcsn.errors import InputError
 from abcsn.likelihood.memory import Memory, no_memory
-from abcsn.likelihood.samplers.optimise import best_fit, highest_peak
+from abcsn.likelihood.samplers.optimise import best_fit, find_peaks
 from abcsn.methods.sampled.likelihood import Likelihood
 from abcsn.problem import Problem
 from abcsn_sim.arrays import Floats
@@ -64,7 +64,7 @@ def with_scatter_set(likelihood: Likelihood, memory: Memory = no_memory) -> Like
     likelihood = replace(likelihood, scatters=scatters)
     try:
         # The scatter belongs to the data, so the run's seed has no part in it.
-        point = highest_peak(likelihood.target(memory), np.random.default_rng(0)).point
+        point = find_peaks(likelihood.target(memory), np.random.default_rng(0))[0].point
     except InputError as error:
         raise InputError(f"{problem.origin}: {error}") from None
     for _ in range(_MOST_ROUNDS):
