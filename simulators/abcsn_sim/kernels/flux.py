@@ -37,7 +37,7 @@ Weights = tuple[Four, Four]  # of the eight wavelength nodes
 
 LOG_FLUX_PER_MAG = 0.4 * math.log(10)
 _PEAK = 2 * (1 - FIRST_PHASE)
-_SALT_LENGTH = 2 * layout.KNOTS  # of the part of a curve that a SALT model fills
+_SALT_SPAN = (0, 2 * layout.KNOTS)  # the part of a curve that a SALT model fills
 
 
 @inlined
@@ -143,7 +143,7 @@ def peak_magnitude(
 ) -> float:
     """The observed magnitude at phase zero; NaN where the model's flux is negative."""
     transmit(tables, cell, band, truth, work)
-    _sum_nodes(tables.curves, cell, band, _PEAK, _PEAK + 2, work)
+    _sum_nodes(tables.curves, cell, band, (_PEAK, _PEAK + 2), work, work.curves)
     flux = work.curves[band, _PEAK] + single(truth.x1) * work.curves[band, _PEAK + 1]
     return truth.mB - math.log(flux) / LOG_FLUX_PER_MAG
 
@@ -173,17 +173,18 @@ def _weighted(curves: Floats, cell: Cell, band: int, weights: Weights, index: in
 
 @inlined
 def _sum_nodes(
-    curves: Floats, cell: Cell, band: int, start: int, stop: int, work: Workspace
+    curves: Floats, cell: Cell, band: int, span: tuple[int, int], work: Workspace, out: Floats
 ) -> None:
+    """Fill out[band] from the start of `span` to its stop, with the node weights already set."""
     weights = _weights(work.node_weights[band])
-    for index in range(start, stop, width()):
-        store(work.curves[band], index, _weighted(curves, cell, band, weights, index))
+    for index in range(span[0], span[1], width()):
+        store(out[band], index, _weighted(curves, cell, band, weights, index))
 
 
 @inlined
 def sum_nodes(curves: Floats, cell: Cell, band: int, work: Workspace) -> None:
     """Fill one band of `work.curves` from a template, with the node weights already set."""
-    _sum_nodes(curves, cell, band, 0, layout.CURVE_LENGTH, work)
+    _sum_nodes(curves, cell, band, (0, layout.CURVE_LENGTH), work, work.curves)
 
 
 @inlined
@@ -192,7 +193,7 @@ def load_interval(
 ) -> None:
     """Load only the four knots of M0 and M1 around a phase, with the node weights already set."""
     start = 2 * int(knot_position(phase, 1)[0])
-    _sum_nodes(tables.curves, cell, band, start, start + 8, work)
+    _sum_nodes(tables.curves, cell, band, (start, start + 8), work, work.curves)
 
 
 @inlined
@@ -201,7 +202,7 @@ def load_dimmed_curves(
 ) -> None:
     """Reduce one band's table to M0 and M1 against phase, as nature makes them."""
     transmit(tables, cell, band, truth, work)
-    _sum_nodes(tables.curves, cell, band, 0, _SALT_LENGTH, work)
+    _sum_nodes(tables.curves, cell, band, _SALT_SPAN, work, work.curves)
 
 
 @inlined
@@ -218,7 +219,8 @@ def load_fitted_curves(
         peak = weight * _at_nodes(tables.peaks, cell, band, node)
         reddened, first, second = reddened + peak, first + peak * law, second + peak * law * law
         unreddened += peak * exp(single(c) * law)
-    flux, weights = total(reddened), _weights(node_weights)
+    _sum_nodes(tables.curves, cell, band, _SALT_SPAN, work, work.curves)
+    flux = total(reddened)
     mean = total(first) / flux
     work.band_colour[band, layout.LAW_MEAN] = mean
     work.band_colour[band, layout.LAW_VARIANCE] = total(second) / flux - mean * mean
@@ -226,12 +228,8 @@ def load_fitted_curves(
     for node in range(0, WAVELENGTH_NODES, width()):
         law = _at_nodes(tables.colour_law, cell, band, node)
         store(node_weights, node, load(node_weights, node) * (mean - law))
-    slope_weights = _weights(node_weights)
-    for index in range(0, _SALT_LENGTH, width()):
-        curve = _weighted(tables.curves, cell, band, weights, index)
-        slope = _weighted(tables.curves, cell, band, slope_weights, index)
-        store(work.curves[band], index, curve)
-        store(work.colour_slopes[band], index, slope)
+    # One loop for both would run out of registers, and take twice as long.
+    _sum_nodes(tables.curves, cell, band, _SALT_SPAN, work, work.colour_slopes)
 
 
 @inlined

@@ -33,6 +33,11 @@ def width() -> int:
 
 
 @inlined
+def align_stack() -> None:
+    """Call it first in a kernel. Lanes that leave the registers then never straddle cache lines."""
+
+
+@inlined
 def spread(value: float | Single) -> Lanes:
     """The value in every lane."""
     return single(value)

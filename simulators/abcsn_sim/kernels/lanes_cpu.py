@@ -220,6 +220,14 @@ def _prefetch(builder: Any, array: Value, index: Value) -> None:
     )
 
 
+@_compiles(lanes.align_stack, types.none)
+def _align_stack(builder: Any) -> None:
+    """LLVM aligns the stack only for a variable that needs it, and that it cannot remove."""
+    variable = cgutils.alloca_once(builder, _FLOATS)
+    variable.align = 4 * CPU_WIDTH
+    _prefetch(builder, variable, _INTEGER(0))
+
+
 @_compiles(lanes.store, types.none, _SINGLES, _INDEX, _NUMBERS)
 def _store(builder: Any, array: Value, start: Value, vector: Value) -> None:
     builder.store(vector, _address(builder, array, start, _FLOATS), align=4)

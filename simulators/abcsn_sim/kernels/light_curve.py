@@ -6,6 +6,7 @@ Throughout, `s` numbers the simulation and `i` the supernova.
 from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.jit import inlined, kernel
+from abcsn_sim.kernels.lanes import align_stack
 from abcsn_sim.kernels.layout import (
     SALT_MODEL,
     Filters,
@@ -103,6 +104,7 @@ def simulate_light_curves(
 
     Given the arrays of an earlier call with less patience, it goes on from where that stopped.
     """
+    align_stack()
     for turn, i in enumerate(sites.order):
         for s in range(len(keys)):
             if turn < tally[s, layout.KEPT]:
