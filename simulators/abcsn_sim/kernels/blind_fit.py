@@ -15,6 +15,7 @@ from abcsn_sim.kernels.flux import (
 )
 from abcsn_sim.kernels.jit import inlined, kernel
 from abcsn_sim.kernels.lanes import (
+    align_stack,
     before,
     largest,
     load,
@@ -217,6 +218,7 @@ def fit_each(
     outcomes: Ints,
 ) -> None:
     """Fill each object's outcome and, on success, its catalogue[column, object]."""
+    align_stack()
     for i in order:
         outcomes[i] = fit_object(tables, epochs, i, z[i], mwebv[i], work)
         if outcomes[i] == SUCCESS:

@@ -24,7 +24,13 @@ from abcsn_sim.kernels.fit_sums import (
     is_fitted,
     linearise,
 )
-from abcsn_sim.kernels.flux import LOG_FLUX_PER_MAG, Cell, amplitude_of, load_fitted_curves
+from abcsn_sim.kernels.flux import (
+    LOG_FLUX_PER_MAG,
+    Cell,
+    amplitude_of,
+    load_fitted_curves,
+    nearest_row,
+)
 from abcsn_sim.kernels.jit import inlined
 from abcsn_sim.kernels.lanes import (
     Four,
@@ -190,7 +196,7 @@ def fit(tables: FluxTables, cell: Cell, start: Supernova, work: Workspace) -> bo
     # SNANA centres its prior on the last iteration's date, so it only narrows the error.
     prior = single(rules.peak_precision * (1 + start.z) ** 2)
     mwebv_error = single(rules.mwebv_error * start.mwebv)
-    row = cell[0] + 1 if cell[1] > 0.5 else cell[0]  # the nearest, for the model's variance
+    row = nearest_row(cell)  # for the model's variance
     outliers = SCREEN if rules.outlier_chi2 < math.inf else KEEP
     for epoch in range(0, work.first_epoch[-1], width()):
         store(work.fitted, epoch, single(1))

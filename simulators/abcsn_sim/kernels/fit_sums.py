@@ -37,6 +37,7 @@ from abcsn_sim.kernels.lanes import (
     width,
 )
 from abcsn_sim.kernels.layout import FluxTables, Workspace
+from abcsn_sim.kernels.nature import LAST_TABULATED_PHASE
 
 Five = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
 Sums = tuple[Five, Five, Five, Five, Five]
@@ -226,6 +227,7 @@ def linearise(tables: FluxTables, point: Point, work: Workspace) -> Linearised:
             if count(fitted) == 0:
                 continue
             phase = where(fitted, load(work.phase, epoch) - point.shift, zero)
+            phase = minimum(phase, single(LAST_TABULATED_PHASE))  # it may be rounded up to the end
             gradient, x1_shift, shift_shift = _model(work, band, model, point, phase)
             flux = gradient[AMPLITUDE]
             residual = where(fitted, load(work.flux, epoch) - flux, zero)

@@ -37,7 +37,7 @@ Weights = tuple[Four, Four]  # of the eight wavelength nodes
 
 LOG_FLUX_PER_MAG = 0.4 * math.log(10)
 _PEAK = 2 * (1 - FIRST_PHASE)
-_SALT_SPAN = (0, 2 * layout.KNOTS)  # the part of a curve that a SALT model fills
+_SALT_LENGTH = 2 * layout.KNOTS  # of the part of a curve that a SALT model fills
 
 
 @inlined
@@ -56,6 +56,12 @@ def lattice_cell(first_log_z: float, step: float, z: float) -> Cell:
 @inlined
 def redshift_cell(tables: FluxTables, z: float) -> Cell:
     return lattice_cell(tables.first_log_z, LOG_Z_STEP, z)
+
+
+@inlined
+def nearest_row(cell: Cell) -> int:
+    row, fraction = cell
+    return row + 1 if fraction > single(0.5) else row
 
 
 @inlined
@@ -143,7 +149,7 @@ def peak_magnitude(
 ) -> float:
     """The observed magnitude at phase zero; NaN where the model's flux is negative."""
     transmit(tables, cell, band, truth, work)
-    _sum_nodes(tables.curves, cell, band, (_PEAK, _PEAK + 2), work, work.curves)
+    _sum_nodes(tables.curves, cell, band, _PEAK, _PEAK + 2, work)
     flux = work.curves[band, _PEAK] + single(truth.x1) * work.curves[band, _PEAK + 1]
     return truth.mB - math.log(flux) / LOG_FLUX_PER_MAG
 
@@ -163,28 +169,26 @@ def _four_nodes(curves: Floats, node: int, weights: Four, index: int) -> Lanes:
 
 
 @inlined
-def _weighted(curves: Floats, cell: Cell, band: int, weights: Weights, index: int) -> Lanes:
-    row, fraction = cell
-    below, above = curves[row, band], curves[row + 1, band]
-    low = _four_nodes(below, 0, weights[0], index) + _four_nodes(below, 4, weights[1], index)
-    high = _four_nodes(above, 0, weights[0], index) + _four_nodes(above, 4, weights[1], index)
-    return between(low, high, fraction)
+def _weighted(curves: Floats, weights: Weights, index: int) -> Lanes:
+    """The sum over the nodes of curves[node, index]."""
+    return _four_nodes(curves, 0, weights[0], index) + _four_nodes(curves, 4, weights[1], index)
 
 
 @inlined
 def _sum_nodes(
-    curves: Floats, cell: Cell, band: int, span: tuple[int, int], work: Workspace, out: Floats
+    curves: Floats, cell: Cell, band: int, start: int, stop: int, work: Workspace
 ) -> None:
-    """Fill out[band] from the start of `span` to its stop, with the node weights already set."""
-    weights = _weights(work.node_weights[band])
-    for index in range(span[0], span[1], width()):
-        store(out[band], index, _weighted(curves, cell, band, weights, index))
+    (row, fraction), weights = cell, _weights(work.node_weights[band])
+    for index in range(start, stop, width()):
+        low = _weighted(curves[row, band], weights, index)
+        high = _weighted(curves[row + 1, band], weights, index)
+        store(work.curves[band], index, between(low, high, fraction))
 
 
 @inlined
 def sum_nodes(curves: Floats, cell: Cell, band: int, work: Workspace) -> None:
     """Fill one band of `work.curves` from a template, with the node weights already set."""
-    _sum_nodes(curves, cell, band, (0, layout.CURVE_LENGTH), work, work.curves)
+    _sum_nodes(curves, cell, band, 0, layout.CURVE_LENGTH, work)
 
 
 @inlined
@@ -193,7 +197,7 @@ def load_interval(
 ) -> None:
     """Load only the four knots of M0 and M1 around a phase, with the node weights already set."""
     start = 2 * int(knot_position(phase, 1)[0])
-    _sum_nodes(tables.curves, cell, band, (start, start + 8), work, work.curves)
+    _sum_nodes(tables.curves, cell, band, start, start + 8, work)
 
 
 @inlined
@@ -202,7 +206,7 @@ def load_dimmed_curves(
 ) -> None:
     """Reduce one band's table to M0 and M1 against phase, as nature makes them."""
     transmit(tables, cell, band, truth, work)
-    _sum_nodes(tables.curves, cell, band, _SALT_SPAN, work, work.curves)
+    _sum_nodes(tables.curves, cell, band, 0, _SALT_LENGTH, work)
 
 
 @inlined
@@ -219,7 +223,7 @@ def load_fitted_curves(
         peak = weight * _at_nodes(tables.peaks, cell, band, node)
         reddened, first, second = reddened + peak, first + peak * law, second + peak * law * law
         unreddened += peak * exp(single(c) * law)
-    _sum_nodes(tables.curves, cell, band, _SALT_SPAN, work, work.curves)
+    _sum_nodes(tables.curves, cell, band, 0, _SALT_LENGTH, work)
     flux = total(reddened)
     mean = total(first) / flux
     work.band_colour[band, layout.LAW_MEAN] = mean
@@ -228,8 +232,10 @@ def load_fitted_curves(
     for node in range(0, WAVELENGTH_NODES, width()):
         law = _at_nodes(tables.colour_law, cell, band, node)
         store(node_weights, node, load(node_weights, node) * (mean - law))
-    # One loop for both would run out of registers, and take twice as long.
-    _sum_nodes(tables.curves, cell, band, _SALT_SPAN, work, work.colour_slopes)
+    # The slopes are a small correction, for which the nearest redshift will do.
+    nearest, weights = tables.curves[nearest_row(cell), band], _weights(node_weights)
+    for index in range(0, _SALT_LENGTH, width()):
+        store(work.colour_slopes[band], index, _weighted(nearest, weights, index))
 
 
 @inlined

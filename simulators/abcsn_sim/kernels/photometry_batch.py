@@ -6,7 +6,7 @@ from abcsn_sim.arrays import Floats, Ints, Keys
 from abcsn_sim.kernels.fit import fit
 from abcsn_sim.kernels.flux import draw_scatter, peak_magnitude, redshift_cell
 from abcsn_sim.kernels.jit import inlined, kernel
-from abcsn_sim.kernels.lanes import single
+from abcsn_sim.kernels.lanes import align_stack, single
 from abcsn_sim.kernels.layout import SALT_MODEL, FluxTables, Sites, Truth, Visits, Workspace
 from abcsn_sim.kernels.nature import SALT_PHASES
 from abcsn_sim.kernels.noise import measure, place_host
@@ -51,6 +51,7 @@ def observe_each(
     fits: Floats,
 ) -> None:
     """Fill flux and error[supernova, row of its entry], and `fits` unless that is empty."""
+    align_stack()
     fitting = fits.shape[0] > 0
     bands = tables.z_fitted if fitting else tables.z_covered
     for i in order:
