@@ -1,4 +1,7 @@
-"""Compiled for eight lanes, each function does what its definition does for one."""
+"""Compiled for eight lanes, each function does what its definition does for one.
+
+CI also runs this file alone, with the lowest numba and for a processor without AVX.
+"""
 
 import numba
 import numpy as np
@@ -12,8 +15,10 @@ COUNT = 21  # the last vector is part empty
 
 
 def each_lane(x, y, dates, table, out):
+    lanes.align_stack()
     for i in range(0, COUNT, lanes.width()):
         inside = lanes.before(i, COUNT)
+        lanes.prefetch(x, i + 1000)
         a, b = lanes.load_where(inside, x, i), load(y, i)
         mask = ((a < b) & (a >= single(-1))) | ((a > single(2)) & (b <= single(0.5)))
         store(out[0], i, lanes.where(mask, single(2) * a - b / a, b + single(1)))
@@ -46,7 +51,8 @@ def test_the_cpu_has_eight_lanes():
     assert compiled(lambda: lanes.width())() == lanes.CPU_WIDTH == 8
 
 
-def test_each_lane_gets_what_it_would_alone(rng):
+def test_each_lane_gets_what_it_would_alone():
+    rng = np.random.default_rng(0)
     x, y = rng.uniform(-3, 3, COUNT).astype("f4"), rng.uniform(0.01, 1, 24).astype("f4")
     inputs = x, y, 60000 + rng.uniform(0, 1, COUNT), rng.normal(size=60).astype("f4")
     expected, found = np.zeros((2, 9, 24), "f4")
@@ -56,8 +62,8 @@ def test_each_lane_gets_what_it_would_alone(rng):
     np.testing.assert_allclose(found[1, :COUNT], expected[1, :COUNT], rtol=1e-5)
 
 
-def test_sums_and_counts_run_across_the_lanes(rng):
-    x = rng.normal(size=COUNT).astype("f4")
+def test_sums_and_counts_run_across_the_lanes():
+    x = np.random.default_rng(0).normal(size=COUNT).astype("f4")
     expected = x.sum(), x.max(), (x > 0).sum(), x[3]
     assert compiled(across_lanes)(x) == pytest.approx(expected, abs=1e-5)
     assert across_lanes(x) == pytest.approx(expected, abs=1e-5)

@@ -9,6 +9,7 @@ import pytest
 from abcsn_sim.kernels import layout
 from abcsn_sim.kernels.layout import Patience
 from abcsn_sim.kernels.photometry import rows_in_phase
+from abcsn_sim.levels import light_curve
 from abcsn_sim.levels.catalogue import CatalogueSurvey, typical_errors
 from abcsn_sim.levels.light_curve import LightCurveSurvey
 from abcsn_sim.levels.survey import ONE_TRY_EACH, Pilots, Survey
@@ -19,7 +20,7 @@ from abcsn_sim.sed.ceilings import CeilingTables
 from abcsn_sim.sed.scatter import with_scatter
 from abcsn_sim.sed.sources import named_model
 from abcsn_sim.sed.tables import build_tables
-from abcsn_sim.survey.cadence import Cadence, CadenceEntry
+from abcsn_sim.survey.cadence import Cadence, CadenceEntry, new_workspace
 from abcsn_sim.survey.efficiency import Axis, DetectionCurve, EfficiencyMap, TriggerRule
 from abcsn_sim.survey.presets import PRESETS
 from abcsn_sim.survey.selection import Pipeline, Selection, make_filters
@@ -100,6 +101,27 @@ def test_bounds_reject_only_what_plain_rejection_does(name, scatter, monkeypatch
         table[..., layout.LOG_FLUX : layout.LOG_FLUX + 1] -= 0.3
     monkeypatch.setattr(CeilingTables, "for_kernels", lambda *_, **__: ceilings)
     assert (survey.simulate(values, keys(4), ONE_TRY_EACH).tally != expected.tally).any()
+
+
+@pytest.mark.parametrize("leftover", [np.nan, np.inf, -1e30])
+def test_what_lies_beyond_a_light_curves_last_epoch_changes_nothing(leftover, monkeypatch):
+    """The last vector of each band reads what earlier tries left in the workspace."""
+    survey = survey_with(SELECTIONS["trigger"], "G10", Z[::10])
+    rules = survey.tables.rules._replace(outlier_chi2=6.0, errors_in_magnitudes=True)
+    survey = replace(survey, tables=survey.tables._replace(rules=rules))
+    together = survey.simulate(parameters(3), keys(3), ONE_TRY_EACH, in_full=True)
+    assert together.tally[:, layout.KEPT].min() > 10
+
+    def littered(visits):
+        work = new_workspace(visits)
+        by_epoch = work.phase, work.flux, work.flux_variance, work.fitted
+        for scratch in (*by_epoch, work.curves, work.colour_slopes, work.scatter):
+            scratch[:] = leftover
+        return work
+
+    monkeypatch.setattr(light_curve, "new_workspace", littered)
+    alone = survey.simulate(parameters(1), keys(3)[2:], ONE_TRY_EACH, in_full=True)
+    np.testing.assert_array_equal(alone.rows[0], together.rows[2])
 
 
 def test_the_index_by_date_finds_the_visits_that_a_search_does(rng):
