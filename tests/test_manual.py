@@ -18,7 +18,7 @@ from abcsn.cli.display import EXIT_UNCONVERGED
 from abcsn.config.schema import StudySpec
 from abcsn.config.survey import SurveySpec
 from abcsn.inference import options
-from abcsn.likelihood.samplers import chains, sample
+from abcsn.likelihood.samplers import sample
 from abcsn.methods.sampled import sampling
 
 ROOT = Path(__file__).parents[1]
@@ -70,8 +70,6 @@ def short_sampling(monkeypatch):
 
     monkeypatch.setattr(sampling, "sample", few_samples)
     monkeypatch.setattr(nautilus, "Sampler", few_live_points)
-    monkeypatch.setattr(chains, "_REFINEMENTS", 1)
-    monkeypatch.setattr(chains, "_WARM_UP_ROUNDS", 1)
 
 
 @pytest.fixture
