@@ -50,6 +50,20 @@ selection = {{ probit = {{ m50 = {{ uniform = [22, 26] }}, width = "free" }} }}
 WIDER_PRIORS = PANTHEON_IN_W0_WA.replace('w = "free"', "w = {{ uniform = [-3, 1] }}").replace(
     'wa = "free"', "wa = {{ uniform = [-5, 5] }}"
 )
+DES_DISTANCES = """
+level = "distance"
+[parameters]
+w = "free"
+[[survey]]
+data = "{data}/des5yr/real/DES-Dovekie_HD.csv"
+covariance = "{data}/des5yr/real/STATONLY.npz"
+"""
+JLA_FITS = """
+level = "catalogue"
+[[survey]]
+data = "{data}/hubble/jla/jla_lcparams.txt"
+selection = "none"
+"""
 ANNEAL = "--method hierarchical --sampler anneal"
 # Each job's command, and its study: the text, or a file among the data.
 JOBS = {
@@ -58,6 +72,11 @@ JOBS = {
     "bins-wider": ("run --method chi2", WIDER_PRIORS),
     "anneal": (f"run {ANNEAL}", DES_FITS),
     "anneal-light-curves": (f"run {ANNEAL}", Path("des5yr/mocks/study.toml")),
+    "bins-metropolis": ("run --method chi2 --sampler metropolis", WIDER_PRIORS),
+    "des-distances": ("run --method chi2", DES_DISTANCES),
+    "jla-chi2": ("run --method chi2", JLA_FITS),
+    "jla-corrected": ("run --method chi2-corrected", JLA_FITS),
+    "jla-hierarchical": ("run --method hierarchical", JLA_FITS),
 }
 
 

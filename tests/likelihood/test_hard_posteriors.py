@@ -95,13 +95,21 @@ def test_a_proposals_density_is_that_of_its_draws(rng):
     np.testing.assert_allclose(weights @ points / weights.sum(), other.mean, atol=0.03)
 
 
-@pytest.mark.parametrize("rows", [CHEAP, COSTLY])
-def test_the_ensemble_follows_a_thin_curved_ridge_to_its_ends(rows, rng):
+@pytest.mark.parametrize(
+    ("sampler", "rows", "most_evaluations"),
+    [
+        ("ensemble", CHEAP, 150_000),
+        ("ensemble", COSTLY, 150_000),
+        ("metropolis", COSTLY, 400_000),
+        ("gibbs", CHEAP, 400_000),
+    ],
+)
+def test_chains_follow_a_thin_curved_ridge_to_its_ends(sampler, rows, most_evaluations, rng):
     target = target_of(banana, 4, rows)
-    draws = sample("ensemble", target, rng)
+    draws = sample(sampler, target, rng)
     first = np.linspace(-1.5, 1.5, 2001)
     weights = special.softmax(-12.5 * first**2 - 0.5 * (0.5 * first**2) ** 2)
-    assert draws.converged and target.evaluations < 150_000
+    assert draws.converged and target.evaluations < most_evaluations
     assert draws.points[:, 0].std() == pytest.approx(np.sqrt(weights @ first**2), rel=0.05)
     assert draws.points[:, 1].mean() == pytest.approx(weights @ first**2 / 2, rel=0.1)
 

@@ -3,7 +3,6 @@
 Warm-up fits the proposals to the posterior; after it they stay fixed.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import emcee
@@ -13,7 +12,7 @@ from abcsn.inference.mixture import Mixture, fit_mixture
 from abcsn.likelihood.samplers.adaptation import Adaptation
 from abcsn.likelihood.samplers.convergence import run_to_convergence
 from abcsn.likelihood.samplers.optimise import approximate, starting_points
-from abcsn.likelihood.samplers.proposal import Proposal, with_tails
+from abcsn.likelihood.samplers.proposal import Proposal, Ridge, with_tails
 from abcsn.likelihood.samplers.target import OPTIMAL_STEP, Draws, Target
 from abcsn.posterior import Floats
 
@@ -30,14 +29,6 @@ _NOISY_COMPONENTS, _NOISY_FITTING_STEPS = 3, 10
 # underrates. It is fitted again, and they start anew with twice the patience.
 _PATIENCE = 3
 _LEAST_PATIENT_STEPS = 400  # R-hat needs about these, however few samples are wanted
-
-# Of the random walks' warm-up.
-_WARM_UP_ROUNDS = 3
-_WARM_UP_STEPS = 160  # in each round,
-_WARM_UP_STEPS_PER_DIMENSION = 12  # and this many more for each parameter
-# After each round, a walker is moved onto another if its ln posterior is this far below the
-# median, plus one for each parameter.
-_STRAGGLING = 12.0
 
 
 def ensemble(target: Target, rng: np.random.Generator) -> Draws:
@@ -87,54 +78,48 @@ def _resting_places(points: Floats) -> Floats:
 
 def metropolis(target: Target, rng: np.random.Generator) -> Draws:
     """Independent chains of a Gaussian random walk."""
-
-    def moves(points: Floats) -> Moves:
-        axes = _covariance_axes(points) * OPTIMAL_STEP / np.sqrt(target.dimension)
-        return [(_random_walk(axes, rng), 1.0)]
-
-    return _walk(target, moves, rng)
+    walkers, ridge, axes = _warmed_up(target, rng)
+    axes = axes * OPTIMAL_STEP / np.sqrt(target.dimension)
+    return walkers.converge([(_random_walk(axes, ridge, rng), 1.0)])
 
 
 def gibbs(target: Target, rng: np.random.Generator) -> Draws:
     """Metropolis within Gibbs: each step moves one of the decorrelated coordinates."""
-
-    def moves(points: Floats) -> Moves:
-        axes = _covariance_axes(points)
-        return [(_random_walk(OPTIMAL_STEP * axis[None], rng), 1.0) for axis in axes]
-
-    return _walk(target, moves, rng)
+    walkers, ridge, axes = _warmed_up(target, rng)
+    return walkers.converge(
+        [(_random_walk(OPTIMAL_STEP * axis[None], ridge, rng), 1.0) for axis in axes]
+    )
 
 
-def _covariance_axes(points: Floats) -> Floats:
-    """Rows [d, d] along which the points are uncorrelated, each 1σ long."""
-    return np.linalg.cholesky(np.atleast_2d(np.cov(points.T))).T
+def _warmed_up(target: Target, rng: np.random.Generator) -> tuple["_Walkers", Ridge, Floats]:
+    """Walkers in the posterior, its ridge, and its axes [d, d] once that is straightened.
+
+    Along the axes the posterior is uncorrelated, and each is 1σ long.
+    """
+    count = _walker_count(target)
+    if target.noisy:  # it cannot afford a warm-up, and starts from an emulated posterior instead
+        start, ridge = approximate(target, rng), Ridge.straight(target.dimension)
+        points = _points_like_posterior(target, start, rng)
+        first = starting_points(target, start, count, rng)
+    else:
+        adaptation = Adaptation(target, rng)
+        adaptation.adapt()
+        points, ridge = adaptation.posterior_points(_STARTING_POINTS), adaptation.proposal.ridge
+        first = adaptation.posterior_points(count)
+    covariance = np.atleast_2d(np.cov((points - ridge.bend(points)).T))
+    return _Walkers(target, first, rng), ridge, np.linalg.cholesky(covariance).T
 
 
-def _random_walk(axes: Floats, rng: np.random.Generator) -> Any:
+def _random_walk(axes: Floats, ridge: Ridge, rng: np.random.Generator) -> Any:
+    """Its steps bend with the ridge. That preserves volumes, so the proposal stays symmetric."""
+
     def propose(current: Floats, _: Any) -> tuple[Floats, Floats]:
         # A range of step sizes serves both the wide and the thin parts of a curved ridge.
         sizes = np.exp(rng.uniform(-1, 0.5, (len(current), 1)))
-        steps = sizes * rng.standard_normal((len(current), len(axes))) @ axes
-        return current + steps, np.zeros(len(current))
+        proposed = current + sizes * rng.standard_normal((len(current), len(axes))) @ axes
+        return proposed + ridge.bend(proposed) - ridge.bend(current), np.zeros(len(current))
 
     return emcee.moves.MHMove(propose)
-
-
-def _walk(target: Target, moves: Callable[[Floats], Moves], rng: np.random.Generator) -> Draws:
-    """Warm up, fitting the `moves` to the points [n, d] of each round, and then sample."""
-    dimension, start, count = target.dimension, approximate(target, rng), _walker_count(target)
-    points = _points_like_posterior(target, start, rng)
-    walkers = _Walkers(target, starting_points(target, start, count, rng), rng)
-    # Noisy chains cannot afford a warm-up, and start from an emulated posterior instead.
-    rounds = 0 if target.noisy else _WARM_UP_ROUNDS
-    steps = _WARM_UP_STEPS + _WARM_UP_STEPS_PER_DIMENSION * dimension
-    for _ in range(rounds):
-        chain, state = walkers.advance(moves(points), steps)[steps // 4 :], walkers.state
-        kept = state.log_prob > np.median(state.log_prob) - _STRAGGLING - dimension
-        points = chain[:, kept].reshape(-1, dimension)
-        donors = np.where(kept, np.arange(count), rng.choice(np.flatnonzero(kept), count))
-        state.coords, state.log_prob = state.coords[donors], state.log_prob[donors]
-    return walkers.converge(moves(points))
 
 
 def _walker_count(target: Target) -> int:
