@@ -95,6 +95,8 @@ def test_a_samplers_work_is_reused_unless_the_likelihood_has_changed(work, tmp_p
 @pytest.mark.parametrize(("method", "kind"), [("chi2", "likelihood"), ("chi2-corrected", "bias")])
 def test_a_method_resumes(study, work, tmp_path, monkeypatch, method, kind):
     monkeypatch.setattr("abcsn.methods.chi2_corrected.DRAWS", 200)
+    # Enough for the chains' steps to outnumber the calls of the warm-up.
+    study = abcsn.Study(study.content | {"sampling": {"evaluations": 35_000}}, study.folder)
     work.check_resuming(
         lambda out: study.run(method, sampler="gibbs", out=out, workers=1).samples, kind, tmp_path
     )
