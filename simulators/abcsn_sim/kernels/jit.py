@@ -55,10 +55,13 @@ def register_inlined() -> None:
     """Tell numba of every inlined function. This must come before any compilation."""
     from numba.extending import register_jitable
 
+    from abcsn_sim.kernels.inlining import InliningCompiler
+
     with _LOCK:
         import_module("abcsn_sim.kernels.lanes_cpu")
+        register = register_jitable(forceinline=True, pipeline_class=InliningCompiler, **_OPTIONS)
         while _UNREGISTERED:
-            register_jitable(forceinline=True, **_OPTIONS)(_UNREGISTERED.pop())
+            register(_UNREGISTERED.pop())
 
 
 class _QuickLoading:
