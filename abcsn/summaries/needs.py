@@ -17,14 +17,16 @@ from abcsn_sim.model.model import has_two_kinds
 from abcsn_sim.model.sample import Parameters
 
 _FEWEST_IN_A_GROUP = 10
-_SUPERNOVAE_PER_MAGNITUDE, _SUPERNOVAE_PER_PATTERN, _SUPERNOVAE_PER_ORDER = 5, 10, 60
+_SUPERNOVAE_PER_MAGNITUDE, _SUPERNOVAE_PER_PATTERN = 5, 10
+_FEWEST_FOR_TRENDS = 120
 _TOLERANCE = 0.1  # as patterns.FINE, for all but the magnitude
 
 GAUSSIAN_TERMS = (
     *("magnitude", "x1_mean", "c_mean", "grey_variance", "x1_variance", "c_variance"),
     *("x1_slope", "c_slope"),
 )
-DUST_TERMS = ("dust", "dust_slope", "dust_slope_variance")
+_DUST_LAW = ("dust_slope", "dust_slope_variance", "dust_slope_skewness")
+DUST_TERMS = ("dust", *_DUST_LAW, "c_slope_variance")
 OUTLIER_TERMS = ("outlier_share", "outlier_offset", "outlier_variance")
 _X1_SHAPE = ("x1_order_3", "x1_order_4", "x1_order_5")
 _C_SHAPE = ("c_order_3", "c_order_4", "c_order_5")
@@ -33,8 +35,9 @@ SHAPE_TERMS = ("residual_order_3", "residual_order_4", *_X1_SHAPE, *_C_SHAPE)
 # The terms that respond to each quantity of a study's model, by its name or else by its start.
 _RESPONSES = {
     **dict.fromkeys(("mu", "M", "offset"), ("magnitude",)),
-    **dict.fromkeys(("sigma_int", "sigma_v", "sigma_lens", "beta_sigma"), ("grey_variance",)),
-    **dict.fromkeys(("rv_mean", "rv_sigma"), ("dust_slope", "dust_slope_variance")),
+    **dict.fromkeys(("sigma_int", "sigma_v", "sigma_lens"), ("grey_variance",)),
+    **dict.fromkeys(("rv_mean", "rv_sigma"), _DUST_LAW),
+    "beta_sigma": ("grey_variance", "c_slope_variance"),
     "alpha": ("x1_slope",),
     "beta": ("c_slope",),
     "x1_mean": ("x1_mean",),
@@ -47,9 +50,11 @@ _RESPONSES = {
     "contamination": OUTLIER_TERMS,
 }
 # Where the working model is not the study's, its errors run with redshift, mostly by selection.
-# These terms then get so many polynomials, and so measure the differences.
-_ORDERS_IN_Z = {"x1_mean": 3, "c_mean": 3, "dust": 3, "outlier_share": 3}
-_ORDERS_IN_Z |= dict.fromkeys(("grey_variance", "c_variance", "c_slope", "dust_slope"), 2)
+# These terms then get a linear trend. In a study like DES, more orders narrow nothing by over 2%.
+_WITH_TRENDS = (
+    *("x1_mean", "c_mean", "grey_variance", "c_variance", "c_slope"),
+    *("dust", "dust_slope", "outlier_share"),
+)
 
 
 class Weighting(NamedTuple):
@@ -92,8 +97,9 @@ class Needs:
             isinstance(survey, LightCurveSurvey) or survey.selection.follow_up
             for survey, _ in values
         )
+        with_trends = not is_exact and inputs.observed.supernovae >= _FEWEST_FOR_TRENDS
         limits = list(_limits(inputs))
-        weightings = _weightings(inputs, terms, with_orders=not is_exact)
+        weightings = _weightings(inputs, terms, with_trends)
         if faint := [
             Weighting(f"in {x.survey}", x.members * 1.0, True) for x in limits if x.is_inferred
         ]:
@@ -127,7 +133,7 @@ def _limits(inputs: SummaryInputs) -> Iterator[Limit]:
 
 
 def _weightings(
-    inputs: SummaryInputs, terms: Sequence[str], with_orders: bool
+    inputs: SummaryInputs, terms: Sequence[str], with_trends: bool
 ) -> dict[str, list[Weighting]]:
     """For each term: the groups with parameters of their own, polynomials in z, and patterns."""
     z = np.concatenate([sample.z for sample in inputs.samples.values()])
@@ -142,9 +148,7 @@ def _weightings(
 
     weightings = {}
     for term in terms:
-        orders = (
-            min(_ORDERS_IN_Z.get(term, 1), len(z) // _SUPERNOVAE_PER_ORDER) if with_orders else 1
-        )
+        orders = 2 if with_trends and term in _WITH_TRENDS else 1
         tolerance, most = _TOLERANCE, len(z) // _SUPERNOVAE_PER_PATTERN
         if term == "magnitude":
             orders, tolerance, most = len(polynomials), FINE, len(z) // _SUPERNOVAE_PER_MAGNITUDE

@@ -52,6 +52,8 @@ _ABOUT = {
     "dust": ("red tail", _C),
     "dust_slope": ("Hubble residual against reddening", _RESIDUAL),
     "dust_slope_variance": ("Hubble scatter against reddening", _RESIDUAL),
+    "dust_slope_skewness": ("Hubble skewness against reddening", _RESIDUAL),
+    "c_slope_variance": ("Hubble scatter against intrinsic c²", _RESIDUAL),
     "outlier_share": ("share of outliers", _RESIDUAL),
     "outlier_offset": ("offset of outliers", _RESIDUAL),
     "outlier_variance": ("scatter of outliers", _RESIDUAL),

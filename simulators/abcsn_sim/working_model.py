@@ -30,6 +30,7 @@ PLAIN_TERMS = (
     *("x1_slope", "c_slope", "faint_end", "faint_end_depth"),
     *("dust", "dust_slope", "dust_slope_variance"),
     *("outlier_share", "outlier_offset", "outlier_variance"),
+    *("dust_slope_skewness", "c_slope_variance"),
 )
 TERMS = (*PLAIN_TERMS, *(f"{q}_order_{k}" for q in ("residual", "x1", "c") for k in (3, 4, 5)))
 
@@ -143,4 +144,4 @@ def score_terms(catalogue: Catalogue, known: Floats, shifts: Floats, with_shapes
 
 def standardised_sums(catalogue: Catalogue, basis: Floats) -> Floats:
     """[data set, quantity, column], against a single-precision basis[supernova, column]."""
-    return STANDARDISE @ catalogue.device.sums(catalogue.rows, len(FITTED), basis)
+    return np.asarray(STANDARDISE @ catalogue.device.sums(catalogue.rows, len(FITTED), basis))

@@ -10,6 +10,7 @@ its covariance is (s sᵀ − W) / 2. A mixture's scores are its parts', weighte
 
 import math
 from itertools import pairwise
+from typing import Any
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
@@ -35,7 +36,7 @@ from abcsn_sim.kernels.residuals import (
 ) = range(AFTER_SCATTER, AFTER_SCATTER + 15)  # fmt: skip
 # The rows of the terms. Those from SHAPES on are filled only if there is room.
 MEANS, FOUND, EXPECTED, SLOPES, FAINT_END, OF_DUST, OF_OUTLIERS = 0, 3, 6, 9, 11, 13, 16
-SHAPES, ROWS = 19, 28
+LAW_SHAPES, SHAPES, ROWS = 19, 21, 30
 
 
 def _slice(low: float, high: float) -> tuple[float, float, float]:
@@ -59,8 +60,8 @@ _LEAST_DENSITY = single(1e-20)  # a supernova beyond about 10σ has no say, and 
 
 @inlined
 def dust_covariance(
-    dust: Single, slope: Single, slope_variance: Single, mean: Single, variance: Single
-) -> Three:
+    dust: Any, slope: Any, slope_variance: Any, mean: Any, variance: Any
+) -> tuple[Any, Any, Any]:
     """What a slice adds to the variance of the Hubble residual, to that of c, and between them."""
     in_c = dust * dust * variance
     from_slopes = slope_variance * dust * dust * (mean * mean + variance)
@@ -120,7 +121,7 @@ def working_scores(
     parts = slices + 1 if share > zero else slices
     total = score_m = score_c = found_mm = found_cc = found_mc = zero
     weight_mm = weight_cc = weight_mc = of_dust = of_slope = of_slope_variance = zero
-    of_share = of_offset = of_breadth = zero
+    of_slope_skew = of_share = of_offset = of_breadth = zero
     for k in range(parts):
         is_outlier = k == slices
         chance, mean, variance, offset, breadth = one - share, one, one, zero, zero
@@ -148,6 +149,7 @@ def working_scores(
         of_dust += chance * (mean - one + dust * variance * (dust_slope * s_m + s_c))
         of_slope += chance * (mean * s_m + dust * variance * (dust_slope * excess_mm + excess_mc))
         of_slope_variance += chance * (mean * mean + variance) * excess_mm
+        of_slope_skew += chance * mean * mean * mean * s_m * (excess_mm - two * w_mm)
         if is_outlier:
             of_share, of_offset, of_breadth = chance, chance * s_m, chance * half * excess_mm
 
@@ -181,6 +183,11 @@ def working_scores(
     with_c = found_mc - weight_mc + c_slope * (found_mm - weight_mm)
     terms[s, SLOPES, i] = known[X1_MEAN, i] * score_m + known[X1_VARIANCE, i] * with_x
     terms[s, SLOPES + 1, i] = known[C_MEAN, i] * score_m + known[C_VARIANCE, i] * with_c
+    # The model leaves out that R_V is skewed by its lower bound, and that β scatters. These are
+    # roughly the scores of a little of each.
+    true_c = known[C_MEAN, i] + known[C_VARIANCE, i] * score_c
+    terms[s, LAW_SHAPES, i] = norm * dust * dust * dust * of_slope_skew
+    terms[s, LAW_SHAPES + 1, i] = true_c * true_c * (found_mm - weight_mm)
 
     if known[SHARPNESS, i] > zero:
         _faint_end(catalogue[s, layout.MB, i], known, terms, s, i)
