@@ -117,6 +117,7 @@ class Posterior:
     sampler: str | None = None
     best_fit: dict[str, float] = field(default_factory=dict, repr=False)
     statistics: dict[str, float] = field(default_factory=dict, repr=False)
+    mean_errors: dict[str, float] = field(default_factory=dict, repr=False)  # see `mc_errors`
     unused: tuple[str, ...] = ()  # the parts of the study that the method ignores
     # Of the methods that simulate.
     particles: Floats = field(default_factory=_empty, repr=False)  # [particle, parameter]
@@ -139,6 +140,15 @@ class Posterior:
         if "ess" in self.statistics:
             return self.statistics["ess"]
         return effective_sample_size(self.weights)
+
+    @property
+    def mc_errors(self) -> dict[str, float]:
+        """The Monte Carlo error of each mean, in σ: how far it would scatter between seeds."""
+        if self.mean_errors:
+            return dict(self.mean_errors)
+        is_known = "ess" in self.statistics or len(self.weights) > 0
+        independent = self.ess if is_known else len(self.samples)
+        return dict.fromkeys(self.names, max(independent, 1) ** -0.5)
 
     @property
     def epsilons(self) -> tuple[float, ...]:

@@ -142,15 +142,19 @@ class Problem:
         ]
         return replace(self, mock_data=mock.supernovae, probes=probes)
 
+    @property
+    def has_shared_errors(self) -> bool:
+        """Whether a simulation draws errors that are common to several of its supernovae."""
+        has_covariance = any(survey.sample.systematics is not None for survey in self.surveys)
+        return has_covariance or self.systematics.are_drawn
+
     def without_probes(self) -> Self:
         return replace(self, probes=[], probe_kinds=[])
 
     @property
     def features(self) -> str:
-        """The built-in summary: the study's choice, or else the one that its model needs."""
-        return self.settings.abc.features or (
-            "moments" if self.parameters.moments_suffice else "scores"
-        )
+        """The built-in summary."""
+        return self.settings.abc.features or "scores"
 
     def with_features(self, features: str) -> Self:
         """With "fluxes", the data and simulations hold features of light curves, and no fits."""

@@ -9,7 +9,7 @@ Errors = Literal["full", "diagonal", "none"]  # how much of the covariance χ² 
 
 @dataclass(frozen=True)
 class AbcSettings:
-    simulations: int  # the budget
+    simulations: int | None  # the budget, if one is stated
     patience: float  # multiplies the tries that one simulation may use
     features: str | None  # the built-in summary; None leaves the choice to the model
     options: Mapping[str, Any]  # the keys of `abcsn.inference.options.Options`

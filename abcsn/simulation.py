@@ -1,12 +1,11 @@
 """A problem as a simulator: from parameters to data sets, and on to their summaries."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from abcsn.engines.pool import Pool, Spread
 from abcsn.errors import InputError
 from abcsn.inference.algorithm import Task
 from abcsn.inference.driver import Batch
+from abcsn.inference.measured_noise import Scatter
 from abcsn.inference.options import make_task
 from abcsn.likelihood.term import NUMPY
 from abcsn.problem import DataSet, Problem
@@ -23,10 +23,11 @@ from abcsn.summaries.inputs import SummaryInputs, SurveyInputs
 from abcsn_sim.arrays import Floats, Keys, new_keys
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.device import CPU, Device
-from abcsn_sim.levels.survey import PILOTS, Patience, Survey
+from abcsn_sim.levels.survey import PILOTS, Pilots, Survey
 from abcsn_sim.model.sample import Parameters
 
 _TASKS_TOGETHER = 16  # that may travel to a cluster's worker in one message
+_MEASURED_TOGETHER = 16  # at most; scatter needs two simulations, and more take memory
 _MOCK_BATCH, _MOCK_BATCHES = 8, 100  # draws from the prior, before giving up on a mock
 
 
@@ -52,16 +53,16 @@ class SupernovaSimulator:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.asarray(self.summary(self.problem.data)[0])
 
-    def limits(self, values: Parameters, keys: Keys) -> list[Patience]:
+    def limits(self, values: Parameters, keys: Keys) -> list[Pilots]:
         """The effort that each survey may spend on a simulation of this batch."""
         factor, inputs = self.problem.settings.abc.patience, self.problem.inputs(values)
         return [
-            survey.patience_for(inputs[index], keys[:, index].copy(), factor)
-            for index, survey in enumerate(self._surveys)
+            Pilots(inputs[index], keys[:, index].copy(), factor)
+            for index in range(len(self._surveys))
         ]
 
     def simulate(
-        self, values: Parameters, keys: Keys, limits: list[Patience], in_full: bool = False
+        self, values: Parameters, keys: Keys, limits: list[Pilots], in_full: bool = False
     ) -> tuple[Catalogue, Counter[str]]:
         """A data set for each row of keys[simulation, survey], and the tries at each stage.
 
@@ -80,15 +81,30 @@ class SupernovaSimulator:
         catalogue = Catalogue.joined([result.catalogue for result in results], self.device)
         return catalogue, problem.counts([result.tally for result in results])
 
-    def work(self, values: Parameters, keys: Keys, limits: list[Patience] | None) -> Any:
-        """One task for a worker: a batch's limits if it has none yet, else summaries and counts."""
+    @property
+    def can_measure_noise(self) -> bool:
+        """Whether the summaries are sums over supernovae, and those are independent."""
+        return not self.problem.has_shared_errors and self.summary.contributions is not None
+
+    def work(
+        self, values: Parameters, keys: Keys, limits: list[Pilots], measure: bool = False
+    ) -> tuple[Floats, Counter[str], Scatter | None]:
+        """One task for a worker: summaries and counts, and with `measure`, their scatter."""
         with blamed_on(self.problem.origin), self.device.turn():
-            if limits is None:
-                return self.limits(values, keys)
             data, counts = self.simulate(values, keys, limits, self.summary.needs_all_columns)
             summaries = self.summary(data)
+            scatter = self._scatter(data) if measure else None
         summaries[~np.isfinite(summaries).all(axis=1)] = np.nan
-        return summaries, counts
+        return summaries, counts, scatter
+
+    def _scatter(self, data: Catalogue) -> Scatter:
+        """Each supernova's contribution varies between data sets, independently of the others'."""
+        assert self.summary.contributions
+        parts = self.summary.contributions(data)
+        parts = parts[np.isfinite(parts).all(axis=(1, 2))]
+        centred = parts - parts.sum(axis=0) / max(len(parts), 1)
+        rows = centred.reshape(-1, parts.shape[2]).astype(float)
+        return Scatter(rows.T @ rows, len(parts) - 1)
 
     def draw_mock(self, rng: np.random.Generator) -> tuple[Floats, DataSet]:
         """Parameters [inferred parameter] from the prior, and data simulated with them."""
@@ -156,6 +172,12 @@ class StudySimulator:
 
     def each(self, batches: Sequence[Batch]) -> Iterator[Floats]:
         """The summaries of several batches, in order. The pool works on them all at once."""
+        return self.each_with_noise(batches, 0, [])
+
+    def each_with_noise(
+        self, batches: Sequence[Batch], measured: int, found: list[Scatter]
+    ) -> Iterator[Floats]:
+        """As `each`. If it can, it adds to `found` the scatter among about the first `measured`."""
         problem = self.problem
         # Keys and tasks are settled here, so neither the workers nor their speed change anything.
         inputs = [
@@ -163,18 +185,24 @@ class StudySimulator:
             for theta, rng in batches
         ]
         size = self.supernovae.device.task_size(problem.data.supernovae)
-        limits = self._spread([(*_rows(values, keys, 0, PILOTS), None) for values, keys in inputs])
+        limits = [
+            self.supernovae.limits(*_rows(values, keys, 0, PILOTS)) for values, keys in inputs
+        ]
+        if problem.probes or not self.supernovae.can_measure_noise:
+            measured = 0
+        tasks = _tasks([len(keys) for _, keys in inputs], size, measured)
         results = self._spread(
             [
-                (*_rows(values, keys, start, size), limit)
-                for (values, keys), limit in zip(inputs, limits, strict=True)
-                for start in range(0, len(keys), size)
+                (*_rows(values, keys, task.start, task.size), limit, task.measures_noise)
+                for (values, keys), limit, of_batch in zip(inputs, limits, tasks, strict=True)
+                for task in of_batch
             ]
         )
-        for (values, keys), (_, rng) in zip(inputs, batches, strict=True):
-            parts, counts = zip(*islice(results, math.ceil(len(keys) / size)), strict=True)
+        for (values, keys), (_, rng), of_batch in zip(inputs, batches, tasks, strict=True):
+            parts, counts, scatters = zip(*islice(results, len(of_batch)), strict=True)
             for task_counts in counts:
                 self.counts.update(task_counts)
+            found += [scatter for scatter in scatters if scatter]
             probed = [probe.simulate(values, rng) for probe in problem.probes]
             summaries = np.hstack([np.vstack(parts), *probed])
             self.outcomes.update(made=len(keys), failed=int(np.isnan(summaries).any(axis=1).sum()))
@@ -206,6 +234,7 @@ class StudySimulator:
             observed=summaries,
             exact=log_likelihood if probes else None,
             summaries_are_final=self.supernovae.summary.is_final,
+            key_parameters=frozenset(parameters.cosmological),
         )
 
     @cached_property
@@ -215,6 +244,26 @@ class StudySimulator:
     @cached_property
     def _spread(self) -> Spread:
         return self.pool.share(self.supernovae.work, _TASKS_TOGETHER)
+
+
+class _WorkerTask(NamedTuple):
+    start: int  # the first row of its batch
+    size: int
+    measures_noise: bool
+
+
+def _tasks(batch_sizes: Sequence[int], size: int, measured: int) -> list[list[_WorkerTask]]:
+    """Each batch in tasks of this `size`. Those of the first `measured` rows measure the noise."""
+    tasks: list[list[_WorkerTask]] = []
+    for batch_size in batch_sizes:
+        tasks.append([])
+        start = 0
+        while start < batch_size:
+            count = min(_MEASURED_TOGETHER, max(size, 2)) if measured > 0 else size
+            count = min(count, batch_size - start)
+            tasks[-1].append(_WorkerTask(start, count, measured > 0))
+            start, measured = start + count, measured - count
+    return tasks
 
 
 def _summary_inputs(problem: Problem) -> SummaryInputs:

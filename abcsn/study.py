@@ -138,7 +138,7 @@ class Study:
                 "nested", "hmc", "smc" or "anneal".
             out: A folder for the results. Running again with the same one resumes.
             seed: Replaces the study's seed.
-            simulations: Replaces the study's budget.
+            simulations: Replaces the study's budget. With neither, ABC stops once it is precise.
             workers: The number of threads; by default one for each core.
             device: "cpu", or "cuda" to simulate light curves on a GPU.
             scheduler: A Dask scheduler's address or a `Client`, to simulate on a cluster.

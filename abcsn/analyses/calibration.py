@@ -186,7 +186,7 @@ class _Plan(NamedTuple):
     trial: Trial
     prior: Prior  # of the parameters that a trial infers
     seed: int
-    budget: int
+    budget: int | None  # None where each run stops by itself
     identity: dict[str, Any]
 
 
@@ -194,7 +194,8 @@ def _plan_for_study(
     study: Study, given: MethodLike, seed: int | None, workers: int | None, **arguments: Any
 ) -> _Plan:
     method, sampler = find_method(given), arguments["sampler"]
-    seed, budget = running.seed_and_budget(study.problem, seed, arguments["simulations"])
+    seed = running.seed_and_budget(study.problem, seed)[0]
+    budget = running.stated_budget(study.problem, arguments["simulations"])
     running.check_arguments(method, study.problem, **arguments)
     if sampler == "anneal":
         raise InputError(

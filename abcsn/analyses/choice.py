@@ -15,6 +15,7 @@ from abcsn.checks.limits import with_study_limits
 from abcsn.errors import InputError, warn_unconverged
 from abcsn.files import PathText
 from abcsn.generic import draw_mock, prior_identity
+from abcsn.inference import USUAL_BUDGET
 from abcsn.inference.driver import Driver, Simulator
 from abcsn.inference.evidence import log_evidences
 from abcsn.inference.history import Journal
@@ -33,7 +34,6 @@ from abcsn.study import Study
 from abcsn.summaries.choice import SummaryRequest
 
 OUTPUT = "choice.json"
-_USUAL_BUDGET = 30_000  # as for a study
 _MOCK_SIMULATIONS = 4000  # a mock need only show which model it favours
 _UNDECIDED = -1  # in place of the model that a mock favours
 
@@ -49,7 +49,7 @@ class Model:
             simulate, task = simulate.without_probes(), simulate.guided_task(budget, seed, observed)
         else:
             task = make_task(self.prior, observed, budget, seed)
-        return Driver(simulate, task, Options().start(task), journal=journal)
+        return Driver(simulate, task, Options().start(task, for_weights=True), journal=journal)
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def choose_model(
         whole_number("mocks", mocks, 0, 100_000),
         whole_number("seed", seed or 0, 0, np.inf),
     )
-    simulations = _USUAL_BUDGET if simulations is None else simulations
+    simulations = USUAL_BUDGET if simulations is None else simulations
     names, report = list(models), progress or (lambda *_: None)
     with ExitStack() as stack:
         prepared, data, summary_names = _prepare(models, observed, summary, workers, stack)

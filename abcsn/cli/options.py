@@ -14,7 +14,12 @@ Folder = Annotated[
 ]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Replaces the study's seed.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Threads. Default: every core.")]
-Budget = Annotated[int | None, typer.Option(metavar="N", help="Replaces the study's budget.")]
+Budget = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", help="Spend this budget, and do not stop once the means are precise."
+    ),
+]
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="cpu, or cuda to simulate light curves on a GPU.")
 ]

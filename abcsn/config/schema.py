@@ -49,7 +49,7 @@ class SystematicsSpec(Section):
 
 
 class AbcSpec(Section):
-    simulations: Count = Field(default=30_000, ge=1, le=MOST_SIMULATIONS)
+    simulations: Count | None = Field(default=None, ge=1, le=MOST_SIMULATIONS)
     patience: FiniteFloat = Field(default=1.0, ge=1, le=10_000)
     features: Literal[*BUILT_IN] | None = None  # type: ignore[valid-type]
     algorithm: str | None = None

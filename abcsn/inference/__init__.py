@@ -18,3 +18,4 @@ These names mean the same throughout. There are n simulations, d parameters and 
 """
 
 MOST_SIMULATIONS = 2_000_000
+USUAL_BUDGET = 30_000  # of a study that states none; most stop well before it

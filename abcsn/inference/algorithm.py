@@ -6,7 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from abcsn.inference import tuning
 from abcsn.inference.history import Generation, Simulations
+from abcsn.inference.measured_noise import MeasuredNoise
 from abcsn.inference.prior import Prior
 from abcsn.posterior import Floats, Population, effective_sample_size, resample
 
@@ -26,6 +28,19 @@ class Task:
     batch: int = BATCH  # the most simulations that share a call and a generator
     exact: Callable[[Floats], Floats] | None = None  # θ[n, d] -> ln L[n], of data not simulated
     summaries_are_final: bool = False  # they are a compression already, so no features are sought
+    may_stop_early: bool = False  # once the means have the `wanted_errors`
+    key_parameters: frozenset[str] = frozenset()  # their means must be the most precise
+
+    @property
+    def key_columns(self) -> list[int]:
+        return [i for i, name in enumerate(self.prior.names) if name in self.key_parameters]
+
+    @property
+    def wanted_errors(self) -> Floats:
+        """The Monte Carlo error [d] that is good enough for each mean, in σ."""
+        errors = np.full(len(self.prior.names), tuning.OTHER_ERROR)
+        errors[self.key_columns] = tuning.KEY_ERROR
+        return errors
 
     def log_exact(self, theta: Floats) -> Floats:
         """ln L [n] at `theta` [n, d], of the data that are not simulated; zero if none."""
@@ -53,6 +68,18 @@ class Outcome:
     unadjusted_weights: Floats | None = None  # those of plain ABC, if `weights` are not
     failed_share: float = 0.0  # of the posterior, where simulations fail
     statistics: dict[str, float] = field(default_factory=dict)
+    mean_errors: Floats | None = None  # [d], in σ, where they are not all 1/√ESS
+
+
+class Simulating(Protocol):
+    """What the driver does for an algorithm. It takes points [n, d], and stops at the budget."""
+
+    def simulate(self, points: Floats) -> Simulations: ...
+
+    def simulate_with_noise(
+        self, points: Floats, measured: int
+    ) -> tuple[Simulations, MeasuredNoise | None]:
+        """Also the noise of the first `measured`, if the simulator can measure it."""
 
 
 class Algorithm(Protocol):
@@ -64,8 +91,7 @@ class Algorithm(Protocol):
     def finished(self) -> bool:
         """Whether it has nothing more to do, whatever is left of the budget."""
 
-    def next_generation(self, simulate: Callable[[Floats], Simulations]) -> Generation:
-        """`simulate` takes points in the prior's coordinates, and stops at the budget."""
+    def next_generation(self, driver: Simulating) -> Generation: ...
 
     def absorb(self, generation: Generation) -> None: ...
 

@@ -14,7 +14,7 @@ from abcsn.inference import tuning
 from abcsn.inference.emulator import Emulator, SummaryScale, fit_emulator
 from abcsn.inference.history import History, Simulations
 from abcsn.inference.likelihood import Comparison, EmulatedLikelihood, choose_likelihood
-from abcsn.inference.noise import FULL_STEPS, QUICK_STEPS
+from abcsn.inference.measured_noise import MeasuredNoise
 from abcsn.inference.twins import shared_variance
 from abcsn.inference.weights import Weighting, best_weighting, choose_epsilon, normalised
 from abcsn.posterior import Floats
@@ -22,6 +22,7 @@ from abcsn.posterior import Floats
 _BLOCK = 20_000  # simulations handled at once, to bound the memory
 _PRIOR_SIMULATIONS = 100  # the first of a run, which show each summary's spread over the prior
 _SIMULATIONS_FOR_NOISE_SIZES = 2000
+_CHANCE_ERRORS = 4  # standard errors; the worst of many directions strays this far by chance
 _RADIAL_FUNCTIONS = (40, 150, 500, 1000)  # the counts that are tried in turn
 _POINTS_PER_RADIAL_FUNCTION = 4  # fewer would let the functions fit the noise
 # The residuals have settled once ln of their volume falls by less than this in a generation, or
@@ -54,6 +55,26 @@ class Emulation:
         """
         noise = self.emulator.noise(self.training.thinned(_SIMULATIONS_FOR_NOISE_SIZES))
         return np.asarray(noise[:, : self.emulator.moved].std(axis=0))
+
+    @cached_property
+    def central(self) -> Simulations:
+        return self.history.central()
+
+    @cached_property
+    def with_best_noise(self) -> Emulator:
+        """With the noise that the simulator measured, if the central simulations bear that out."""
+        measurements = [design.noise for design in self.history.designs if design.noise]
+        if not measurements or not len(self.central):
+            return self.emulator
+        measured = self.emulator.with_noise(MeasuredNoise.pooled(measurements), self.training)
+        if measured is None:
+            return self.emulator
+        noise = measured.noise(self.central)
+        # Each direction is tested, and so is their mean, which is far more precise.
+        squared = np.column_stack([noise**2, (noise[:, : measured.moved] ** 2).mean(axis=1)])
+        chance = _CHANCE_ERRORS * squared.std(axis=0) / np.sqrt(len(squared))
+        mismatch = np.abs(squared.mean(axis=0) - 1) - chance
+        return measured if mismatch.max() <= tuning.MAX_NOISE_MISMATCH else self.emulator
 
 
 @dataclass(frozen=True)
@@ -113,13 +134,15 @@ def _scale_of(history: History) -> SummaryScale:
 
 
 def assess(
-    emulation: Emulation, previous: Assessment | None, train_in_full: bool, rng: np.random.Generator
+    emulation: Emulation, previous: Assessment | None, network_steps: int, rng: np.random.Generator
 ) -> Assessment:
-    """Choose a model of the noise, and weigh the simulations under it."""
+    """Choose a model of the noise, and weigh the simulations under it.
+
+    A network is trained for at most `network_steps`. With none, the noise is a fixed Gaussian.
+    """
     # While the residuals are still the emulator's error, they have no shape worth learning.
-    network_steps = 0
-    if _residuals_have_settled(emulation, previous):
-        network_steps = FULL_STEPS if train_in_full else QUICK_STEPS
+    if not _residuals_have_settled(emulation, previous):
+        network_steps = 0
     likelihood = choose_likelihood(
         emulation.emulator, emulation.training, emulation.distant, network_steps, rng
     )

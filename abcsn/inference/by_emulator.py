@@ -4,7 +4,8 @@ This is a synthetic likelihood (Wood 2010) whose mean is the emulator's. It cost
 simulations, so it can be sampled as finely as is needed.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -16,9 +17,13 @@ from abcsn.inference.estimate import Estimate
 from abcsn.inference.gaussian import GaussianLikelihood, Losses
 from abcsn.inference.history import Simulations
 from abcsn.inference.moments import Moments
+from abcsn.inference.precision import mean_errors, proven_bias
+from abcsn.inference.prior import log_prior
+from abcsn.inference.tempering import Draws, particles_for, settled
 from abcsn.posterior import Floats, resample
 
 _PARTICLES = 6000
+_POINTS = 6000  # from which the errors are worked out, and the next design is shaped
 # Along a thin ridge particles hardly move, so a low ESS is answered with more of them.
 _AMPLE_ESS = 800
 _PARTICLES_FOR_A_RIDGE = 4 * _PARTICLES
@@ -27,70 +32,118 @@ _PARTICLES_FOR_A_RIDGE = 4 * _PARTICLES
 _ROUNDING_NOISE = 0.02
 RESOLVED_NOISE = 0.5
 _CHANCE_ERRORS = 4  # Monte Carlo errors; the worst of many parameters strays this far by chance
+_INNER_SHARE = 0.5
+_MIN_JUDGES = 30  # central simulations; fewer do not even give their own scatter
 
 
-def by_emulator(
-    task: Task, emulation: Emulation, abc_moments: Moments | None, rng: np.random.Generator
-) -> Estimate | None:
-    """None if the simulations contradict it. `abc_moments` are of the weighted simulations."""
-    if not emulation.is_accurate:
-        return None
-    likelihood = GaussianLikelihood(emulation.emulator)
-    posterior = EmulatedPosterior(likelihood, task, emulation.history.generations[-1])
-    draws = posterior.sample(_PARTICLES, rng)
-    if draws is None:
-        return None
+@dataclass(frozen=True)
+class GaussianFit:
+    """A Gaussian likelihood that the simulations support, with a first sample of its posterior."""
 
-    points = draws.points[resample(draws.weights, _PARTICLES, rng)]
-    likelihood, losses = _least_lossy(
-        likelihood, emulation.training, points, task.summaries_are_final
-    )
-    if likelihood.varying_noise:
-        posterior = replace(posterior, likelihood=likelihood)
-        draws = posterior.sample(_PARTICLES, rng)
-    if (emulation.noise_sizes > _ROUNDING_NOISE).any():
-        losses = losses._replace(shape=losses.shape + emulation.jitter_share)
-    is_accepted = task.summaries_are_final and losses.shape < tuning.MAX_ACCEPTED_SHAPE_LOSS
-    if draws is None or not (losses.total <= tuning.MAX_LOSS or is_accepted):
-        return None
-    if draws.ess < _AMPLE_ESS:
-        draws = posterior.sample(_PARTICLES_FOR_A_RIDGE, rng) or draws
+    task: Task
+    emulation: Emulation
+    likelihood: GaussianLikelihood
+    losses: Losses
+    draws: Draws
+    points: Floats  # [n, d], the draws with equal weights
+    errors: Floats  # [d], of the means in σ, from the noise in the simulations
 
-    estimate = Estimate.sampled("Gaussian emulator", draws, posterior.log_likelihood, task, rng)
-    theta = task.prior.parameters(estimate.draws)
-    can_compare = (emulation.noise_sizes > RESOLVED_NOISE).all()
-    if (
-        abc_moments
-        and can_compare
-        and not Moments.of(theta).agrees_with(abc_moments, errors=_CHANCE_ERRORS)
-    ):
-        return None
-    error = likelihood.fit_error(emulation.training, estimate.draws, theta)
-    estimate = replace(estimate, statistics={"emulator_error": error}, gaussian=likelihood)
-    estimate = estimate.with_error(error).doubted(_doubt(emulation, estimate.draws, error))
-    return estimate.with_loss(losses.total, task.summaries_are_final)
+    @classmethod
+    def of(cls, task: Task, emulation: Emulation, rng: np.random.Generator) -> Self | None:
+        """None if the simulations contradict it."""
+        if not emulation.is_accurate:
+            return None
+        emulator, count = emulation.with_best_noise, particles_for(task.prior, _PARTICLES)
+        likelihood = GaussianLikelihood(emulator, only_moved=task.summaries_are_final)
+        posterior = EmulatedPosterior(likelihood, task, emulation.history.generations[-1])
+        draws = posterior.sample(count, rng)
+        if draws is None:
+            return None
+
+        points = draws.points[resample(draws.weights, count, rng)]
+        likelihood, losses = _least_lossy(likelihood, emulation, task, points)
+        if likelihood.varying_noise:
+            posterior = replace(posterior, likelihood=likelihood)
+            draws = posterior.sample(count, rng)
+        if (emulation.noise_sizes > _ROUNDING_NOISE).any():
+            losses = losses._replace(shape=losses.shape + emulation.jitter_share)
+        is_accepted = task.summaries_are_final and losses.shape < tuning.MAX_ACCEPTED_SHAPE_LOSS
+        if draws is None or not (losses.total <= tuning.MAX_LOSS or is_accepted):
+            return None
+        if draws.ess < _AMPLE_ESS and count == _PARTICLES:
+            draws = posterior.sample(_PARTICLES_FOR_A_RIDGE, rng) or draws
+
+        points = settled(draws, posterior.log_likelihood, _POINTS, rng)
+        theta, central = task.prior.parameters(points), emulation.central
+        can_judge = len(central) >= _MIN_JUDGES and (emulation.noise_sizes > RESOLVED_NOISE).all()
+        if can_judge and proven_bias(emulator, central, points, theta) > tuning.MAX_PROVEN_BIAS:
+            return None
+        errors = mean_errors(emulator, emulation.training, points, theta)
+        return cls(task, emulation, likelihood, losses, draws, points, errors)
+
+    @property
+    def shortfall(self) -> float:
+        """The errors over those that are wanted, for the worst parameter."""
+        errors = np.hypot(self.errors, tuning.SAMPLING_ERROR)
+        return float((errors / self.task.wanted_errors).max())
+
+    @property
+    def doubt(self) -> str:
+        """The first check that it fails; empty if it passes them all."""
+        if self.emulation.history.is_near(self.points).mean() < tuning.MIN_COVERED_SHARE:
+            return "the simulations have not reached the posterior"
+        sizes = self.emulation.noise_sizes
+        if ((sizes > _ROUNDING_NOISE) & (sizes < RESOLVED_NOISE)).any():
+            return "the priors are too wide for the emulator to resolve the summaries' small noise"
+        if (error := self.errors.max()) > tuning.MAX_FIT_ERROR:
+            return f"the emulator leaves the posterior means uncertain by up to {error:.1f}σ"
+        return ""
+
+    def is_contradicted_by(self, abc_moments: Moments, points: Floats) -> bool:
+        """Whether weighted simulations with these moments disagree with its draws `points`."""
+        if (self.emulation.noise_sizes <= RESOLVED_NOISE).any():
+            return False
+        theta = self.task.prior.parameters(points)
+        return not Moments.of(theta).agrees_with(abc_moments, errors=_CHANCE_ERRORS)
+
+    def estimate(self, rng: np.random.Generator) -> Estimate:
+        """With all the draws that a run stores."""
+        latest = self.emulation.history.generations[-1]
+        log_likelihood = EmulatedPosterior(self.likelihood, self.task, latest).log_likelihood
+        estimate = Estimate.sampled("Gaussian emulator", self.draws, log_likelihood, self.task, rng)
+        statistics = {"emulator_error": float(self.errors.max()), "sampler_ess": estimate.ess}
+        estimate = replace(estimate, statistics=statistics, gaussian=self.likelihood)
+        estimate = estimate.with_errors(self.errors).doubted(self.doubt)
+        return estimate.with_loss(self.losses.total, self.task.summaries_are_final)
 
 
 def _least_lossy(
-    fixed: GaussianLikelihood, training: Simulations, points: Floats, only_moved: bool
+    fixed: GaussianLikelihood, emulation: Emulation, task: Task, points: Floats
 ) -> tuple[GaussianLikelihood, Losses]:
     """The likelihood with a fixed covariance, unless one with varying noise loses less."""
-    best, least = fixed, fixed.losses(training, points, only_moved)
+    judges = _judges(fixed, emulation, task)
+    best, least = fixed, fixed.losses(judges, points)
     if least.total > tuning.LOSS_TO_REFINE:
-        for varying in GaussianLikelihood.with_varying_noise(fixed.emulator, training):
-            losses = varying.losses(training, points, only_moved)
+        is_measured = fixed.emulator is not emulation.emulator
+        usual = emulation.central if is_measured else emulation.training
+        for varying in fixed.with_varying_noise(emulation.training, usual):
+            losses = varying.losses(judges, points)
             if losses.total < least.total:
                 best, least = varying, losses
+        if fixed.only_moved:
+            unexplained = min(least.covariance, fixed.loss_beyond_skew(judges, points))
+            least = least._replace(covariance=unexplained)
     return best, least
 
 
-def _doubt(emulation: Emulation, points: Floats, fit_error: float) -> str:
-    """The first check that a posterior with these draws fails; empty if it passes them all."""
-    if emulation.history.is_near(points).mean() < tuning.MIN_COVERED_SHARE:
-        return "the simulations have not reached the posterior"
-    sizes = emulation.noise_sizes
-    if ((sizes > _ROUNDING_NOISE) & (sizes < RESOLVED_NOISE)).any():
-        return "the priors are too wide for the emulator to resolve the summaries' small noise"
-    if fit_error > tuning.MAX_FIT_ERROR:
-        return f"the emulator leaves the posterior means uncertain by up to {fit_error:.1f}σ"
-    return ""
+def _judges(likelihood: GaussianLikelihood, emulation: Emulation, task: Task) -> Simulations:
+    """The simulations that the noise is judged by. Of a design, they are the inner ones.
+
+    The outer ones only steady the slopes, and their noise says little of that at the posterior.
+    """
+    training = emulation.training
+    if not emulation.history.generations[-1].n_central:
+        return training
+    heights = likelihood.log_likelihood(training.points, training.theta)
+    heights += task.log_exact(training.theta) + log_prior(training.points)
+    return training[heights >= np.quantile(heights, 1 - _INNER_SHARE, method="higher")]

@@ -72,7 +72,7 @@ def by_network(
     """None if no network can be trained. `history` has the summaries as they were simulated."""
     dimension = len(task.prior.names)
     too_few = len(assessment.emulation.training) < tuning.MIN_NETWORK_SIMULATIONS
-    if too_few or dimension > tuning.MAX_NETWORK_PARAMETERS:
+    if too_few or dimension > tuning.MANY_PARAMETERS:
         return None
     if len(task.observed) > dimension and not task.summaries_are_final:
         training = _train_on_features(task, history, features or Features.search(history), rng)
@@ -107,7 +107,7 @@ def by_network(
     # and a part that shows in their difference.
     variance = training.inputs.shape[1] / len(training.inputs)
     variance += (((first_moments.mean - moments.mean) / moments.sd) ** 2).mean()
-    estimate = estimate.with_error(np.sqrt(variance))
+    estimate = estimate.with_errors(np.sqrt(variance))
 
     if not is_among(training.inputs, training.observed):
         estimate = estimate.doubted("no simulations resemble the data")

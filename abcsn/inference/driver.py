@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from abcsn.errors import InputError
 from abcsn.inference.algorithm import Algorithm, Task
 from abcsn.inference.history import Generation, Journal, Simulations
+from abcsn.inference.measured_noise import MeasuredNoise, Scatter
 from abcsn.inference.resuming import check_same_code
 from abcsn.inference.verdict import conclude
 from abcsn.posterior import Floats, Posterior
@@ -36,7 +37,10 @@ class NoSuccessError(InputError):
 
 @dataclass(frozen=True)
 class Progress:
-    """The state of a run, for display. ε and ESS are NaN during the first generation."""
+    """The state of a run, for display. ε and ESS are NaN during the first generation.
+
+    A run without a stated budget gives the end of its present generation as `budget`.
+    """
 
     simulations: int
     budget: int
@@ -53,6 +57,16 @@ class Concurrent(Protocol):
     """A simulator that can work on several batches at once. It yields them in order."""
 
     def each(self, batches: Sequence[Batch]) -> Iterator[ArrayLike]: ...
+
+
+@runtime_checkable
+class MeasuresNoise(Protocol):
+    """A simulator that can say how noisy its summaries are: see `measured_noise.py`."""
+
+    def each_with_noise(
+        self, batches: Sequence[Batch], measured: int, found: list[Scatter]
+    ) -> Iterator[ArrayLike]:
+        """As `each`. It adds to `found` the scatter among about the first `measured`."""
 
 
 def checked(result: ArrayLike, count: int, size: int) -> Floats:
@@ -95,6 +109,7 @@ class Driver:
         self._simulator, self._task, self.algorithm = simulate, task, algorithm
         self._progress, self._journal = progress, journal
         self._spent = self._failed = 0  # simulations
+        self._planned = 0 if task.may_stop_early else task.budget  # simulations, for display
         self._generations = 0
         self._batches = 0  # in the current generation
         self._started = time.perf_counter()
@@ -111,7 +126,7 @@ class Driver:
                     generation = stored.pop(0)
                     self._count(generation.simulations.summaries)
                 else:
-                    generation = self.algorithm.next_generation(self._simulate)
+                    generation = self.algorithm.next_generation(self)
                     if self._journal:
                         self._journal.append(replace(generation, observed=self._task.observed))
                 self.algorithm.absorb(generation)
@@ -131,9 +146,17 @@ class Driver:
                 self._started,
             )
 
-    def _simulate(self, points: Floats) -> Simulations:
+    def simulate(self, points: Floats) -> Simulations:
         """Simulate at `points` [n, d], or at as many of them as the budget allows."""
+        return self.simulate_with_noise(points, 0)[0]
+
+    def simulate_with_noise(
+        self, points: Floats, measured: int
+    ) -> tuple[Simulations, MeasuredNoise | None]:
+        """Also the noise of the first `measured`, if the simulator can measure it."""
         points = points[: self._task.budget - self._spent]
+        if self._task.may_stop_early:
+            self._planned = self._spent + len(points)
         theta = self._task.prior.parameters(points)
         parts = self._split_into_batches(theta)
         first_stream = _FIRST_SIMULATION_STREAM + self._batches
@@ -142,8 +165,11 @@ class Driver:
             for stream, part in enumerate(parts, first_stream)
         ]
         simulate, summaries = self._simulator, []
+        scatter: list[Scatter] = []
         with self._blas.limit(limits=self._simulator_threads):
-            if isinstance(simulate, Concurrent):
+            if measured and isinstance(simulate, MeasuresNoise):
+                results = simulate.each_with_noise(batches, measured, scatter)
+            elif isinstance(simulate, Concurrent):
                 results = simulate.each(batches)
             else:
                 results = starmap(simulate, batches)
@@ -157,7 +183,7 @@ class Driver:
                     raise NoSuccessError(
                         f"none of the first {self._spent:,} simulations gave finite summaries"
                     )
-        return Simulations(points, theta, np.vstack(summaries))
+        return Simulations(points, theta, np.vstack(summaries)), MeasuredNoise.of(scatter)
 
     def _split_into_batches(self, theta: Floats) -> list[Floats]:
         parts = []
@@ -194,6 +220,5 @@ class Driver:
             if self.algorithm.populations:
                 latest = self.algorithm.populations[-1]
                 epsilon, ess = latest.epsilon, latest.ess
-            self._progress(
-                Progress(self._spent, self._task.budget, self._generations, epsilon, ess)
-            )
+            planned = max(self._planned, self._spent)
+            self._progress(Progress(self._spent, planned, self._generations, epsilon, ess))

@@ -5,14 +5,16 @@ the directions that the parameters move, so it is in units of simulation noise.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
+from abcsn.inference import tuning
 from abcsn.inference.history import Simulations
+from abcsn.inference.measured_noise import MeasuredNoise
 from abcsn.inference.polynomial import Polynomial, fit_polynomial
 from abcsn.posterior import Floats
 
@@ -34,6 +36,7 @@ _DIRECTIONS_PER_PARAMETER = 1.5
 _OUTLIER_CHANCE = 1e-6
 _ENOUGH_INLIERS = 0.999
 _MAX_FITS = 3
+_LEAST_MEASURED_VARIANCE = 1e-3  # of the residuals'; less shows that some noise was not measured
 _LONG_TAIL = 6.0  # interquartile ranges from a parameter's median
 
 
@@ -48,7 +51,12 @@ class Emulator:
     whitening: Floats  # [summary in use, direction], the direction that moves most first
     moved: int  # the number of directions that the parameters clearly move
     rank: int  # the number that make up the distance
-    log_noise_volume: float  # half of ln det of the residuals' covariance
+    noise_samples: float  # the simulations that the noise's covariance is worth
+
+    @property
+    def log_noise_volume(self) -> float:
+        """Half of ln det of the noise's covariance."""
+        return -float(np.linalg.slogdet(self.whitening)[1])
 
     def offset(self, summaries: Floats) -> Floats:
         """The whitened differences [n, direction] of `summaries` [n, k] from the observed ones."""
@@ -74,6 +82,20 @@ class Emulator:
     def noise(self, simulations: Simulations) -> Floats:
         """The whitened residuals, [n, direction]."""
         return self.residuals(simulations) @ self.whitening
+
+    def with_noise(self, measured: MeasuredNoise, training: Simulations) -> "Emulator | None":
+        """The same means, whitened by a measured covariance. None if that is singular."""
+        # The residuals' own whitening takes the summaries' units out first.
+        covariance = measured.covariance[np.ix_(self.columns, self.columns)]
+        variances, axes = np.linalg.eigh(self.whitening.T @ covariance @ self.whitening)
+        if not variances[0] > _LEAST_MEASURED_VARIANCE:
+            return None
+        whitening = self.whitening @ axes / np.sqrt(variances)
+        expected = self.expected(training.points, training.theta)
+        whitening, moved, rank = _rotated(whitening, expected, self.mean)
+        return replace(
+            self, whitening=whitening, moved=moved, rank=rank, noise_samples=measured.worth
+        )
 
 
 @dataclass(frozen=True)
@@ -124,11 +146,12 @@ def _fit(
 ) -> Emulator:
     inputs = np.where(in_prior_coordinates, training.points, training.theta)
     outputs = training.summaries[:, scale.columns] - observed[scale.columns]
-    dimension = inputs.shape[1]
     spread = np.median(np.abs(outputs[:_SIMULATIONS_FOR_SPREAD]), axis=0)
     rounding = _PRIOR_RESOLUTION * scale.spread + _ROUNDING * np.abs(observed[scale.columns])
+    has_many = inputs.shape[1] > tuning.MANY_PARAMETERS
+    degree = tuning.DEGREE_FOR_MANY if has_many else tuning.DEGREE
     for _ in range(_MAX_FITS):
-        mean = fit_polynomial(inputs, outputs, _FLOOR_FOR_TERMS * spread + rounding)
+        mean = fit_polynomial(inputs, outputs, _FLOOR_FOR_TERMS * spread + rounding, degree)
         if radial:
             mean = mean.with_radial(inputs, outputs, radial)
         expected, n_terms = mean(inputs), len(mean.coefficients)
@@ -139,23 +162,32 @@ def _fit(
             break
         inputs, outputs = inputs[inliers], outputs[inliers]
 
-    # Rotate to the principal components of the whitened means.
-    signal = (expected - expected.mean(axis=0)) @ whitening
-    strengths, directions = np.linalg.eigh(signal.T @ signal / len(signal))
-    # The largest eigenvalue that noise in the fitted coefficients would give by itself.
-    fit_noise = (np.sqrt(n_terms) + np.sqrt(len(whitening))) ** 2 / len(signal)
-    moved = max(int((strengths > _MIN_SIGNAL + fit_noise).sum()), dimension)
-    whitening = whitening @ directions[:, ::-1]
+    whitening, moved, rank = _rotated(whitening, expected, mean)
     return Emulator(
         columns=scale.columns,
         observed=observed[scale.columns],
         in_prior_coordinates=in_prior_coordinates,
         mean=mean,
         whitening=whitening,
-        moved=min(moved, len(whitening)),
-        rank=min(max(moved, math.ceil(_DIRECTIONS_PER_PARAMETER * dimension)), len(whitening)),
-        log_noise_volume=-float(np.linalg.slogdet(whitening)[1]),
+        moved=moved,
+        rank=rank,
+        noise_samples=max(len(expected) - n_terms, 1),
     )
+
+
+def _rotated(whitening: Floats, expected: Floats, mean: Polynomial) -> tuple[Floats, int, int]:
+    """The whitening, turned to the principal components of the means `expected` [n, summary].
+
+    With it come the emulator's `moved` and `rank`.
+    """
+    size, dimension = len(whitening), len(mean.centre)
+    signal = (expected - expected.mean(axis=0)) @ whitening
+    strengths, directions = np.linalg.eigh(signal.T @ signal / len(signal))
+    # The largest eigenvalue that noise in the fitted coefficients would give by itself.
+    fit_noise = (np.sqrt(len(mean.coefficients)) + np.sqrt(size)) ** 2 / len(signal)
+    moved = max(int((strengths > _MIN_SIGNAL + fit_noise).sum()), dimension)
+    rank = max(moved, math.ceil(_DIRECTIONS_PER_PARAMETER * dimension))
+    return whitening @ directions[:, ::-1], min(moved, size), min(rank, size)
 
 
 def _whitening(residuals: Floats, n_terms: int, noise_floor: Floats) -> Floats:

@@ -20,6 +20,7 @@ class Estimate:
     doubt: str = ""  # the check that it failed; empty if it passed them all
     warnings: tuple[str, ...] = ()
     statistics: dict[str, float] = field(default_factory=dict)
+    mean_errors: Floats | None = None  # [d], in σ, where they are not all 1/√ESS
     gaussian: GaussianLikelihood | None = None  # if the simulations support one
 
     @classmethod
@@ -47,9 +48,10 @@ class Estimate:
         """Record a failed check, unless one has failed already. An empty `doubt` is a pass."""
         return replace(self, doubt=self.doubt or doubt)
 
-    def with_error(self, error: float) -> Self:
-        """Count an error of the means, in σ, against the effective sample size."""
-        return replace(self, ess=1 / (1 / self.ess + error**2))
+    def with_errors(self, errors: Floats | float) -> Self:
+        """Add errors of the means, in σ, to those of sampling. The worst sets the ESS."""
+        total = np.hypot(self.ess**-0.5, errors) * np.ones(self.draws.shape[1])
+        return replace(self, ess=float(total.max() ** -2), mean_errors=total)
 
     def with_loss(self, loss: float, summaries_are_final: bool) -> Self:
         """Record the information lost. Too much fails a check, or for final summaries, warns."""

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from abcsn.inference import tuning
 from abcsn.inference.algorithm import Task
-from abcsn.inference.assessment import Assessment, Emulation
-from abcsn.inference.by_emulator import RESOLVED_NOISE, by_emulator
+from abcsn.inference.assessment import Assessment
+from abcsn.inference.by_emulator import RESOLVED_NOISE, GaussianFit
 from abcsn.inference.by_network import by_network, outside_is_negligible
 from abcsn.inference.estimate import Estimate
 from abcsn.inference.features import Features
@@ -32,7 +32,7 @@ class Estimator:
     history: History  # with the summaries as they were simulated
     assessment: Assessment
     features: Features | None  # if the assessment used features in place of the summaries
-    raw_emulation: Emulation | None  # of the summaries themselves
+    fit: GaussianFit | None  # to the summaries themselves, if they support one
     rng: np.random.Generator
 
     def best(self) -> Estimate:
@@ -42,11 +42,11 @@ class Estimator:
             return self._weighted(self.assessment.weighting).doubted(doubt)
         plain = self._converged_plain_abc()
         gaussian = self._gaussian(plain)
-        if gaussian is None:
+        if gaussian is None or self.fit is None:
             return self._without_gaussian(plain)
         is_good = gaussian.loss <= tuning.LOSS_TO_REFINE and not gaussian.doubt
         # Noise under the emulator's floor would blur the other estimates too.
-        is_unresolved = (self.raw_emulation or emulation).noise_sizes.min() < RESOLVED_NOISE
+        is_unresolved = self.fit.emulation.noise_sizes.min() < RESOLVED_NOISE
         if is_good or is_unresolved or self.task.summaries_are_final:
             return gaussian
         other = self._without_gaussian(plain)
@@ -68,15 +68,15 @@ class Estimator:
 
     def _gaussian(self, plain: Weighting | None) -> Estimate | None:
         """The first estimate, kept away from parameters at which the simulator fails."""
-        if self.raw_emulation is None:
+        if self.fit is None:
             return None
         weighting, failed_share = self.assessment.weighting, self.assessment.failed_share
         is_adjusted = weighting.adjusted and not self.features
-        abc_moments = None
-        if plain or is_adjusted:
-            abc_moments = self._moments(plain or weighting)
-        estimate = by_emulator(self.task, self.raw_emulation, abc_moments, self.rng)
-        if estimate is None or self.history.simulations.succeeded.all():
+        estimate = self.fit.estimate(self.rng)
+        judge = plain or (weighting if is_adjusted else None)
+        if judge and self.fit.is_contradicted_by(self._moments(judge), estimate.draws):
+            return None
+        if self.history.simulations.succeeded.all():
             return estimate
 
         # Only the simulations themselves are sure to lie where the simulator can run.
@@ -84,7 +84,14 @@ class Estimator:
         prefer_simulations = fails_often or weighting.ess > tuning.AMPLE_WEIGHTED_ESS
         if failed_share >= tuning.NEGLIGIBLE_FAILURE and is_adjusted and prefer_simulations:
             weighted = self._weighted(weighting)
-            return replace(estimate, source=weighted.source, draws=weighted.draws, ess=weighted.ess)
+            statistics = estimate.statistics | {"sampler_ess": weighted.ess}
+            return replace(
+                weighted,
+                doubt=estimate.doubt,
+                warnings=estimate.warnings,
+                statistics=statistics,
+                gaussian=estimate.gaussian,
+            )
         kept = estimate.draws[self._is_among_successes(estimate.draws)]
         if fails_often or not len(kept):
             return None

@@ -1,12 +1,11 @@
 """Sample the exact likelihood of a task that has nothing to simulate, such as probes alone."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.inference.algorithm import Outcome, Task, population_of
+from abcsn.inference.algorithm import Outcome, Simulating, Task, population_of
 from abcsn.inference.estimate import Estimate
 from abcsn.inference.history import Generation, Simulations
 from abcsn.inference.mixture import Mixture
@@ -25,7 +24,7 @@ class ExactSampling:
         self.task = task
         self.populations: list[Population] = []
 
-    def next_generation(self, simulate: Callable[[Floats], Simulations]) -> Generation:
+    def next_generation(self, driver: Simulating) -> Generation:
         raise AssertionError("it is finished from the start")
 
     def absorb(self, generation: Generation) -> None:

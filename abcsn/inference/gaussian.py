@@ -3,7 +3,8 @@
 It loses some if the noise is not Gaussian, or if the noise's covariance depends on the parameters.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ _MAX_SQUARED_RESIDUAL = 25  # so that no outlier counts as more than 5σ
 # Of the test of the noise's shape.
 _BINS = 12  # each as likely as the others, for a Gaussian
 _FALSE_SHAPE_CHANCE = 1e-5
+_MAX_NOISE_OF_SUMS = 4.5  # σ
 # Of the test of the covariance: how many cosines are tried. A fit of varying noise leaves nothing
 # in the lowest ones, whether it is right or wrong, so it is tested on more.
 _COSINES_FOR_FIXED = 2
@@ -73,6 +75,13 @@ class VaryingNoise:
         coefficients = np.linalg.lstsq(triangle, amplitudes)[0]
         return cls(in_prior_coordinates, centre, scale, coefficients, whitening)
 
+    def relative_to(self, usual: Simulations, whitening: Floats) -> Self:
+        """The same changes, to a covariance with this whitening that is the mean over `usual`."""
+        mean_variance = np.exp(2 * self.log_widths(usual.points, usual.theta)).mean(axis=0)
+        coefficients = self.coefficients.copy()
+        coefficients[0] -= np.log(mean_variance) / 2
+        return replace(self, coefficients=coefficients, whitening=whitening)
+
     def log_widths(self, points: Floats, theta: Floats) -> Floats:
         """ln of the noise [n, summary], at `points` and `theta` [n, d]."""
         inputs = points if self.in_prior_coordinates else theta
@@ -82,76 +91,89 @@ class VaryingNoise:
 
 @dataclass(frozen=True)
 class GaussianLikelihood:
+    """With `only_moved`, the noise counts only in the directions that the parameters move.
+
+    That suits summaries which are sums of many terms. What the size of their other residuals seems
+    to say of the parameters is already in their means, and would be counted twice.
+    """
+
     emulator: Emulator
+    only_moved: bool = False
     varying_noise: VaryingNoise | None = None  # None for a fixed covariance
 
-    @classmethod
-    def with_varying_noise(cls, emulator: Emulator, training: Simulations) -> list[Self]:
-        """Two likelihoods: one whose noise is a function of `theta`, and one of `points`."""
-        residuals = emulator.residuals(training)
-        return [
-            cls(emulator, VaryingNoise.fit(training, residuals, choice)) for choice in (False, True)
-        ]
+    def with_varying_noise(self, training: Simulations, usual: Simulations) -> list[Self]:
+        """Two likelihoods: one whose noise is a function of `theta`, and one of `points`.
+
+        The emulator's own covariance is the mean over the simulations `usual`.
+        """
+        residuals = self.emulator.residuals(training)
+        fits = [VaryingNoise.fit(training, residuals, choice) for choice in (False, True)]
+        if self.only_moved:
+            fits = [fit.relative_to(usual, self.emulator.whitening) for fit in fits]
+        return [replace(self, varying_noise=fit) for fit in fits]
 
     def log_likelihood(self, points: Floats, theta: Floats) -> Floats:
         """ln L [n] at `points` and `theta` [n, d], up to a constant."""
-        if self.varying_noise is None:
-            offsets = self.emulator.expected_offset(points, theta)[:, : self.emulator.rank]
-            return np.asarray(-0.5 * np.einsum("ij,ij->i", offsets, offsets))
-        log_widths = self.varying_noise.log_widths(points, theta)
-        scaled = self.emulator.expected(points, theta) * np.exp(-log_widths)
-        offsets = scaled @ self.varying_noise.whitening
-        return np.asarray(-0.5 * np.einsum("ij,ij->i", offsets, offsets) - log_widths.sum(axis=1))
+        offsets, log_volume = self._whitened(self.emulator.expected(points, theta), points, theta)
+        if self.varying_noise is None or self.only_moved:
+            offsets = offsets[:, : self.emulator.rank]
+        return np.asarray(-0.5 * np.einsum("ij,ij->i", offsets, offsets) - log_volume)
 
-    def losses(self, training: Simulations, draws: Floats, only_moved: bool = False) -> Losses:
-        """The information lost, for a posterior with the points `draws` [draw, d].
-
-        With `only_moved`, the shape counts only in the directions that the parameters move.
-        """
-        training = training.thinned(_MAX_TRAINING)
-        residuals = self.emulator.residuals(training)
-        if self.varying_noise is None:
-            noise = residuals @ self.emulator.whitening
-        else:
-            residuals = residuals * np.exp(
-                -self.varying_noise.log_widths(training.points, training.theta)
-            )
-            noise = residuals @ self.varying_noise.whitening
+    def losses(self, judges: Simulations, draws: Floats) -> Losses:
+        """The information lost, for a posterior with the points `draws` [draw, d]."""
+        judges = judges.thinned(_MAX_TRAINING)
+        residuals = self.emulator.residuals(judges)
+        noise = self._whitened(residuals, judges.points, judges.theta)[0]
+        if self.only_moved:
+            noise = noise[:, : self.emulator.moved]
         is_noisy = noise.std(axis=0) > NOISELESS
         if not is_noisy.any():
             return Losses(0.0, 0.0)
         tested: Floats = noise[:, is_noisy]
-        if only_moved:
-            tested = self.emulator.noise(training)[:, : self.emulator.moved]
+        if self.only_moved:
+            # A rare wild simulation would decide the kurtosis, and says little of a sum's shape.
+            tested = tested.clip(-_MAX_NOISE_OF_SUMS, _MAX_NOISE_OF_SUMS)
         elif is_noisy.all():
+            if self.varying_noise:
+                residuals *= np.exp(-self.varying_noise.log_widths(judges.points, judges.theta))
             # Whitening mixes the summaries, and a sum of skewed ones looks Gaussian: test both.
             tested = np.hstack([residuals, noise])
         cosines = _COSINES_FOR_VARYING if self.varying_noise else _COSINES_FOR_FIXED
         return Losses(
             shape_loss(tested),
-            _covariance_loss(noise[:, is_noisy], training.points, draws[:_MAX_DRAWS], cosines),
+            _covariance_loss(noise[:, is_noisy], judges.points, draws[:_MAX_DRAWS], cosines),
         )
 
-    def fit_error(self, training: Simulations, points: Floats, theta: Floats) -> float:
-        """How far the noise in the emulator's coefficients moves a posterior mean, at most, in σ.
+    def loss_beyond_skew(self, judges: Simulations, draws: Floats) -> float:
+        """The part of the loss from a changing covariance that the means do not hold already.
 
-        `points` and `theta` are draws from the posterior.
+        The covariance of a sufficient sum changes with its mean, at the rate of its own skewness.
         """
-        emulator, points, theta = self.emulator, points[:_MAX_DRAWS], theta[:_MAX_DRAWS]
-        thinned = training.thinned(_MAX_TRAINING)
-        design = emulator.design(thinned.points, thinned.theta)
-        gram = design @ design.T * (len(training) / len(thinned))
-        factor = np.linalg.cholesky(gram + np.diag(1e-10 * np.diag(gram) + 1e-20))
-        leverage = np.linalg.solve(factor, emulator.design(points, theta))
-        offsets = emulator.expected_offset(points, theta)
-        # A change in ln L moves a mean by its covariance with that parameter over the posterior.
-        scores = (theta - theta.mean(axis=0)) / theta.std(axis=0).clip(min=1e-300)
-        variances = [0.0]
-        for score in scores.T:
-            # The product of the estimates from two halves of the draws is free of their noise.
-            even, odd = ((leverage * score)[:, i::2] @ offsets[i::2] for i in (0, 1))
-            variances.append((even * odd).sum() / (len(score) / 2) ** 2)
-        return float(np.sqrt(max(variances)))
+        judges, moved = judges.thinned(_MAX_TRAINING), self.emulator.moved
+        noise = self.emulator.noise(judges)[:, :moved]
+        means = self.emulator.expected_offset(judges.points, judges.theta)[:, :moved]
+        return _covariance_loss(noise, judges.points, draws[:_MAX_DRAWS], _COSINES_FOR_FIXED, means)
+
+    def _whitened(
+        self, residuals: Floats, points: Floats, theta: Floats
+    ) -> tuple[Floats, Floats | float]:
+        """`residuals` [n, summary] in units of the noise there, and ln of that noise's volume."""
+        if self.varying_noise is None:
+            return residuals @ self.emulator.whitening, 0.0
+        log_widths = self.varying_noise.log_widths(points, theta)
+        whitening = self.varying_noise.whitening
+        if not self.only_moved:
+            return (residuals * np.exp(-log_widths)) @ whitening, log_widths.sum(axis=1)
+        offsets, moved = residuals @ whitening, self.emulator.moved
+        to_summaries = self._to_summaries[:moved]
+        scaled = (offsets[:, :moved] @ to_summaries) * np.exp(-log_widths)
+        offsets[:, :moved] = scaled @ whitening[:, :moved]
+        # A summary's width counts as far as that summary lies in the moved directions.
+        return offsets, log_widths @ np.einsum("km,mk->k", whitening[:, :moved], to_summaries)
+
+    @cached_property
+    def _to_summaries(self) -> Floats:
+        return np.linalg.inv(self.emulator.whitening)
 
 
 def shape_loss(noise: Floats) -> float:
@@ -180,24 +202,27 @@ def covariance_signal(noise: Floats, target: Floats) -> float:
     The target is standardised and the noise is whitened. What chance could explain is taken off.
     """
     count, size = noise.shape
-    change = (noise.T * target) @ noise / count
+    change = (noise.T * target.astype(noise.dtype)) @ noise / count
     by_chance = (target**2) @ np.einsum("ij,ij->i", noise, noise) ** 2 / count**2
     error = 2 * by_chance / np.sqrt(size * (size + 1))
     return max(float((change**2).sum() - by_chance - _CHANCE_ERRORS * error) / 2, 0.0)
 
 
-def _covariance_loss(noise: Floats, points: Floats, draws: Floats, cosines: int) -> float:
+def _covariance_loss(
+    noise: Floats, points: Floats, draws: Floats, cosines: int, means: Floats | None = None
+) -> float:
     """The loss from changes in the covariance of `noise` [n, column], for the worst parameter.
 
     The simulations at `points` [n, d] are ranked along a direction, and changes are sought as
     cosines of the rank. Each counts as far as it varies over the posterior's `draws` [draw, d].
+    Given the `means` [n, column], what the skewness explains is taken off.
     """
     centre = draws.mean(axis=0)
     # What moves one parameter's mean is a change along its column of the posterior's covariance.
     simulated_covariance = np.atleast_2d(np.cov(points.T))
     posterior_covariance = np.atleast_2d(np.cov(draws.T))
     directions = np.linalg.lstsq(simulated_covariance, posterior_covariance, rcond=1e-14)[0]
-    noise = noise.clip(-_MAX_NOISE, _MAX_NOISE)
+    noise = noise.clip(-_MAX_NOISE, _MAX_NOISE).astype(np.float32)
     worst = 0.0
     for direction in directions.T:
         simulated, drawn = (points - centre) @ direction, (draws - centre) @ direction
@@ -208,7 +233,10 @@ def _covariance_loss(noise: Floats, points: Floats, draws: Floats, cosines: int)
         for order in range(1, cosines + 1):
             wave = np.sqrt(2) * np.cos(order * simulated_angle)
             drawn_wave = np.sqrt(2) * np.cos(order * drawn_angle)
-            loss += covariance_signal(noise, wave - wave.mean()) * drawn_wave.var()
+            target = wave - wave.mean()
+            if means is not None:
+                target = target - noise @ (target @ means / len(target))
+            loss += covariance_signal(noise, target) * drawn_wave.var()
         worst = max(worst, loss)
     return worst
 

@@ -2,55 +2,88 @@
 
 Each generation is drawn from the posterior of an emulator that is fitted to the earlier ones. No
 simulation is discarded: all are weighted together (see `history.py` and `weights.py`).
+
+Where a Gaussian emulator is expected to give the answer, small generations search for the
+posterior, and designed ones then make the emulator precise (`design.py`). Elsewhere, or if that
+emulator fails, small generations explore and large ones fill the posterior with simulations.
 """
 
-import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from abcsn.inference import tuning
-from abcsn.inference.algorithm import Outcome, Task, population_of
+from abcsn.inference.algorithm import Outcome, Simulating, Task, population_of
 from abcsn.inference.assessment import Assessment, Emulation, assess, emulate
+from abcsn.inference.by_emulator import GaussianFit
 from abcsn.inference.compression import Transform, as_given, learn_summaries
+from abcsn.inference.design import Design
 from abcsn.inference.discrete import dequantised
 from abcsn.inference.estimate import Estimate
 from abcsn.inference.estimator import Estimator
 from abcsn.inference.features import Features
 from abcsn.inference.gaussian import GaussianLikelihood, shape_loss
-from abcsn.inference.history import Generation, History, Simulations, defensive_mixture
-from abcsn.inference.proposal import propose
+from abcsn.inference.history import Generation, History, defensive_mixture
+from abcsn.inference.mixture import Mixture
+from abcsn.inference.noise import FULL_STEPS, QUICK_STEPS
+from abcsn.inference.proposal import has_settled, propose
+from abcsn.inference.schedule import Schedule
 from abcsn.inference.twins import with_twins
-from abcsn.posterior import STORED_DRAWS, Floats, Population, resample
+from abcsn.posterior import STORED_DRAWS, Population, resample
 
-_PROPOSING, _DRAWING, _ASSESSING, _ESTIMATING = range(4)  # streams of random numbers
+_PROPOSING, _DRAWING, _ASSESSING, _ESTIMATING, _FITTING = range(5)  # streams of random numbers
+_DRAWS_FOR_A_DESIGN = 4000
 
 
 class Guided:
-    """An `Algorithm`. `summaries` is "given", "compressed" or "learned": see `compression.py`."""
+    """An `Algorithm`.
 
-    finished = False  # it always spends the whole budget
+    Args:
+        summaries: "given", "compressed" or "learned": see `compression.py`.
+        for_weights: The weighted simulations are wanted for their own sake, as by an evidence.
+    """
 
-    def __init__(self, task: Task, summaries: str = "given") -> None:
+    def __init__(self, task: Task, summaries: str = "given", for_weights: bool = False) -> None:
         self.task, self.summaries = task, summaries
         if summaries != "given":
             self.task = replace(task, summaries_are_final=True)
+        self._has_many = len(task.prior.names) > tuning.MANY_PARAMETERS
+        may_be_gaussian = task.summaries_are_final or self._has_many
+        self._expects_gaussian = may_be_gaussian and summaries == "given" and not for_weights
         self.populations: list[Population] = []
         self.history: History | None = None
         self.assessment: Assessment | None = None
         self.estimate: Estimate | None = None  # once there is an outcome
         self._transform: Transform = as_given
         self.features: Features | None = None
+        self._fits: list[GaussianFit | None] = []  # that of the latest generation, once it is made
         self._spent = 0  # simulations
         self._number = 0  # of the next generation
 
-    def next_generation(self, simulate: Callable[[Floats], Simulations]) -> Generation:
-        core, dimension = None, len(self.task.prior.names)
-        if self.assessment:
-            core = propose(self.assessment, self.task, self._temperature(), self._rng(_PROPOSING))
-        points = defensive_mixture(core, dimension).draw(self._next_size(), self._rng(_DRAWING))
-        return Generation(simulate(with_twins(points)), core)
+    @property
+    def finished(self) -> bool:
+        """Whether it may stop early, and the Gaussian emulator's means are precise enough."""
+        if not (self.task.may_stop_early and self.history and self.history.designs):
+            return False
+        fit = self._fit()
+        if fit is None or fit.doubt or fit.shortfall > 1:
+            return False
+        # With fewer simulations, the checks would be too weak to trust.
+        if len(fit.emulation.training) < tuning.MIN_SIMULATIONS_TO_STOP:
+            return False
+        self.estimate = self._best_estimate()
+        return self.estimate.gaussian is not None and not self.estimate.doubt
+
+    def next_generation(self, driver: Simulating) -> Generation:
+        schedule, rng = Schedule(self.task, self._spent), self._rng(_PROPOSING)
+        if not self._wants_emulator:
+            size = schedule.exploring() if self._exploring else schedule.filling()
+            return self._drawn(driver, self._proposal(self._temperature(), rng), size)
+        if not self._has_designs:
+            core = self._search_proposal(rng)
+            if not self._search_is_over(core):
+                return self._drawn(driver, core, schedule.searching())
+        return self._designed(driver, schedule, rng)
 
     def absorb(self, generation: Generation) -> None:
         log_exact, rng = self.task.log_exact(generation.simulations.theta), self._rng(_ASSESSING)
@@ -64,9 +97,9 @@ class Guided:
             self._transform = learn_summaries(self.summaries, self.history.near_successes(), rng)
         emulation = self._emulate_summaries_or_features(rng)
         self._number, self._spent = self._number + 1, len(self.history.simulations)
-        train_in_full = self._spent >= self.task.budget or self.task.budget > tuning.LARGE_BUDGET
+        self._fits, self.estimate = [], None
         self.assessment = (
-            assess(emulation, self.assessment, train_in_full, rng) if emulation else None
+            assess(emulation, self.assessment, self._network_steps(), rng) if emulation else None
         )
         if self.assessment:
             weighting = self.assessment.weighting
@@ -78,28 +111,113 @@ class Guided:
 
     def outcome(self) -> Outcome:
         assert self.history
-        particles, assessment = self.history.simulations.successes(), self.assessment
-        rng = self._rng(_ESTIMATING)
-        if assessment is None:
+        particles = self.history.simulations.successes()
+        if self.assessment is None:
             weights = np.full(len(particles), 1 / len(particles))
-            draws = particles.points[resample(weights, STORED_DRAWS, rng)]
+            draws = particles.points[resample(weights, STORED_DRAWS, self._rng(_ESTIMATING))]
             cause = "too few simulations succeeded, or no summary varies"
             return Outcome(particles, weights, draws, particles, False, f"budget spent; {cause}")
-        raw = self._emulate(as_given, rng) if self.features else assessment.emulation
-        estimator = Estimator(self.task, self.history, assessment, self.features, raw, rng)
-        estimate = self.estimate = estimator.best()
+        estimate = self.estimate = self.estimate or self._best_estimate()
+        assessment = self.assessment
+        ending = "budget spent" if self._spent >= self.task.budget else "the means are precise"
         return Outcome(
             particles=particles,
             weights=assessment.weighting.weights,
             draws=estimate.draws,
             near=self.history.near_successes(),
             converged=not estimate.doubt,
-            stop_reason="budget spent; " + (estimate.doubt or f"from the {estimate.source}"),
+            stop_reason=f"{ending}; " + (estimate.doubt or f"from the {estimate.source}"),
             warnings=estimate.warnings,
             unadjusted_weights=assessment.unadjusted().weights,
             failed_share=assessment.failed_share,
             statistics={"ess": estimate.ess} | estimate.statistics,
+            mean_errors=estimate.mean_errors,
         )
+
+    def _best_estimate(self) -> Estimate:
+        assert self.history and self.assessment
+        fit, rng = self._fit(), self._rng(_ESTIMATING)
+        if fit is None and not self._network_steps():  # it was left untrained, in vain
+            self.assessment = assess(self.assessment.emulation, self.assessment, FULL_STEPS, rng)
+        return Estimator(self.task, self.history, self.assessment, self.features, fit, rng).best()
+
+    def _fit(self) -> GaussianFit | None:
+        """The Gaussian likelihood of the summaries themselves, if the simulations support one."""
+        if not self._fits:
+            rng, emulation = self._rng(_FITTING), self.assessment and self.assessment.emulation
+            if self.features:
+                emulation = self._emulate(as_given, rng)
+            self._fits = [GaussianFit.of(self.task, emulation, rng) if emulation else None]
+        return self._fits[0]
+
+    @property
+    def _has_designs(self) -> bool:
+        return bool(self.history and self.history.designs)
+
+    @property
+    def _has_given_up_designs(self) -> bool:
+        return bool(
+            self.history and self.history.designs and not self.history.generations[-1].n_central
+        )
+
+    @property
+    def _wants_emulator(self) -> bool:
+        """Whether the next generation serves the Gaussian emulator, and not the weights."""
+        if not self._expects_gaussian or self._has_given_up_designs:
+            return False
+        if self.history is None or not self.history.designs:
+            return True
+        if self.assessment is None:
+            return False
+        return len(self.history.designs) < tuning.DESIGNS_TO_GIVE_UP or self._fit() is not None
+
+    def _search_proposal(self, rng: np.random.Generator) -> Mixture | None:
+        if not self._has_many:
+            return self._proposal(tuning.EXPLORING_TEMPERATURE, rng)
+        if self.history is None:
+            return Mixture.standard(len(self.task.prior.names)).widened(tuning.FIRST_WIDTH_FOR_MANY)
+        return self._proposal(tuning.SEARCH_TEMPERATURE_FOR_MANY, rng)
+
+    def _search_is_over(self, core: Mixture | None) -> bool:
+        """`core` is where the search would go next."""
+        if core is None or self.history is None:
+            return False
+        is_late = self._spent >= tuning.MAX_EXPLORING_SHARE * self.task.budget
+        return is_late or has_settled(self.history.generations[-1].core, core)
+
+    def _proposal(self, temperature: float, rng: np.random.Generator) -> Mixture | None:
+        """None is the prior."""
+        return propose(self.assessment, self.task, temperature, rng) if self.assessment else None
+
+    def _drawn(self, driver: Simulating, core: Mixture | None, size: int) -> Generation:
+        proposal = defensive_mixture(core, len(self.task.prior.names))
+        return Generation(
+            driver.simulate(with_twins(proposal.draw(size, self._rng(_DRAWING)))), core
+        )
+
+    def _designed(
+        self, driver: Simulating, schedule: Schedule, rng: np.random.Generator
+    ) -> Generation:
+        assert self.history and self.assessment
+        fit = self._fit() if self._has_designs else None
+        if fit:
+            draws = fit.points
+        else:
+            draws = propose(self.assessment, self.task, 1.0, rng).draw(_DRAWS_FOR_A_DESIGN, rng)
+        design = Design.around(draws, self.task.key_columns, rng)
+        so_far = sum(len(generation.simulations) for generation in self.history.designs)
+        size = schedule.designed(so_far, fit.shortfall if fit else 1.0)
+        points, n_central = design.draw(size, self._rng(_DRAWING))
+        measured = min(n_central, tuning.MEASURED_SIMULATIONS)
+        simulations, noise = driver.simulate_with_noise(with_twins(points), measured)
+        return Generation(simulations, design.core, n_central=n_central, noise=noise)
+
+    def _network_steps(self) -> int:
+        """How long a network may be trained on the noise."""
+        if self._expects_gaussian and not self._has_given_up_designs:
+            return 0
+        is_last = self._spent >= self.task.budget
+        return FULL_STEPS if is_last or self.task.budget > tuning.LARGE_BUDGET else QUICK_STEPS
 
     def _emulate_summaries_or_features(self, rng: np.random.Generator) -> Emulation | None:
         """Emulate the summaries, or features of them if a Gaussian would lose information."""
@@ -129,7 +247,7 @@ class Guided:
         return (
             not self.task.summaries_are_final
             and n_summaries > few_summaries
-            and dimension <= tuning.MAX_NETWORK_PARAMETERS
+            and dimension <= tuning.MANY_PARAMETERS
             and n_near >= tuning.MIN_FEATURE_SIMULATIONS
         )
 
@@ -159,24 +277,12 @@ class Guided:
             share = tuning.MAX_EXPLORING_SHARE
         return self._spent < share * self.task.budget
 
-    def _next_size(self) -> int:
-        """The number of simulations in the next generation."""
-        if self._exploring:
-            share = tuning.EXPLORING_SHARE / tuning.EXPLORING_GENERATIONS
-        else:
-            share = (1 - tuning.EXPLORING_SHARE) / tuning.FILLING_GENERATIONS
-        unknowns = len(self.task.prior.names) + len(self.task.observed)
-        least = tuning.MIN_GENERATION_SIZE + tuning.SIMULATIONS_PER_UNKNOWN * unknowns
-        size = max(math.ceil(share * self.task.budget), least)
-        remaining = self.task.budget - self._spent
-        return remaining if remaining < tuning.MAX_LAST_GENERATION * size else size
-
     def _temperature(self) -> float:
         """The next proposal follows prior × likelihood^(1 / temperature)."""
-        assert self.assessment
+        if self.assessment is None or self._exploring:
+            return tuning.EXPLORING_TEMPERATURE
         # An emulator that is not trusted may lack the posterior's tails.
-        doubted = self.assessment.weighting.converged and not self.assessment.likelihood.trusted
-        if self._exploring or doubted:
+        if self.assessment.weighting.converged and not self.assessment.likelihood.trusted:
             return tuning.EXPLORING_TEMPERATURE
         # Wide proposals keep the weights in the tails small, but cost more with each parameter.
         dimension = len(self.task.prior.names)

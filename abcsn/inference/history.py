@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abcsn.inference import tuning
+from abcsn.inference.measured_noise import MeasuredNoise
 from abcsn.inference.mixture import Mixture
 from abcsn.inference.prior import log_prior
 from abcsn.inference.twins import first_twins
@@ -74,6 +75,8 @@ class Generation:
     simulations: Simulations
     core: Mixture | None = None  # the proposal without its defensive parts; None is the prior
     observed: Floats | None = None  # the data's summaries, when it was stored
+    n_central: int = 0  # of a design, how many of the first simulations are from the posterior
+    noise: MeasuredNoise | None = None  # at those
 
     @property
     def proposal(self) -> Mixture:
@@ -85,18 +88,27 @@ class Generation:
         assert self.core
         return self.core.log_density(self.simulations.points)
 
+    def holds(self, points: Floats, margin: float = 0.0) -> NDArray[np.bool_]:
+        """Whether `points` [n, d] lie in the bulk of its proposal: see `History.is_near`."""
+        if self.core is None:
+            return np.ones(len(points), bool)
+        least = np.quantile(self.core_log_densities, _OUTER_SHARE + margin)
+        return np.asarray(self.core.log_density(points) >= least)
+
 
 def defensive_mixture(core: Mixture | None, dimension: int) -> Mixture:
     """Add a wider copy and the prior, which bound the importance weights (Hesterberg 1995)."""
     if core is None:
         return Mixture.standard(dimension)
-    return Mixture.of(
-        [
-            (1 - _DEFENSIVE_SHARE, core),
-            (tuning.WIDENED_SHARE, core.widened(tuning.WIDENING)),
-            (tuning.PRIOR_SHARE, Mixture.standard(dimension)),
-        ]
-    )
+    return Mixture.of([(1 - _DEFENSIVE_SHARE, core), *defensive_parts(core)])
+
+
+def defensive_parts(core: Mixture) -> list[tuple[float, Mixture]]:
+    """Each with its share of the whole proposal."""
+    return [
+        (tuning.WIDENED_SHARE, core.widened(tuning.WIDENING)),
+        (tuning.PRIOR_SHARE, Mixture.standard(core.means.shape[1])),
+    ]
 
 
 class Journal(Protocol):
@@ -153,20 +165,31 @@ class History:
 
         `margin` leaves out a further share of that generation's outermost simulations.
         """
-        latest = self.generations[-1]
-        if latest.core is None:
-            return np.ones(len(points), bool)
-        least = np.quantile(latest.core_log_densities, _OUTER_SHARE + margin)
-        return np.asarray(latest.core.log_density(points) >= least)
+        return self.generations[-1].holds(points, margin)
 
     def twins(self) -> tuple[Simulations, Simulations]:
         """The pairs of successes near the latest proposal."""
-        sizes = [len(generation.simulations) for generation in self.generations]
-        starts = np.cumsum([0, *sizes[:-1]])
-        rows = np.concatenate([s + first_twins(n) for s, n in zip(starts, sizes, strict=True)])
+        rows = self._rows(lambda generation: first_twins(len(generation.simulations)))
         usable = self.near & self.simulations.succeeded
         rows = rows[usable[rows] & usable[rows + 1]][-_MAX_TWINS:]
         return self.simulations[rows], self.simulations[rows + 1]
+
+    @property
+    def designs(self) -> list[Generation]:
+        """The generations that were drawn for the emulator's sake: see `design.py`."""
+        return [generation for generation in self.generations if generation.n_central]
+
+    def central(self) -> Simulations:
+        """The designs' successes that were drawn from the posterior, as it was then known."""
+        rows = self._rows(lambda generation: np.arange(generation.n_central))
+        return self.simulations[rows[(self.near & self.simulations.succeeded)[rows]]]
+
+    def _rows(self, within: Callable[[Generation], NDArray[np.intp]]) -> NDArray[np.intp]:
+        """Rows of `simulations`, from rows of each generation."""
+        starts = np.cumsum([0, *(len(generation.simulations) for generation in self.generations)])
+        return np.concatenate(
+            [starts[number] + within(part) for number, part in enumerate(self.generations)]
+        )
 
     def twin_differences(self) -> Floats:
         """The differences [pair, k] between twins, which are pure noise."""
@@ -186,10 +209,15 @@ class History:
 
     @cached_property
     def near(self) -> NDArray[np.bool_]:
-        """The simulations in the bulk of the latest proposal, or all if those are too few."""
-        near = self.is_near(self.simulations.points)
+        """The simulations in the bulk of the latest proposal, or all if those are too few.
+
+        Designs all surround the posterior, so while they go on, the bulk of each one counts.
+        """
+        latest = self.generations[-1]
+        around = self.designs if latest.n_central else [latest]
+        near = np.any([part.holds(self.simulations.points) for part in around], axis=0)
         if self.simulations[self.simulations.succeeded & near].can_be_emulated:
-            return near
+            return np.asarray(near)
         return np.ones(len(near), bool)
 
 

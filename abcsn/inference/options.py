@@ -107,15 +107,15 @@ class Options:
             epsilons=self.epsilons,
         )
 
-    def start(self, task: Task) -> Algorithm:
-        """The algorithm, before its first generation."""
+    def start(self, task: Task, for_weights: bool = False) -> Algorithm:
+        """The algorithm, before its first generation. `for_weights` is that of `Guided`."""
         if self.name == "textbook":
             return Textbook(task, self.settings(task.budget))
         if self.name == "rejection":
             return Rejection(task, self.settings(task.budget))
         if not len(task.observed):
             return ExactSampling(task)
-        return Guided(task, self.summaries)
+        return Guided(task, self.summaries, for_weights)
 
 
 def make_task(prior: PriorLike, observed: ArrayLike, simulations: int, seed: int) -> Task:

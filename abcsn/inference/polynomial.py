@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
+from abcsn.inference import tuning
 from abcsn.inference.radial import RadialBasis
 from abcsn.posterior import Floats
 
 Term = tuple[int, ...]  # the inputs that are multiplied, in order: (0, 0, 2) is x₀² x₂
 
-_HIGHEST_DEGREE = 6
 _POINTS_PER_TERM = 5  # fewer would let the polynomial fit the noise
 _FALSE_TERM_CHANCE = 0.002  # that a term which does nothing is taken
 _COLLINEAR = 1e-9  # a term with less of its variance left than this adds nothing
@@ -52,7 +52,7 @@ class Polynomial:
 
 
 def fit_polynomial(
-    inputs: Floats, outputs: Floats, noise_floor: Floats, highest_degree: int = _HIGHEST_DEGREE
+    inputs: Floats, outputs: Floats, noise_floor: Floats, highest_degree: int = tuning.DEGREE
 ) -> Polynomial:
     """Start from the linear terms, and add the products that lower the residual significantly.
 

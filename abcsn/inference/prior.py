@@ -44,18 +44,24 @@ class Prior:
             raise InputError("prior: a name appears twice")
         self.names = tuple(self.marginals)
         self._quantiles = [_quantile_functions(*marginal) for marginal in marginals]
+        self._simple = np.transpose([_simple_form(given) for _, given in marginals]).copy()
         self._mixing = self._cholesky(pairs) if pairs else None
 
     def parameters(self, points: Floats) -> Floats:
         """The parameters [n, d] at standard normal coordinates `points`."""
         scores = points if self._mixing is None else points @ self._mixing.T
-        theta = np.empty_like(scores)
         tail = ndtr(-np.minimum(np.abs(scores), _MAX_SCORE))
-        for i, (from_below, from_above) in enumerate(self._quantiles):
+        # Uniform and normal priors are done here, since scipy's overhead would slow every sampler.
+        low, width, mean, sd = self._simple
+        theta = np.where(scores > 0, (low + width) - width * tail, low + width * tail)
+        if sd.any():
+            theta += mean + sd * scores.clip(-_MAX_SCORE, _MAX_SCORE)
+        for i in np.flatnonzero((width == 0) & (sd == 0)):
+            from_below, from_above = self._quantiles[i]
             upper = scores[:, i] > 0
             theta[upper, i] = from_above(tail[upper, i])
             theta[~upper, i] = from_below(tail[~upper, i])
-        return theta
+        return np.asarray(theta)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Parameters [count, d] from the prior."""
@@ -101,6 +107,21 @@ def _split(key: Any, given: Any, pairs: dict[tuple[str, str], float]) -> Iterato
     for i, name in enumerate(key):
         pairs.update({(name, key[j]): given.cov[i, j] / (sd[i] * sd[j]) for j in range(i)})
         yield name, scipy.stats.norm(given.mean[i], sd[i])
+
+
+def _simple_form(distribution: Any) -> tuple[float, float, float, float]:
+    """A uniform distribution's low end and width, and a normal one's mean and sd; else zeros."""
+    if isinstance(distribution, SimplePrior):
+        family: str | None = distribution.family
+    else:
+        families = {type(scipy.stats.uniform): "uniform", type(scipy.stats.norm): "norm"}
+        family = families.get(type(getattr(distribution, "dist", None)))
+    if family == "uniform":
+        low, high = distribution.support()
+        return low, high - low, 0.0, 0.0
+    if family == "norm":
+        return 0.0, 0.0, distribution.median(), distribution.std()
+    return 0.0, 0.0, 0.0, 0.0
 
 
 def _quantile_functions(name: str, distribution: Any) -> tuple[Quantile, Quantile]:

@@ -11,6 +11,7 @@ from abcsn.inference.emulated_posterior import EmulatedPosterior
 from abcsn.inference.history import Simulations
 from abcsn.inference.mixture import GAIN_FOR_A_PROPOSAL, Mixture, fit_mixture, thin_weighted
 from abcsn.inference.prior import Prior
+from abcsn.inference.tempering import particles_for
 from abcsn.posterior import Floats
 
 # A proposal is fitted to this many points, and so many more for each parameter.
@@ -30,7 +31,7 @@ def propose(
     """A mixture near prior × likelihood^(1/temperature)."""
     history, weighting = assessment.emulation.history, assessment.weighting
     dimension, latest = len(task.prior.names), history.generations[-1]
-    size = _POINTS_TO_FIT + _POINTS_TO_FIT_PER_DIMENSION * dimension
+    size = particles_for(task.prior, _POINTS_TO_FIT + _POINTS_TO_FIT_PER_DIMENSION * dimension)
     draws = EmulatedPosterior(assessment.likelihood, task, latest, temperature).explore(size, rng)
     if draws is None:
         return latest.proposal
@@ -55,6 +56,18 @@ def propose(
         points = np.vstack([points, kept])
         weights = np.concatenate([(1 - share) * weights, share * kept_weights])
     return _fitted(points, weights, rng)
+
+
+def has_settled(last: Mixture | None, new: Mixture) -> bool:
+    """Whether a new proposal is hardly narrower than the last, and is centred within it."""
+    if last is None:
+        return False
+    last, new = last.merged(), new.merged()
+    dimension = new.means.shape[1]
+    shrinkage = np.exp((new.log_volume - last.log_volume) / dimension)
+    return bool(
+        shrinkage > tuning.SETTLED_SHRINKAGE and last.squared_distance(new.means)[0] < dimension
+    )
 
 
 def _fitted(points: Floats, weights: Floats, rng: np.random.Generator) -> Mixture:

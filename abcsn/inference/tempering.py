@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logsumexp, ndtr, ndtri
+from scipy.special import logsumexp
 
-from abcsn.inference.mixture import GAIN_FOR_A_PROPOSAL, Mixture, fit_mixture, thin_weighted
-from abcsn.inference.prior import log_prior
+from abcsn.inference import tuning
+from abcsn.inference.crank_nicolson import Chains
+from abcsn.inference.importance import Proposal, heavy_tailed_proposal, quick_mixture
+from abcsn.inference.mixture import Mixture
+from abcsn.inference.prior import Prior, log_prior
 from abcsn.inference.weights import normalised
 from abcsn.posterior import Floats, effective_sample_size, resample
 
@@ -36,15 +39,18 @@ _HOPELESS_ACCEPTANCE = 0.02
 _STEP_ACCEPTANCE = 0.3
 _MIN_STEP_CHANGE, _MAX_STEP_CHANGE = 0.2, 2
 
+# With many parameters, chains move the particles until they keep these correlations with their
+# start. Chains that cannot shed the last have not sampled the posterior.
+_CORRELATION_ON_THE_WAY = 0.6
+_CORRELATION_BETWEEN_DRAWS = 0.6
+_STUCK_CORRELATION = 0.9
+_MOVES_TO_SETTLE = 7  # each refits the chains' frame, so that the far tails fill
+_CHAINS_PER_DIMENSION = 50
+_FIRST_CHAIN_STEP = 0.3
+
 # Of the importance sampling that ends a run.
 _IMPORTANCE_ROUNDS = 2
 _MIN_IMPORTANCE_ESS = 0.1  # as a share of the draws; with less, they are discarded
-_TAIL_SHARES = (0.72, 0.2, 0.08)  # of a fitted mixture, and of copies widened once and twice
-_TAIL_WIDENING = 1.5  # each widening is by 1 + this / √d
-
-# A mixture is fitted to this many points, and so many more for each parameter.
-_POINTS_TO_FIT = 2000
-_POINTS_TO_FIT_PER_DIMENSION = 200
 
 
 @dataclass(frozen=True)
@@ -69,27 +75,6 @@ class Draws:
             np.concatenate([self.families, self.families.max() + 1 + other.families]),
             float(np.logaddexp(self.log_evidence, other.log_evidence) - np.log(2)),
         )
-
-
-@dataclass(frozen=True)
-class _TwoSpaceProposal:
-    """Half a mixture in the prior's normal coordinates, and half one in its quantiles.
-
-    A ridge that meets a uniform prior's edge bends sharply in the first, but not in the second.
-    """
-
-    normal: Mixture
-    quantile: Mixture
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        levels = self.quantile.draw(count // 2, rng)
-        inside = ((levels > 0) & (levels < 1)).all(axis=1)
-        return np.vstack([self.normal.draw(count // 2, rng), ndtri(levels[inside])])
-
-    def log_density(self, points: Floats) -> Floats:
-        """Not normalised, since draws beyond the prior are left out."""
-        by_quantile = self.quantile.log_density(ndtr(points)) + log_prior(points)
-        return np.asarray(np.logaddexp(self.normal.log_density(points), by_quantile))
 
 
 def sample_weighted(
@@ -125,43 +110,70 @@ def equally_weighted(
 
     `is_sharp` adds a proposal that suits thin ridges.
     """
+    if _are_many(draws.points):
+        return _by_chains(draws, log_likelihood, count, rng)
     start = Mixture.standard(draws.points.shape[1])  # it cancels at a power of one
     particles, weights = _Particles(log_likelihood, start, draws.points, rng), draws.weights
     particles.families = draws.families
     # Where importance sampling works, it restores the tails that resampling has thinned.
+    proven: Proposal | None = None
     for _ in range(_IMPORTANCE_ROUNDS):
-        normal = _with_heavy_tails(particles.points, weights, rng)
-        proposal: Mixture | _TwoSpaceProposal = normal
-        if is_sharp:
-            proposal = _TwoSpaceProposal(
-                normal, _with_heavy_tails(ndtr(particles.points), weights, rng)
-            )
+        proposal = heavy_tailed_proposal(particles.points, weights, rng, is_sharp)
         fresh = _Particles(log_likelihood, proposal, proposal.draw(count, rng), rng)
         if not np.isfinite(fresh.log_ratio).any():
             break
         if effective_sample_size(normalised(fresh.log_ratio)) < _MIN_IMPORTANCE_ESS * count:
             break
-        particles, weights = fresh, normalised(fresh.log_ratio)
-    particles.renew(weights, count, 1.0, _RENEWED_AT_THE_END)
+        particles, weights, proven = fresh, normalised(fresh.log_ratio), proposal
+    particles.renew(weights, count, 1.0, _RENEWED_AT_THE_END, proven)
     weights = np.full(count, 1 / count)
     return replace(draws, points=particles.points, weights=weights, families=particles.families)
 
 
-def _fitted(
-    points: Floats, weights: Floats, rng: np.random.Generator, closely: bool = False
-) -> Mixture:
-    most = _POINTS_TO_FIT + _POINTS_TO_FIT_PER_DIMENSION * points.shape[1]
-    if closely:
-        thinned = thin_weighted(points, weights, 2 * most, rng)
-        return fit_mixture(*thinned, rng, 40, least_gain=GAIN_FOR_A_PROPOSAL / 3)
-    thinned = thin_weighted(points, weights, most, rng)
-    return fit_mixture(*thinned, rng, 15, least_gain=2 * GAIN_FOR_A_PROPOSAL)
+def settled(
+    draws: Draws, log_likelihood: LogLikelihood, count: int, rng: np.random.Generator
+) -> Floats:
+    """`count` equally weighted points for a first look. Related ones are next to each other.
+
+    With many parameters, tempered `draws` lack the tails, so chains move them on.
+    """
+    if _are_many(draws.points):
+        return _by_chains(draws, log_likelihood, count, rng).points
+    return draws.points[np.sort(resample(draws.weights, count, rng))]
 
 
-def _with_heavy_tails(points: Floats, weights: Floats, rng: np.random.Generator) -> Mixture:
-    mixture = _fitted(points, weights, rng, closely=True)
-    scale = 1 + _TAIL_WIDENING / np.sqrt(mixture.means.shape[1])
-    return Mixture.of([(share, mixture.widened(scale**n)) for n, share in enumerate(_TAIL_SHARES)])
+def particles_for(prior: Prior, usual: int) -> int:
+    """The particles to temper. Chains move each one far more than mixtures do, so fewer serve."""
+    dimension = len(prior.names)
+    return usual if dimension <= tuning.MANY_PARAMETERS else _CHAINS_PER_DIMENSION * dimension
+
+
+def _are_many(points: Floats) -> bool:
+    return len(points.T) > tuning.MANY_PARAMETERS
+
+
+def _by_chains(
+    draws: Draws, log_likelihood: LogLikelihood, count: int, rng: np.random.Generator
+) -> Draws:
+    """`count` equally weighted points, from chains that start at the `draws`."""
+    start = draws.points[resample(draws.weights, len(draws.points), rng)]
+    chains = Chains(lambda x: log_likelihood(x) + log_prior(x), start, _FIRST_CHAIN_STEP, rng)
+    correlations = [chains.move(_CORRELATION_BETWEEN_DRAWS)]
+    if correlations[0] < _STUCK_CORRELATION:
+        correlations += [chains.move(_CORRELATION_BETWEEN_DRAWS) for _ in range(_MOVES_TO_SETTLE)]
+    rounds = [chains.points.copy()]
+    while len(rounds) * len(start) < count:
+        correlations.append(chains.move(_CORRELATION_BETWEEN_DRAWS))
+        rounds.append(chains.points.copy())
+    # A family is the run of one chain's draws that is worth one independent draw.
+    correlation = float(np.clip(np.mean(correlations), 0, 0.999))
+    lengths = np.arange(len(rounds)) * (1 - correlation) / (1 + correlation)
+    families = lengths.astype(np.intp) * len(start) + np.arange(len(start))[:, None]
+    if correlation > _STUCK_CORRELATION:
+        families[:] = 0
+    points = np.stack(rounds, axis=1).reshape(families.size, -1)[:count]  # chain after chain
+    weights = np.full(count, 1 / count)
+    return replace(draws, points=points, weights=weights, families=families.ravel()[:count])
 
 
 def _next_rise(log_ratio: Floats, most: float) -> float:
@@ -181,7 +193,7 @@ class _Particles:
     def __init__(
         self,
         log_likelihood: LogLikelihood,
-        start: Mixture | _TwoSpaceProposal,
+        start: Proposal,
         points: Floats,
         rng: np.random.Generator,
     ) -> None:
@@ -190,16 +202,29 @@ class _Particles:
         self.log_start, self.log_ratio = self._evaluate(points)
         self._step = 1 / np.sqrt(points.shape[1])  # in widths of the mixture's components
 
-    def renew(self, weights: Floats, count: int, power: float, wanted: float) -> None:
-        """Resample `count` points, and move them until the share `wanted` are independent draws."""
-        mixture = _fitted(self.points, weights, self._rng)
+    def renew(
+        self,
+        weights: Floats,
+        count: int,
+        power: float,
+        wanted: float,
+        proposal: Proposal | None = None,
+    ) -> None:
+        """Resample `count` points, and move them until the share `wanted` are independent draws.
+
+        They are drawn from the `proposal`, or else from a mixture fitted to the points.
+        """
+        if _are_many(self.points):
+            self._slide(self.points[resample(weights, count, self._rng)], power)
+            return
+        mixture = quick_mixture(self.points, weights, self._rng)
         rows = resample(weights, count, self._rng)
         self.points, self.families = self.points[rows], self.families[rows]
         self.log_start, self.log_ratio = self.log_start[rows], self.log_ratio[rows]
         renewed, acceptance = np.zeros(count, bool), 1.0
         for _ in range(_MAX_MOVES):
             if acceptance > _HOPELESS_ACCEPTANCE:
-                accepted = self._jump(mixture, power)
+                accepted = self._jump(proposal or mixture, power)
                 renewed, acceptance = renewed | accepted, accepted.mean()
             if renewed.mean() >= wanted:
                 break
@@ -207,10 +232,26 @@ class _Particles:
                 self._walk(mixture, power)
         self.families = np.unique(self.families, return_inverse=True)[1]
 
-    def _jump(self, mixture: Mixture, power: float) -> NDArray[np.bool_]:
-        """Propose an independent draw from the mixture for each particle. Returns which took it."""
-        proposed = mixture.draw(len(self.points), self._rng)
-        hastings = mixture.log_density(self.points) - mixture.log_density(proposed)
+    def _slide(self, points: Floats, power: float) -> None:
+        """Take these points, and move them by Markov chains."""
+
+        def log_density(points: Floats) -> Floats:
+            log_start, log_ratio = self._evaluate(points)
+            return log_start + power * log_ratio
+
+        chains = Chains(log_density, points, self._step, self._rng)
+        chains.move(_CORRELATION_ON_THE_WAY)
+        self.points, self._step = chains.points, chains.step
+        self.log_start, self.log_ratio = self._evaluate(self.points)
+
+    def _jump(self, proposal: Proposal, power: float) -> NDArray[np.bool_]:
+        """Offer an independent draw to each particle. Returns which took it."""
+        proposed = self.points.copy()  # those that are offered none stay where they are
+        drawn = proposal.draw(len(proposed), self._rng)
+        offered = self._rng.permutation(len(proposed))[: len(drawn)]
+        proposed[offered] = drawn
+        hastings = np.full(len(proposed), -np.inf)
+        hastings[offered] = proposal.log_density(self.points[offered]) - proposal.log_density(drawn)
         accepted = self._accept_or_reject(proposed, hastings, power)
         self.families[accepted] = self.families.max() + 1 + np.arange(accepted.sum())
         return accepted

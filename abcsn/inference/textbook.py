@@ -1,13 +1,13 @@
 """Baselines: rejection ABC, and population Monte Carlo ABC (Beaumont et al. 2009)."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from abcsn.errors import InputError
-from abcsn.inference.algorithm import Outcome, Task, population_of
+from abcsn.inference.algorithm import Outcome, Simulating, Task, population_of
 from abcsn.inference.compression import learn_summaries
 from abcsn.inference.distances import Metric, UserDistance, fit_metric
 from abcsn.inference.history import Generation, Simulations
@@ -76,10 +76,10 @@ class Rejection:
         self.populations: list[Population] = []
         self._blocks: list[Simulations] = []
 
-    def next_generation(self, simulate: Callable[[Floats], Simulations]) -> Generation:
+    def next_generation(self, driver: Simulating) -> Generation:
         shape = _REJECTION_BLOCK, len(self.task.prior.names)
         rng = self.task.rng(len(self._blocks), _PROPOSING)
-        return Generation(simulate(rng.standard_normal(shape)))
+        return Generation(driver.simulate(rng.standard_normal(shape)))
 
     def absorb(self, generation: Generation) -> None:
         self._blocks.append(generation.simulations)
@@ -125,7 +125,7 @@ class Textbook:
     def finished(self) -> bool:
         return bool(self._stop_reason)
 
-    def next_generation(self, simulate: Callable[[Floats], Simulations]) -> Generation:
+    def next_generation(self, driver: Simulating) -> Generation:
         rng, batches = self.task.rng(self._number, _PROPOSING), []
         missing, budget = self.settings.population, self.task.budget - self._spent
         while missing > 0 and budget > 0:
@@ -133,7 +133,7 @@ class Textbook:
             if self._particles:
                 size = math.ceil(_BATCH_SHARE * missing / self._acceptance) + _EXTRA_SIMULATIONS
                 size = min(size, budget)
-            batches.append(simulate(self._perturbed(size, rng)))
+            batches.append(driver.simulate(self._perturbed(size, rng)))
             missing -= int((self._metric(batches[-1].summaries) <= self._epsilon).sum())
             budget -= len(batches[-1])
         return Generation(Simulations.joined(batches))

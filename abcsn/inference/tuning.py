@@ -4,7 +4,44 @@ Changing one changes answers, so run `benchmarks/studies` afterwards. The settin
 numerical routine, such as a network's learning rate, are at the top of that routine's file.
 """
 
-# --- Spending the budget (guided.py) ---
+# With more parameters than this, no network or weighted sample can give the posterior, so the
+# Gaussian emulator must. Its sampler then moves by Markov chains.
+MANY_PARAMETERS = 12
+
+# --- When a run without a stated budget stops (guided.py) ---
+
+# The Monte Carlo errors of the means, in σ.
+KEY_ERROR = 0.05  # of the key parameters, which in a study are the cosmology's
+OTHER_ERROR = 0.15
+MIN_SIMULATIONS_TO_STOP = 1000  # near the posterior
+SAMPLING_ERROR = 0.015  # is allowed for the sampling of the emulator, which comes later
+
+# --- Spending the budget on an emulator (schedule.py, design.py) ---
+
+# Small generations search for the posterior. Each has so many simulations for each parameter and
+# summary, or this share of a stated budget.
+MIN_SEARCH_SIZE = 150
+SEARCH_PER_UNKNOWN = 2
+SEARCH_SHARE = 0.03
+SEARCH_TEMPERATURE_FOR_MANY = 2.0
+# With many parameters, the search starts in the middle of the prior, at this share of its width.
+# Nearly every draw from the whole is extreme in something, and tells a linear fit little.
+FIRST_WIDTH_FOR_MANY = 0.5
+# The search ends when the proposal's widths have shrunk by less than this factor, on average.
+SETTLED_SHRINKAGE = 0.85
+# Designed generations follow. Each is at most GROWTH times those before it.
+MIN_DESIGN_SIZE = 600
+DESIGN_PER_UNKNOWN = 8
+FIRST_DESIGN_SHARE = 0.15  # of a stated budget
+GROWTH = 2.0
+DESIGN_MARGIN = 1.1  # over the simulations that should just reach the errors wanted
+CENTRAL_SHARE = 0.15  # of a design, which is drawn from the posterior itself
+DESIGN_WIDTH = 2.0  # of the rest, over the posterior's
+KEY_DESIGN_WIDTH = 8.0
+MEASURED_SIMULATIONS = 512  # in each design, whose noise the simulator is asked to measure
+DESIGNS_TO_GIVE_UP = 2  # if the Gaussian emulator then fails, simulations go to the weights
+
+# --- Spending the budget on weighted simulations (schedule.py) ---
 
 # Small generations with wide proposals find the posterior; large ones then fill it.
 EXPLORING_SHARE = 0.3  # of the budget
@@ -35,6 +72,9 @@ PRIOR_SHARE = 0.02
 
 # --- The emulator (assessment.py, emulated_posterior.py, likelihood.py) ---
 
+# The highest degree of its polynomial. With many parameters, higher terms mostly fit outliers.
+DEGREE = 6
+DEGREE_FOR_MANY = 3
 # Its error, as a share of the residuals' variance. At 0.1 the error is a third of the noise.
 MAX_EMULATOR_ERROR = 0.1  # no estimate is trusted above this
 EMULATOR_ERROR_TO_REFINE = 0.03  # radial basis functions are added above this
@@ -75,7 +115,11 @@ ESS_RATIO = 3  # between two values of ε whose posteriors must agree
 MIN_NEAR_SIMULATIONS = 250  # with fewer near the posterior, the checks would pass anything
 MIN_COVERED_SHARE = 0.85  # of the posterior, that must lie among the simulations
 MIN_SAMPLED_ESS = 80  # with fewer, the sampler's particles have hardly moved
-MAX_FIT_ERROR = 0.25  # in σ: how far the noise in the emulator's coefficients may move a mean
+MAX_FIT_ERROR = 0.25  # in σ: how far the noise in the emulator's fit may move a mean
+MAX_PROVEN_BIAS = 0.1  # in σ: how far the central simulations may show a mean to be wrong
+# The simulator's own measure of its noise is used if the central simulations' variance agrees with
+# it to this share, beyond chance.
+MAX_NOISE_MISMATCH = 0.1
 
 MAX_LOSS = 0.05  # a mean then moves by 0.22σ (rms), so a shift of 0.5σ is rare
 LOSS_TO_REFINE = 0.02  # above this, a richer description of the summaries is tried
@@ -83,7 +127,6 @@ LOSS_TO_REFINE = 0.02  # above this, a richer description of the summaries is tr
 MAX_ACCEPTED_SHAPE_LOSS = 0.5
 ACCEPTED_LOSS_TO_WARN = 0.1
 
-MAX_NETWORK_PARAMETERS = 12  # for a posterior network, and for the search for features
 MIN_NETWORK_SIMULATIONS = 600  # near the posterior; they must train it and then test it
 MIN_FEATURE_SIMULATIONS = 100  # near the posterior
 

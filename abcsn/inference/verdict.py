@@ -13,6 +13,7 @@ from abcsn.inference.prior import prior_ranges
 from abcsn.limits import find_limit
 from abcsn.posterior import (
     MISFIT_P,
+    Floats,
     Population,
     Posterior,
     RunWarning,
@@ -20,7 +21,7 @@ from abcsn.posterior import (
 )
 
 _USEFUL_ESS = 200  # with fewer effective samples, a run warns that its contours are noisy
-_USEFUL_EMULATED_ESS = 100  # an emulator's contours are smooth, and its means then good to 0.1σ
+_USEFUL_ERROR = 0.1  # in σ; an emulator's contours are smooth, so only its means' errors count
 _POSITIVE = (0.0, math.inf)
 # The test of the fit uses at most this share of the simulations, or this many if that is more.
 _SHARE_FOR_MISFIT = 0.02
@@ -61,9 +62,10 @@ def conclude(
         n_failed=n_failed,
         failed_share=outcome.failed_share,
         statistics=outcome.statistics,
+        mean_errors=_by_name(task, outcome.mean_errors),
         stop_reason=outcome.stop_reason,
         converged=outcome.converged,
-        warnings=(*_convergence_warnings(outcome), *outcome.warnings),
+        warnings=(*_convergence_warnings(task, outcome), *outcome.warnings),
         summary_names=names,
         observed=task.observed,
         predictive=check.predictive if check else np.empty((0, len(names))),
@@ -75,7 +77,11 @@ def conclude(
     return with_misfit(posterior, check.p, largest_pulls(pulls))
 
 
-def _convergence_warnings(outcome: Outcome) -> list[RunWarning]:
+def _by_name(task: Task, values: Floats | None) -> dict[str, float]:
+    return {} if values is None else dict(zip(task.prior.names, values.tolist(), strict=True))
+
+
+def _convergence_warnings(task: Task, outcome: Outcome) -> list[RunWarning]:
     if not outcome.converged:
         text = (
             f"The run did not reach the posterior ({outcome.stop_reason}), so its numbers are not "
@@ -83,8 +89,16 @@ def _convergence_warnings(outcome: Outcome) -> list[RunWarning]:
         )
         return [RunWarning("unconverged", text)]
     ess = outcome.statistics.get("ess") or effective_sample_size(outcome.weights)
-    is_emulated = "emulator_error" in outcome.statistics
-    if ess < (_USEFUL_EMULATED_ESS if is_emulated else _USEFUL_ESS):
+    if "emulator_error" in outcome.statistics and outcome.mean_errors is not None:
+        useful = np.maximum(task.wanted_errors, _USEFUL_ERROR)
+        worst = int(np.argmax(outcome.mean_errors / useful))
+        if outcome.mean_errors[worst] > useful[worst]:
+            text = (
+                f"The mean of {task.prior.names[worst]} has a Monte Carlo error of "
+                f"{outcome.mean_errors[worst]:.2f}σ. Raise the budget."
+            )
+            return [RunWarning("few-samples", text)]
+    elif ess < _USEFUL_ESS:
         text = f"Only {ess:.0f} effective samples, so expect noise. Raise the budget."
         return [RunWarning("few-samples", text)]
     return []

@@ -26,6 +26,7 @@ class Abc(Method):
         simulator, options = context.simulator(problem), context.options
         if options.name == "guided":
             task = simulator.guided_task(context.budget, context.seed)
+            task = replace(task, may_stop_early=context.may_stop_early)
             simulator = simulator.without_probes()
         else:
             task = make_task(problem.priors, simulator.observed, context.budget, context.seed)

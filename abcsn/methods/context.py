@@ -26,6 +26,7 @@ class Context:
     Attributes:
         seed: The run's seed.
         budget: The number of simulations that the run may use.
+        may_stop_early: Whether that budget is only the usual limit, since none was stated.
         pool: The threads or the cluster. `pool.map(function, items)` uses the threads.
         store: The run's journal; None without `out`. Files of your own go in `store.folder.path`.
         progress: The user's callback, or None.
@@ -42,6 +43,7 @@ class Context:
     engine: str = "native"
     options: Options = field(default_factory=Options)  # of ABC
     latents: bool = False
+    may_stop_early: bool = False
     counts: Counter[str] = field(default_factory=Counter)  # of tries, by the stage reached
     outcomes: Counter[str] = field(default_factory=Counter)  # of simulations: "made", "failed"
 

@@ -12,7 +12,7 @@ from abcsn.checks.misfit import with_misfit_test
 from abcsn.engines.devices import load_device
 from abcsn.engines.pool import open_pool
 from abcsn.errors import InputError
-from abcsn.inference import MOST_SIMULATIONS, options
+from abcsn.inference import MOST_SIMULATIONS, USUAL_BUDGET, options
 from abcsn.inference.options import Options, one_of
 from abcsn.methods.context import ENGINES, Context
 from abcsn.methods.custom import checked_result, code_identity
@@ -69,12 +69,16 @@ def seed_and_budget(
     problem: Problem, seed: int | None = None, simulations: int | None = None
 ) -> tuple[int, int]:
     """Those given, checked, or else the study's."""
-    settings = problem.settings
-    budget = settings.abc.simulations if simulations is None else simulations
-    return (
-        options.whole_number("seed", settings.seed if seed is None else seed, 0, np.inf),
-        options.whole_number("simulations", budget, 1, MOST_SIMULATIONS),
-    )
+    seed = problem.settings.seed if seed is None else seed
+    budget = stated_budget(problem, simulations) or USUAL_BUDGET
+    return options.whole_number("seed", seed, 0, np.inf), budget
+
+
+def stated_budget(problem: Problem, simulations: int | None) -> int | None:
+    """That given, checked, or else the study's. None if neither states one."""
+    if simulations is None:
+        return problem.settings.abc.simulations
+    return options.whole_number("simulations", simulations, 1, MOST_SIMULATIONS)
 
 
 def abc_options(
@@ -108,7 +112,8 @@ def open_context(
         raise InputError(f'{problem.origin}: device: cuda needs level = "light-curve"')
     loaded = load_device(device, is_here=scheduler is None)
     with open_pool(workers, scheduler) as pool:
-        yield Context(seed, budget, pool, loaded, **fields)
+        is_unstated = stated_budget(problem, simulations) is None
+        yield Context(seed, budget, pool, loaded, may_stop_early=is_unstated, **fields)
 
 
 def run_identity(problem: Problem, method: Method, context: Context) -> dict[str, Any]:
@@ -135,6 +140,8 @@ def run_method(problem: Problem, method: Method, context: Context) -> Posterior:
     if not method.can_test_misfit(problem):
         return posterior
     budget = context.budget if "simulations" in method.arguments(problem) else None
+    if budget and context.may_stop_early and posterior.n_simulations:
+        budget = posterior.n_simulations
     return with_misfit_test(posterior, context.simulator(problem), budget, context.seed)
 
 

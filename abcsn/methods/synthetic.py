@@ -85,14 +85,15 @@ class _Run:
         is_fresh = self.problem.settings.synthetic.fresh
         pilots = min(budget // 3, _MOST_PILOTS) if is_fresh else budget
         task = simulator.guided_task(max(pilots, 1), self.context.seed)
-        task = replace(task, summaries_are_final=True)
+        task = replace(task, summaries_are_final=True, may_stop_early=self.context.may_stop_early)
         guided = Guided(task)
         pilot = drive(simulator.without_probes(), task, guided, self.context)
         emulation = guided.assessment.emulation if guided.assessment else None
         needed = _TRAINING_PER_PARAMETER * len(pilot.names)
         if not (emulation and guided.estimate) or len(emulation.training) < needed:
             raise InputError(f"{self.problem.origin}: too few simulations succeeded to emulate")
-        target = self._target(Emulated.of(emulation.emulator, emulation.training).log_likelihood)
+        emulated = Emulated.of(emulation.with_best_noise, emulation.training)
+        target = self._target(emulated.log_likelihood)
         target.start = guided.estimate.draws[: len(emulation.training)]
         simulations, fault = pilot.n_simulations, "" if pilot.converged else pilot.stop_reason
         if is_fresh:

@@ -31,7 +31,10 @@ def write_outputs(folder: Folder, run: StoredRun) -> None:
         write_numbers(folder.path / "samples.csv", posterior.names, posterior.samples)
     limits = {name: asdict(limit) for name, limit in posterior.limits.items()}
     record: dict[str, Any] = {"verdict": posterior.verdict, "limits": limits}
-    record["parameters"] = posterior.summary()
+    record["parameters"] = {
+        name: row | {"mc_error": posterior.mc_errors[name]}
+        for name, row in posterior.summary().items()
+    }
     record |= {key: getattr(posterior, key) for key in _RECORDED}
     if posterior.sampler:
         record |= {key: getattr(posterior, key) for key in ("sampler", "best_fit", "unused")}

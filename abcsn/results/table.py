@@ -13,7 +13,6 @@ from abcsn.posterior import Floats, Posterior
 
 _STATISTICS = {
     "r_hat": "R-hat = {r_hat:.3f}",
-    "emulator_error": "The emulator's fit leaves the means uncertain by {emulator_error:.2f}σ.",
     "p_value": "χ²/dof = {chi2:.1f}/{dof} = {chi2_per_dof:.3f}, p = {p_value:.2g}",
     "scatters_set": "χ²/dof = {chi2:.1f}/{dof} by the choice of sigma_int, so it tests nothing",
     "aic": "AIC = {aic:.1f}, BIC = {bic:.1f}",
@@ -34,16 +33,18 @@ def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None)
 
 
 def table_with_truth(posterior: Posterior, truth: Mapping[str, float] | None) -> list[list[str]]:
-    """The posterior's table, with each parameter's true value and its pull in σ, if known."""
+    """The posterior's table with each mean's Monte Carlo error, and any truth with its pull."""
     headings, *rows = posterior.table()
-    if not truth or posterior.is_best_fit_only:
+    if posterior.is_best_fit_only:
         return [headings, *rows]
     for cells, (name, row) in zip(rows, posterior.summary().items(), strict=True):
-        if name in truth and row["sd"]:
+        has_mean = name not in posterior.limits
+        cells.append(f"{posterior.mc_errors[name]:.2f}σ" if has_mean else "")
+        if truth and name in truth and row["sd"]:
             cells.append(f"{truth[name]:.{decimals(row)}f}")
-            if name not in posterior.limits:
+            if has_mean:
                 cells.append(f"{(row['mean'] - truth[name]) / row['sd']:+.1f}σ")
-    return [[*headings, "truth", "pull"], *rows]
+    return [[*headings, "MC error", *(["truth", "pull"] if truth else [])], *rows]
 
 
 def run_facts(posterior: Posterior) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from abcsn.inference.history import Generation, Simulations
+from abcsn.inference.measured_noise import MeasuredNoise
 from abcsn.inference.mixture import Mixture
 from abcsn.runs.folder import Folder, opened
 
@@ -28,7 +29,11 @@ class Generations:
                 core = None
                 if "shares" in stored:
                     core = Mixture(*(stored[part.name] for part in fields(Mixture)))
-                generations.append(Generation(simulations, core, stored["observed"]))
+                noise = None
+                if "covariance" in stored:
+                    noise = MeasuredNoise(stored["covariance"], float(stored["worth"]))
+                observed, n_central = stored["observed"], int(stored["n_central"])
+                generations.append(Generation(simulations, core, observed, n_central, noise))
                 totals = json.loads(stored["totals"].item())
             self._generations += 1
         self._started -= totals.pop("seconds")
@@ -42,6 +47,8 @@ class Generations:
 
     def append(self, generation: Generation) -> None:
         arrays = vars(generation.simulations) | (asdict(generation.core) if generation.core else {})
+        arrays |= asdict(generation.noise) if generation.noise else {}
+        arrays["n_central"] = generation.n_central
         totals = json.dumps({"seconds": self.seconds, **self._counts})
         self.folder.store(self._next_name, totals=totals, observed=generation.observed, **arrays)
         self._generations += 1

@@ -51,7 +51,8 @@ def test_running_out_of_tries_near_the_posterior_is_refused(two_free, monkeypatc
     # all Om and M. One simulation in five runs out, against a limit of one in a hundred.
     kept = len(abcsn.Study(two_free).simulate())
     tight = kept + int(stats.nbinom(kept, counts["kept"] / counts["tried"]).isf(0.2))
-    monkeypatch.setattr(Survey, "patience_for", lambda *_: Patience(tight, tight))
+    for caps in ("patience_for", "least_patience"):
+        monkeypatch.setattr(Survey, caps, lambda *_: Patience(tight, tight))
     with pytest.raises(abcsn.InputError, match="ran out of tries"):
         abcsn.Study(two_free).run(simulations=4000)
 

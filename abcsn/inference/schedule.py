@@ -1,0 +1,49 @@
+"""How many simulations each generation of guided SMC-ABC has."""
+
+import math
+from dataclasses import dataclass
+
+from abcsn.inference import tuning
+from abcsn.inference.algorithm import Task
+
+
+@dataclass(frozen=True)
+class Schedule:
+    task: Task
+    spent: int  # simulations
+
+    def exploring(self) -> int:
+        return self._for_weights(tuning.EXPLORING_SHARE / tuning.EXPLORING_GENERATIONS)
+
+    def filling(self) -> int:
+        return self._for_weights((1 - tuning.EXPLORING_SHARE) / tuning.FILLING_GENERATIONS)
+
+    def searching(self) -> int:
+        """Before the first design."""
+        least = max(tuning.MIN_SEARCH_SIZE, tuning.SEARCH_PER_UNKNOWN * self._unknowns)
+        share = 0 if self.task.may_stop_early else tuning.SEARCH_SHARE
+        return self._within_budget(max(least, math.ceil(share * self.task.budget)))
+
+    def designed(self, so_far: int, shortfall: float) -> int:
+        """After `so_far` designed simulations, whose errors are `shortfall` times those wanted."""
+        least = max(tuning.MIN_DESIGN_SIZE, tuning.DESIGN_PER_UNKNOWN * self._unknowns)
+        if self.task.may_stop_early:
+            wanted = so_far * (tuning.DESIGN_MARGIN * shortfall**2 - 1)
+            least = least // 2 if so_far else least
+        else:
+            wanted = math.inf
+            least = max(least, math.ceil(tuning.FIRST_DESIGN_SHARE * self.task.budget))
+        # Each design follows the posterior of the last, which is still uncertain.
+        return self._within_budget(math.ceil(max(least, min(wanted, tuning.GROWTH * so_far))))
+
+    @property
+    def _unknowns(self) -> int:
+        return len(self.task.prior.names) + len(self.task.observed)
+
+    def _for_weights(self, share: float) -> int:
+        least = tuning.MIN_GENERATION_SIZE + tuning.SIMULATIONS_PER_UNKNOWN * self._unknowns
+        return self._within_budget(max(math.ceil(share * self.task.budget), least))
+
+    def _within_budget(self, size: int) -> int:
+        remaining = self.task.budget - self.spent
+        return remaining if remaining < tuning.MAX_LAST_GENERATION * size else size
