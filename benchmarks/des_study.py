@@ -74,7 +74,8 @@ def compare_with_long_run(results, long_run):
     ratios = column(results, "sd") / width - 1
     print(
         f"against the long run, means differ by {rms(shifts):.3f}σ "
-        f"(worst {abs(shifts).max():.2f}σ) and widths by {rms(ratios):.1%} (worst {abs(ratios).max():.0%})"
+        f"(worst {abs(shifts).max():.2f}σ) "
+        f"and widths by {rms(ratios):.1%} (worst {abs(ratios).max():.0%})"
     )
 
 
