@@ -188,7 +188,7 @@ class StudySimulator:
         limits = [
             self.supernovae.limits(*_rows(values, keys, 0, PILOTS)) for values, keys in inputs
         ]
-        if problem.probes or not self.supernovae.can_measure_noise:
+        if measured and (problem.probes or not self.supernovae.can_measure_noise):
             measured = 0
         tasks = _tasks([len(keys) for _, keys in inputs], size, measured)
         results = self._spread(

@@ -10,7 +10,6 @@ If none passes, the result carries a `doubt`, and the run is unconverged.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from abcsn.inference import tuning
 from abcsn.inference.algorithm import Task
@@ -92,7 +91,7 @@ class Estimator:
                 statistics=statistics,
                 gaussian=estimate.gaussian,
             )
-        kept = estimate.draws[self._is_among_successes(estimate.draws)]
+        kept = estimate.draws[self.history.is_among_successes(estimate.draws)]
         if fails_often or not len(kept):
             return None
         return replace(estimate, draws=np.resize(kept, estimate.draws.shape))
@@ -163,15 +162,8 @@ class Estimator:
         # Smoothing must not spill into parameters where simulations fail.
         if self.assessment.failed_share < tuning.NEGLIGIBLE_FAILURE:
             smooth = smooth_draws(points, weighting.weights, STORED_DRAWS, self.rng)
-            draws = np.where(self._is_among_successes(smooth)[:, None], smooth, draws)
+            draws = np.where(self.history.is_among_successes(smooth)[:, None], smooth, draws)
         return Estimate("weighted simulations", draws, weighting.ess)
-
-    def _is_among_successes(self, draws: Floats) -> NDArray[np.bool_]:
-        """Whether each draw lies in the smallest box that holds the successful simulations."""
-        points = self.history.simulations.successes().points
-        return np.asarray(
-            ((draws >= points.min(axis=0)) & (draws <= points.max(axis=0))).all(axis=1)
-        )
 
     def _moments(self, weighting: Weighting) -> Moments:
         return Moments.of(self.history.simulations.successes().theta, weighting.weights)

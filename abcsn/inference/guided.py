@@ -155,15 +155,23 @@ class Guided:
         return bool(self.history and self.history.designs)
 
     @property
-    def _has_given_up_designs(self) -> bool:
-        return bool(
-            self.history and self.history.designs and not self.history.generations[-1].n_central
-        )
+    def _relies_on_weights(self) -> bool:
+        """Whether it has turned from the Gaussian emulator, or never expected to use it."""
+        if not self._expects_gaussian:
+            return True
+        if self.history is None:
+            return False
+        if self.history.designs and not self.history.generations[-1].n_central:
+            return True
+        # An emulator knows nothing of where simulations fail. At first, it cannot tell if they do.
+        failed_share = self.assessment.failed_share if self.assessment else 0.0
+        is_known = len(self.history.generations) > 1
+        return is_known and failed_share > tuning.TOLERABLE_FAILURE and not self._has_many
 
     @property
     def _wants_emulator(self) -> bool:
         """Whether the next generation serves the Gaussian emulator, and not the weights."""
-        if not self._expects_gaussian or self._has_given_up_designs:
+        if self._relies_on_weights:
             return False
         if self.history is None or not self.history.designs:
             return True
@@ -214,7 +222,7 @@ class Guided:
 
     def _network_steps(self) -> int:
         """How long a network may be trained on the noise."""
-        if self._expects_gaussian and not self._has_given_up_designs:
+        if not self._relies_on_weights:
             return 0
         is_last = self._spent >= self.task.budget
         return FULL_STEPS if is_last or self.task.budget > tuning.LARGE_BUDGET else QUICK_STEPS

@@ -167,6 +167,12 @@ class History:
         """
         return self.generations[-1].holds(points, margin)
 
+    def is_among_successes(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether `points` [n, d] lie in the smallest box that holds the successful simulations."""
+        successes = self.simulations.successes().points
+        low, high = successes.min(axis=0), successes.max(axis=0)
+        return np.asarray(((points >= low) & (points <= high)).all(axis=1))
+
     def twins(self) -> tuple[Simulations, Simulations]:
         """The pairs of successes near the latest proposal."""
         rows = self._rows(lambda generation: first_twins(len(generation.simulations)))

@@ -88,4 +88,4 @@ def _with_heavy_tails(points: Floats, weights: Floats, rng: np.random.Generator)
 
 
 def _points_to_fit(points: Floats) -> int:
-    return _POINTS_TO_FIT + _POINTS_TO_FIT_PER_DIMENSION * points.shape[1]
+    return _POINTS_TO_FIT + _POINTS_TO_FIT_PER_DIMENSION * len(points.T)

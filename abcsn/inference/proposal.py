@@ -19,6 +19,7 @@ _POINTS_TO_FIT = 2000
 _POINTS_TO_FIT_PER_DIMENSION = 400
 _PLAIN_ESS = 1.5  # plain ABC's part of a proposal has an ESS of this × √n
 _FULL_SHARE_ESS = 50  # for each parameter; with less, the weighted simulations' share is cut
+_FEWEST_POSSIBLE = 20  # draws for each parameter, to fit a proposal to those that avoid failures
 # Of the search for invented modes.
 _SIMULATIONS_TO_SEARCH = 3000
 _BLOCK = 1000  # points handled at once
@@ -37,6 +38,11 @@ def propose(
         return latest.proposal
     points, weights = draws.points, draws.weights
     believed = np.where(_is_contradicted(assessment, task.prior, points), 0.0, weights)
+    if assessment.failed_share > tuning.TOLERABLE_FAILURE:
+        # The emulator's posterior may lie mostly where nothing can be simulated.
+        possible = np.where(history.is_among_successes(points), believed, 0.0)
+        if np.count_nonzero(possible) > _FEWEST_POSSIBLE * dimension:
+            believed = possible
     if believed.any():
         weights = believed / believed.sum()
     particles = history.simulations.successes().points

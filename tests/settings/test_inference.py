@@ -72,18 +72,14 @@ def test_patience_multiplies_the_tries():
     assert tries(patience=2) == 2 * tries() >= 2 * (10_000 + 30 * 60)
 
 
-def test_features_choose_the_summaries_and_dust_needs_the_scores():
+def test_features_choose_the_summaries_and_the_scores_follow_dust():
     def names(features=None, **parts):
         content = catalogue_content(abc={"features": features} if features else {}, **parts)
         with abcsn.Study(content).simulator(1) as simulator:
             return set(simulator.names)
 
-    assert names() == names("moments") < names("extended") != names("tripp") != names()
-    assert (
-        names(scatter="dust")
-        == names("scores", scatter="dust")
-        != names("extended", scatter="dust")
-    )
+    assert names("moments") < names("extended") != names("tripp") != names()
+    assert names("moments") != names() == names("scores") < names(scatter="dust")
 
 
 def test_workers_is_the_number_of_threads_that_simulate():

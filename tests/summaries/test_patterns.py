@@ -28,17 +28,13 @@ def names_of(study):
     ("quantity", "formula", "features"),
     [
         ("M", "-19.36 + 0.3 * slope * step(z, 0.3)", ["mean Hubble residual"]),
-        ("x1_mean", "slope * AGE", ["mean Hubble residual", "mean x1", "mean c"]),
-        (
-            "sigma_int",
-            "0.1 + 0.1 * slope * AGE",
-            ["mean Hubble residual", "Hubble residual scatter"],
-        ),
+        ("x1_mean", "slope * AGE", ["mean x1"]),
+        ("sigma_int", "0.1 + 0.1 * slope * AGE", ["Hubble residual scatter"]),
     ],
 )
 def test_a_new_parameter_is_measured_as_well_as_by_the_likelihood(quantity, formula, features):
     study = study_of({quantity: formula} | SLOPE, {"slope": 0.2})
-    added = [name for name in names_of(study) if "pattern" in name]
+    added = [name for name in names_of(study) if "pattern 1" in name]
     assert added == [f"{feature}, pattern 1 of slope" for feature in features]
     widths, _ = relative_widths(study, {"slope": 0.2}, simulations=1000)
     assert widths["slope"] == pytest.approx(1, abs=0.12)
@@ -118,7 +114,7 @@ def test_a_hubble_diagrams_summaries_keep_the_chi2_between_any_two_models(conten
 def test_a_surveys_offset_moves_its_own_feature_by_that_much(content, survey):
     survey = survey | {"selection": "none"}
     study = two_surveys(content | {"parameters": HELD}, survey, {"parameters": {"offset": "free"}})
-    with study.simulator(1) as simulate:
+    with study.simulator(1, features="moments") as simulate:
         low, high = (simulate(np.full((30, 1), v), np.random.default_rng(1)) for v in (-0.1, 0.1))
         change = (high - low)[
             :, simulate.names.index("mean Hubble residual, pattern 1 of b.offset")
