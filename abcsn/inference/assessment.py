@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import scipy
 
 from abcsn.inference import tuning
 from abcsn.inference.emulator import Emulator, SummaryScale, fit_emulator
@@ -130,7 +129,8 @@ def _scale_of(history: History) -> SummaryScale:
     scale = SummaryScale.of(succeeded.thinned(_BLOCK).summaries)
     # Without the prior's own spread as a floor, a noiseless simulator shrinks to rounding error.
     first = succeeded.summaries[:_PRIOR_SIMULATIONS, scale.columns]
-    return replace(scale, spread=np.maximum(scale.spread, scipy.stats.median_abs_deviation(first)))
+    over_prior = np.median(np.abs(first - np.median(first, axis=0)), axis=0)
+    return replace(scale, spread=np.maximum(scale.spread, over_prior))
 
 
 def assess(

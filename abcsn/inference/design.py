@@ -6,13 +6,13 @@ which that parameter varies. So most are drawn wide, and wider still along the k
 The central ones are drawn from the posterior itself, to measure the noise and to judge the fit.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from abcsn.inference import tuning
-from abcsn.inference.history import defensive_parts
 from abcsn.inference.mixture import GAIN_FOR_A_PROPOSAL, Mixture, fit_mixture
 from abcsn.posterior import Floats
 
@@ -45,17 +45,14 @@ class Design:
 
     @property
     def core(self) -> Mixture:
-        """The whole proposal, without its defensive parts."""
-        share = tuning.CENTRAL_SHARE / (1 - tuning.WIDENED_SHARE - tuning.PRIOR_SHARE)
+        """The whole proposal."""
+        share = tuning.CENTRAL_SHARE
         return Mixture.of([(share, self.central), (1 - share, self.wide)])
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Floats, int]:
-        """Points [count, d] from the whole proposal, and how many of the first are central."""
-        n_central = round(tuning.CENTRAL_SHARE * count)
-        defensive = defensive_parts(self.core)
-        wide_share = 1 - tuning.CENTRAL_SHARE - sum(share for share, _ in defensive)
-        others = Mixture.of([(wide_share, self.wide), *defensive])
-        points = [self.central.draw(n_central, rng), others.draw(count - n_central, rng)]
+        """Points [count, d], and how many of the first are central."""
+        n_central = math.ceil(tuning.CENTRAL_SHARE * count)
+        points = [self.central.draw(n_central, rng), self.wide.draw(count - n_central, rng)]
         return np.vstack(points), n_central
 
 

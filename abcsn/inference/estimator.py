@@ -22,7 +22,7 @@ from abcsn.inference.history import History
 from abcsn.inference.moments import Moments
 from abcsn.inference.smoothing import smooth_draws
 from abcsn.inference.weights import Weighting, choose_epsilon
-from abcsn.posterior import STORED_DRAWS, Floats, resample
+from abcsn.posterior import STORED_DRAWS, resample
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,7 @@ from abcsn.inference.twins import first_twins
 from abcsn.posterior import Floats
 
 _DEFENSIVE_SHARE = tuning.WIDENED_SHARE + tuning.PRIOR_SHARE
-# "Near" leaves out this share of the latest generation: its defensive draws, and a little more.
-_OUTER_SHARE = _DEFENSIVE_SHARE + 0.01
+_OUTER_SHARE = 0.01  # "near" leaves out a generation's defensive draws, and this share more
 _MAX_TRAINING = 100_000  # more simulations than this slow a regression and hardly improve it
 _MAX_TWINS = 10_000
 _MIN_SPARE_SIMULATIONS = 10  # for a regression, beyond two for each parameter
@@ -80,6 +79,9 @@ class Generation:
 
     @property
     def proposal(self) -> Mixture:
+        """A design is wide already, and the generations before it bound the weights."""
+        if self.core and self.n_central:
+            return self.core
         return defensive_mixture(self.core, self.simulations.points.shape[1])
 
     @cached_property
@@ -92,7 +94,8 @@ class Generation:
         """Whether `points` [n, d] lie in the bulk of its proposal: see `History.is_near`."""
         if self.core is None:
             return np.ones(len(points), bool)
-        least = np.quantile(self.core_log_densities, _OUTER_SHARE + margin)
+        defensive = 0.0 if self.n_central else _DEFENSIVE_SHARE
+        least = np.quantile(self.core_log_densities, defensive + _OUTER_SHARE + margin)
         return np.asarray(self.core.log_density(points) >= least)
 
 
@@ -100,15 +103,13 @@ def defensive_mixture(core: Mixture | None, dimension: int) -> Mixture:
     """Add a wider copy and the prior, which bound the importance weights (Hesterberg 1995)."""
     if core is None:
         return Mixture.standard(dimension)
-    return Mixture.of([(1 - _DEFENSIVE_SHARE, core), *defensive_parts(core)])
-
-
-def defensive_parts(core: Mixture) -> list[tuple[float, Mixture]]:
-    """Each with its share of the whole proposal."""
-    return [
-        (tuning.WIDENED_SHARE, core.widened(tuning.WIDENING)),
-        (tuning.PRIOR_SHARE, Mixture.standard(core.means.shape[1])),
-    ]
+    return Mixture.of(
+        [
+            (1 - _DEFENSIVE_SHARE, core),
+            (tuning.WIDENED_SHARE, core.widened(tuning.WIDENING)),
+            (tuning.PRIOR_SHARE, Mixture.standard(dimension)),
+        ]
+    )
 
 
 class Journal(Protocol):

@@ -72,17 +72,20 @@ def _most_bending(points: Floats, leading: list[int]) -> int | None:
     powers = np.hstack([_powers(column) for column in scores.T])
     covariance = np.cov(np.hstack([scores, powers]).T)
 
-    def log_volume(columns: list[int], given: list[int]) -> float:
-        across = covariance[np.ix_(given, columns)]
-        explained = across.T @ np.linalg.lstsq(covariance[np.ix_(given, given)], across)[0]
-        return float(np.linalg.slogdet(covariance[np.ix_(columns, columns)] - explained)[1] / 2)
+    linear = covariance[:dimension, :dimension]
+
+    def unexplained(given: list[int]) -> Floats:
+        """The powers' covariance, less what these columns predict."""
+        across = covariance[given, dimension:]
+        explained = across.T @ np.linalg.lstsq(linear[np.ix_(given, given)], across)[0]
+        return np.asarray(covariance[dimension:, dimension:] - explained)
 
     # The powers shrink the later columns' volume by as much as those shrink the powers'.
-    gains = {}
+    after, gains = unexplained(list(range(dimension))), {}
     for column in sorted(set(range(dimension)) - set(leading)):
-        its_powers = [dimension + 2 * column, dimension + 2 * column + 1]
-        before = log_volume(its_powers, [*leading, column])
-        gains[column] = before - log_volume(its_powers, list(range(dimension)))
+        its_powers = slice(2 * column, 2 * column + 2)
+        blocks = [part[its_powers, its_powers] for part in (unexplained([*leading, column]), after)]
+        gains[column] = -float(np.diff(np.linalg.slogdet(blocks)[1])[0]) / 2
     best = max(gains, key=gains.__getitem__)
     return best if gains[best] > _LEAST_GAIN + 2 * dimension / count else None
 

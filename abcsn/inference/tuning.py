@@ -14,7 +14,7 @@ MANY_PARAMETERS = 12
 KEY_ERROR = 0.05  # of the key parameters, which in a study are the cosmology's
 OTHER_ERROR = 0.15
 MIN_SIMULATIONS_TO_STOP = 1000  # near the posterior
-SAMPLING_ERROR = 0.015  # is allowed for the sampling of the emulator, which comes later
+SAMPLING_ERROR = 0.012  # is allowed for the sampling of the emulator, which comes later
 
 # --- Spending the budget on an emulator (schedule.py, design.py) ---
 
@@ -37,7 +37,7 @@ GROWTH = 2.0
 DESIGN_MARGIN = 1.1  # over the simulations that should just reach the errors wanted
 CENTRAL_SHARE = 0.15  # of a design, which is drawn from the posterior itself
 DESIGN_WIDTH = 2.0  # of the rest, over the posterior's
-KEY_DESIGN_WIDTH = 8.0
+KEY_DESIGN_WIDTH = 16.0
 MEASURED_SIMULATIONS = 512  # in each design, whose noise the simulator is asked to measure
 DESIGNS_TO_GIVE_UP = 2  # if the Gaussian emulator then fails, simulations go to the weights
 

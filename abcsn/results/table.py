@@ -23,10 +23,10 @@ _STATISTICS = {
 def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None) -> Table:
     """Each parameter's mean, width and 68% interval, beside the truth if that is known."""
     title = None if posterior.converged else "Where the run had got to: NOT a posterior"
-    table = Table(box=box.SIMPLE_HEAD, title=title)
+    table = Table(box=box.SIMPLE_HEAD, title=title, padding=(0, 1, 0, 0))
     headings, *rows = table_with_truth(posterior, truth)
     for place, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if place else "left")
+        table.add_column(heading, justify="right" if place else "left", no_wrap=not place)
     for row in rows:
         table.add_row(*map(Text, row))
     return table

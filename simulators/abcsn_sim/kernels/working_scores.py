@@ -10,7 +10,9 @@ its covariance is (s sᵀ − W) / 2. A mixture's scores are its parts', weighte
 
 import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from abcsn_sim.arrays import Floats
 from abcsn_sim.kernels import layout
@@ -51,9 +53,7 @@ def _slice(low: float, high: float) -> tuple[float, float, float]:
 # With six slices, the widths of dust's parameters are up to 3% larger; twelve gain nothing.
 _EDGES = (0.0, 0.25, 0.6, 1.05, 1.6, 2.3, 3.2, 4.4, 50.0)
 _SLICES = [_slice(*ends) for ends in pairwise(_EDGES)]
-SLICE_WEIGHTS, SLICE_MEANS, SLICE_VARIANCES = (
-    tuple(map(single, column)) for column in zip(*_SLICES, strict=True)
-)
+SLICE_WEIGHTS, SLICE_MEANS, SLICE_VARIANCES = np.array(_SLICES, single).T.copy()
 _MOST_CHI2 = single(140)  # beyond it the density would be too small for single precision
 _LEAST_DENSITY = single(1e-20)  # a supernova beyond about 10σ has no say, and gives no 0 / 0
 
@@ -76,6 +76,74 @@ def _bell(chi2: Single) -> Single:
     for _ in range(7):
         power *= power
     return power
+
+
+class Part(NamedTuple):
+    """What one Gaussian adds to the mixture. All are multiplied by its density."""
+
+    first: Three  # one, and the scores of the Hubble residual's mean and of c's
+    found: Three  # the products of those scores: each one's square, then the two together
+    weights: Three  # the weight matrix, in the same order
+    of_dust: Three  # for the scores of its mean, its slope and that slope's variance
+    skew: Single  # for that of the slope's skewness
+
+
+@inlined
+def _scaled(values: Three, factor: Single) -> Three:
+    return factor * values[0], factor * values[1], factor * values[2]
+
+
+@inlined
+def _plus(a: Three, b: Three) -> Three:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inlined
+def _added(a: Part, b: Part) -> Part:
+    first, found = _plus(a.first, b.first), _plus(a.found, b.found)
+    weights, of_dust = _plus(a.weights, b.weights), _plus(a.of_dust, b.of_dust)
+    return Part(first, found, weights, of_dust, a.skew + b.skew)
+
+
+@inlined
+def _nothing() -> Part:
+    zeros = single(0), single(0), single(0)
+    return Part(zeros, zeros, zeros, zeros, single(0))
+
+
+@inlined
+def _part(
+    residuals: tuple[Single, Single],
+    covariance: Three,
+    law: Three,
+    mean: Single,
+    variance: Single,
+    chance: Single,
+    is_mixed: bool,
+) -> Part:
+    """For E(B−V) with this `mean` and `variance`, in units of the dust's own mean."""
+    dust, slope, slope_variance = law
+    mm, cc, mc = _plus(covariance, dust_covariance(dust, slope, slope_variance, mean, variance))
+    scale = single(1) / (mm * cc - mc * mc)
+    w_mm, w_cc, w_mc = scale * cc, scale * mm, -scale * mc
+    r_m, r_c = residuals[0] - slope * dust * mean, residuals[1] - dust * mean
+    s_m, s_c = w_mm * r_m + w_mc * r_c, w_mc * r_m + w_cc * r_c
+    if is_mixed:
+        chance *= root(scale) * _bell(s_m * r_m + s_c * r_c)
+    excess_mm, excess_mc = s_m * s_m - w_mm, s_m * s_c - w_mc
+    of_dust = (
+        # E(B−V) less its mean is the exponential's own score. The slices' derivative would ripple.
+        mean - single(1) + dust * variance * (slope * s_m + s_c),
+        mean * s_m + dust * variance * (slope * excess_mm + excess_mc),
+        (mean * mean + variance) * excess_mm,
+    )
+    return Part(
+        _scaled((single(1), s_m, s_c), chance),
+        _scaled((s_m * s_m, s_c * s_c, s_m * s_c), chance),
+        _scaled((w_mm, w_cc, w_mc), chance),
+        _scaled(of_dust, chance),
+        chance * mean * mean * mean * s_m * (excess_mm - single(2) * w_mm),
+    )
 
 
 @inlined
@@ -115,53 +183,35 @@ def working_scores(
     cov_mm, cov_cc = cov_mm - m_per_x * cov_mx, cov_cc - c_per_x * cov_xc
     cov_mc -= m_per_x * cov_xc
 
-    dust, dust_slope = known[DUST, i], known[DUST_SLOPE, i]
-    slope_variance, share = known[DUST_SLOPE_VARIANCE, i], known[OUTLIER_SHARE, i]
-    slices = len(SLICE_WEIGHTS) if dust > zero else 1
-    parts = slices + 1 if share > zero else slices
-    total = score_m = score_c = found_mm = found_cc = found_mc = zero
-    weight_mm = weight_cc = weight_mc = of_dust = of_slope = of_slope_variance = zero
-    of_slope_skew = of_share = of_offset = of_breadth = zero
-    for k in range(parts):
-        is_outlier = k == slices
-        chance, mean, variance, offset, breadth = one - share, one, one, zero, zero
-        if is_outlier:
-            chance, offset, breadth = share, known[OUTLIER_OFFSET, i], known[OUTLIER_VARIANCE, i]
-        elif slices > 1:
-            chance, mean, variance = chance * SLICE_WEIGHTS[k], SLICE_MEANS[k], SLICE_VARIANCES[k]
-        mm, cc, mc = dust_covariance(dust, dust_slope, slope_variance, mean, variance)
-        mm, cc, mc = mm + cov_mm + breadth, cc + cov_cc, mc + cov_mc
-        scale = one / (mm * cc - mc * mc)
-        w_mm, w_cc, w_mc = scale * cc, scale * mm, -scale * mc
-        r_m, r_c = m - dust_slope * dust * mean - offset, c - dust * mean
-        s_m, s_c = w_mm * r_m + w_mc * r_c, w_mc * r_m + w_cc * r_c
-        if parts > 1:
-            chance *= root(scale) * _bell(s_m * r_m + s_c * r_c)
+    law = known[DUST, i], known[DUST_SLOPE, i], known[DUST_SLOPE_VARIANCE, i]
+    dust, share = law[0], known[OUTLIER_SHARE, i]
+    residuals, covariance = (m, c), (cov_mm, cov_cc, cov_mc)
+    if dust > zero:
+        sums = _nothing()
+        for k in range(len(SLICE_WEIGHTS)):
+            chance, mean, variance = SLICE_WEIGHTS[k], SLICE_MEANS[k], SLICE_VARIANCES[k]
+            part = _part(residuals, covariance, law, mean, variance, chance * (one - share), True)
+            sums = _added(sums, part)
+    else:
+        sums = _part(residuals, covariance, law, one, one, one - share, share > zero)
+    outliers = _nothing()
+    if share > zero:
+        residuals = m - known[OUTLIER_OFFSET, i], c
+        covariance = cov_mm + known[OUTLIER_VARIANCE, i], cov_cc, cov_mc
+        outliers = _part(residuals, covariance, law, one, one, share, True)
+        sums = _added(sums, outliers)
 
-        total += chance
-        score_m, score_c = score_m + chance * s_m, score_c + chance * s_c
-        found_mm, weight_mm = found_mm + chance * s_m * s_m, weight_mm + chance * w_mm
-        found_cc, weight_cc = found_cc + chance * s_c * s_c, weight_cc + chance * w_cc
-        found_mc, weight_mc = found_mc + chance * s_m * s_c, weight_mc + chance * w_mc
-        excess_mm, excess_mc = s_m * s_m - w_mm, s_m * s_c - w_mc
-        # E(B−V) over its mean, less one, is the exponential's own score. The slices' derivative
-        # would ripple.
-        of_dust += chance * (mean - one + dust * variance * (dust_slope * s_m + s_c))
-        of_slope += chance * (mean * s_m + dust * variance * (dust_slope * excess_mm + excess_mc))
-        of_slope_variance += chance * (mean * mean + variance) * excess_mm
-        of_slope_skew += chance * mean * mean * mean * s_m * (excess_mm - two * w_mm)
-        if is_outlier:
-            of_share, of_offset, of_breadth = chance, chance * s_m, chance * half * excess_mm
-
-    norm = one / (total + _LEAST_DENSITY)
-    score_m, score_c = norm * score_m, norm * score_c
-    found_mm, found_cc, found_mc = norm * found_mm, norm * found_cc, norm * found_mc
-    weight_mm, weight_cc, weight_mc = norm * weight_mm, norm * weight_cc, norm * weight_mc
-    of_dust = norm * of_dust / max(dust, _LEAST_DENSITY)
-    of_slope_variance *= norm * half * dust * dust
-    put(terms, s, OF_DUST, i, (of_dust, norm * dust * of_slope, of_slope_variance))
-    of_share = (norm * of_share - share) / max(share * (one - share), _LEAST_DENSITY)
-    put(terms, s, OF_OUTLIERS, i, (of_share, norm * of_offset, norm * of_breadth))
+    norm = one / (sums.first[0] + _LEAST_DENSITY)
+    _, score_m, score_c = _scaled(sums.first, norm)
+    found_mm, found_cc, found_mc = _scaled(sums.found, norm)
+    weight_mm, weight_cc, weight_mc = _scaled(sums.weights, norm)
+    of_dust, of_slope, of_slope_variance = _scaled(sums.of_dust, norm)
+    of_dust /= max(dust, _LEAST_DENSITY)
+    put(terms, s, OF_DUST, i, (of_dust, dust * of_slope, half * dust * dust * of_slope_variance))
+    chance, of_offset, _ = _scaled(outliers.first, norm)
+    of_share = (chance - share) / max(share * (one - share), _LEAST_DENSITY)
+    of_breadth = norm * half * (outliers.found[0] - outliers.weights[0])
+    put(terms, s, OF_OUTLIERS, i, (of_share, of_offset, of_breadth))
 
     # A change in the true x1 or c also moves the Hubble residual, by its slope. One in x1 moves
     # what is taken as given too, and so moves the other two by these amounts.
@@ -186,7 +236,7 @@ def working_scores(
     # The model leaves out that R_V is skewed by its lower bound, and that β scatters. These are
     # roughly the scores of a little of each.
     true_c = known[C_MEAN, i] + known[C_VARIANCE, i] * score_c
-    terms[s, LAW_SHAPES, i] = norm * dust * dust * dust * of_slope_skew
+    terms[s, LAW_SHAPES, i] = norm * dust * dust * dust * sums.skew
     terms[s, LAW_SHAPES + 1, i] = true_c * true_c * (found_mm - weight_mm)
 
     if known[SHARPNESS, i] > zero:
