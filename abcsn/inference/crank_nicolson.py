@@ -3,6 +3,9 @@
 Each step is a preconditioned Crank–Nicolson step (Cotter et al. 2013) about a Student's t fitted to
 the chains, as in Grumitt, Karamanis & Seljak (2024). It would always be accepted if the target were
 that t, so its length is limited by the target's shape and not by its dimension.
+
+Moves are made in turn in the prior's normal coordinates and in its quantiles. A tail that runs to
+the edge of a uniform prior is very long in the first, and short in the second.
 """
 
 from collections.abc import Callable
@@ -10,7 +13,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
+from abcsn.inference.prior import log_prior
 from abcsn.inference.straightening import Straightening
 from abcsn.posterior import Floats
 
@@ -19,22 +24,26 @@ _ACCEPTANCE = 0.3  # the step's length adapts towards this rate
 _RIDGE_STEP = 1.5  # σ
 _STEPS_IN_A_ROUND = 2
 _MAX_ROUNDS = 75  # in one call
+_FARTHEST_FOR_QUANTILES = 6.0  # σ of the prior; beyond it, quantiles lose their digits
 
 
 @dataclass(frozen=True)
 class _Frame:
     """Coordinates in which the chains are near a standard normal. Its methods take [n, d]."""
 
+    in_quantiles: bool
     straightening: Straightening
     centre: Floats
     factor: Floats
 
     @classmethod
-    def of(cls, points: Floats) -> Self:
-        straightening = Straightening.fit(points)
-        straight = straightening.straightened(points)
+    def of(cls, points: Floats, in_quantiles: bool) -> Self:
+        values = ndtr(points) if in_quantiles else points
+        straightening = Straightening.fit(values)
+        straight = straightening.straightened(values)
         covariance = np.cov(straight.T) * (1 + 1e-12 * np.eye(points.shape[1]))
-        return cls(straightening, straight.mean(axis=0), np.linalg.cholesky(covariance))
+        factor = np.linalg.cholesky(covariance)
+        return cls(in_quantiles, straightening, straight.mean(axis=0), factor)
 
     @property
     def ridges(self) -> Floats:
@@ -43,15 +52,22 @@ class _Frame:
         return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
     def whitened(self, points: Floats) -> Floats:
-        offsets = self.straightening.straightened(points) - self.centre
+        values = ndtr(points) if self.in_quantiles else points
+        offsets = self.straightening.straightened(values) - self.centre
         return np.linalg.solve(self.factor, offsets.T).T.copy()
 
     def points(self, whitened: Floats) -> Floats:
-        return self.straightening.bent(self.centre + whitened @ self.factor.T)
+        """Not finite outside the prior."""
+        values = self.straightening.bent(self.centre + whitened @ self.factor.T)
+        return np.asarray(ndtri(values)) if self.in_quantiles else values
+
+    def log_jacobian(self, points: Floats) -> Floats | float:
+        """Added to a log density of points, it gives that of their whitened coordinates."""
+        return -log_prior(points) if self.in_quantiles else 0.0
 
 
 class Chains:
-    """Many chains that step together. `log_density` takes points [n, d]."""
+    """Many chains that step together, in the prior's coordinates. `log_density` takes [n, d]."""
 
     def __init__(
         self,
@@ -63,13 +79,16 @@ class Chains:
         self._log_density, self._rng = log_density, rng
         self.points, self.step = points.copy(), step
         self._heights = log_density(points)
+        self._moves = 0
 
     def move(self, correlation: float) -> float:
         """Step until no parameter keeps more than this correlation with its start.
 
         Returns the largest that is left, which is higher if the steps ran out.
         """
-        start, frame = self.points.copy(), _Frame.of(self.points)
+        start, self._moves = self.points.copy(), self._moves + 1
+        in_quantiles = self._moves % 2 == 0 and np.abs(start).max() < _FARTHEST_FOR_QUANTILES
+        frame = _Frame.of(start, bool(in_quantiles))
         whitened = frame.whitened(start)
         for _ in range(_MAX_ROUNDS):
             for _ in range(_STEPS_IN_A_ROUND):
@@ -102,8 +121,11 @@ class Chains:
     ) -> float:
         """The Metropolis–Hastings test, which updates `whitened`. Returns the share accepted."""
         points = frame.points(proposed)
-        heights = self._log_density(points)
+        is_outside = ~np.isfinite(points).all(axis=1)
+        points[is_outside] = self.points[is_outside]
+        heights = np.where(is_outside, -np.inf, self._log_density(points))
         gain = heights - self._heights + hastings
+        gain += frame.log_jacobian(points) - frame.log_jacobian(self.points)
         accepted = np.flatnonzero(gain > -self._rng.standard_exponential(len(points)))
         whitened[accepted], self.points[accepted] = proposed[accepted], points[accepted]
         self._heights[accepted] = heights[accepted]

@@ -72,7 +72,9 @@ class Estimator:
         weighting, failed_share = self.assessment.weighting, self.assessment.failed_share
         is_adjusted = weighting.adjusted and not self.features
         estimate = self.fit.estimate(self.rng)
-        judge = plain or (weighting if is_adjusted else None)
+        is_designed = bool(self.history.generations[-1].n_central)
+        is_echo = is_designed and weighting.epsilon > tuning.MAX_JUDGING_EPSILON
+        judge = plain or (weighting if is_adjusted and not is_echo else None)
         if judge and self.fit.is_contradicted_by(self._moments(judge), estimate.draws):
             return None
         if self.history.simulations.succeeded.all():

@@ -175,7 +175,7 @@ class Guided:
             return False
         if self.history is None or not self.history.designs:
             return True
-        if self.assessment is None:
+        if self.assessment is None or (self.estimate and self.estimate.gaussian is None):
             return False
         return len(self.history.designs) < tuning.DESIGNS_TO_GIVE_UP or self._fit() is not None
 

@@ -72,13 +72,12 @@ def _design(inputs: Floats, terms: list[Term], xp: Any = np) -> Any:
     """[term, point]. Each term's row is an earlier row times one input."""
     columns = np.ascontiguousarray(inputs.T) if xp is np else inputs.T
     known: dict[Term, Floats] = {(): xp.ones(len(inputs))}
-
-    def row(term: Term) -> Floats:
-        if term not in known:
-            known[term] = row(term[:-1]) * columns[term[-1]]
-        return known[term]
-
-    return xp.stack([row(term) for term in terms])
+    # A recursive closure would be a cycle, and keep every row until the garbage collector ran.
+    for term in terms:
+        for length in range(1, len(term) + 1):
+            if term[:length] not in known:
+                known[term[:length]] = known[term[: length - 1]] * columns[term[length - 1]]
+    return xp.stack([known[term] for term in terms])
 
 
 def _least_squares(design: Floats, targets: Floats, refine: bool = False) -> Floats:

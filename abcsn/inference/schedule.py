@@ -28,7 +28,7 @@ class Schedule:
         """After `so_far` designed simulations, whose errors are `shortfall` times those wanted."""
         least = max(tuning.MIN_DESIGN_SIZE, tuning.DESIGN_PER_UNKNOWN * self._unknowns)
         if self.task.may_stop_early:
-            wanted = so_far * (tuning.DESIGN_MARGIN * shortfall**2 - 1)
+            wanted = so_far * max(shortfall**tuning.PRECISION_EXPONENT - 1, tuning.LEAST_GROWTH)
             least = least // 2 if so_far else least
         else:
             wanted = math.inf

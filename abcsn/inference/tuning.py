@@ -34,11 +34,14 @@ MIN_DESIGN_SIZE = 600
 DESIGN_PER_UNKNOWN = 8
 FIRST_DESIGN_SHARE = 0.15  # of a stated budget
 GROWTH = 2.0
-DESIGN_MARGIN = 1.1  # over the simulations that should just reach the errors wanted
-CENTRAL_SHARE = 0.15  # of a design, which is drawn from the posterior itself
+# The simulations needed go as this power of the errors. It is under two, since a fit to few
+# simulations is poor out of proportion. No design adds less than the share below.
+PRECISION_EXPONENT = 1.5
+LEAST_GROWTH = 0.15
+CENTRAL_SHARE = 0.25  # of a design, which is drawn from the posterior itself
 DESIGN_WIDTH = 2.0  # of the rest, over the posterior's
 KEY_DESIGN_WIDTH = 16.0
-MEASURED_SIMULATIONS = 512  # in each design, whose noise the simulator is asked to measure
+MEASURED_SIMULATIONS = 1000  # in each design, whose noise the simulator is asked to measure
 DESIGNS_TO_GIVE_UP = 2  # if the Gaussian emulator then fails, simulations go to the weights
 
 # --- Spending the budget on weighted simulations (schedule.py) ---
@@ -117,6 +120,8 @@ MIN_COVERED_SHARE = 0.85  # of the posterior, that must lie among the simulation
 MIN_SAMPLED_ESS = 80  # with fewer, the sampler's particles have hardly moved
 MAX_FIT_ERROR = 0.25  # in σ: how far the noise in the emulator's fit may move a mean
 MAX_PROVEN_BIAS = 0.1  # in σ: how far the central simulations may show a mean to be wrong
+# Above this ε, a design's weighted simulations mostly echo the emulator, and cannot judge it.
+MAX_JUDGING_EPSILON = 1.0
 # The simulator's own measure of its noise is used if the central simulations' variance agrees with
 # it to this share, beyond chance.
 MAX_NOISE_MISMATCH = 0.1

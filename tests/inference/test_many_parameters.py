@@ -63,6 +63,24 @@ def test_chains_fill_a_bent_ridge_from_its_middle(rng):
     assert chains.points[:, 1].mean() == pytest.approx(1, abs=0.1)
 
 
+def test_chains_reach_a_tail_that_runs_to_the_edge_of_a_uniform_prior(rng):
+    """The data measure the square of the first parameter, as they do a scatter."""
+
+    def log_likelihood(scatter):
+        return -0.5 * ((scatter**2 - 0.02) / 0.009) ** 2
+
+    def log_density(points):
+        return log_likelihood(stats.norm.cdf(points[:, 0])) - 0.5 * (points**2).sum(axis=1)
+
+    start = rng.normal(size=(4000, 15)) * np.r_[0.1, np.ones(14)] + np.r_[-1.1, np.zeros(14)]
+    chains = Chains(log_density, start, 0.3, rng)
+    for _ in range(12):
+        chains.move(0.5)
+    grid = np.linspace(0, 1, 10_000)
+    exact = np.average(grid < 0.05, weights=np.exp(log_likelihood(grid)))
+    assert np.mean(stats.norm.cdf(chains.points[:, 0]) < 0.05) == pytest.approx(exact, rel=0.25)
+
+
 @given(st.integers(0, 2**32))
 def test_straightening_removes_a_bend_and_can_be_undone(seed):
     points = banana(np.random.default_rng(seed).normal(size=(500, 5)).clip(-2.9, 2.9))
