@@ -2,8 +2,6 @@
 
 import argparse
 import pickle
-import resource
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,6 +15,7 @@ from abcsn_sim.device import CPU
 from abcsn_sim.levels.survey import PILOTS
 from benchmarks.speed import STUDY, microseconds_each
 from benchmarks.start_up import start
+from benchmarks.usage import peak_mebibytes
 
 SECONDS_A_TASK, BYTES_A_SECOND = 1e-3, 1e8  # assumed of the scheduler and the network
 
@@ -37,7 +36,7 @@ def cores(folder):
 
     def seconds(**where):
         study.run(simulations=200, **where)
-        return study.run(**where).seconds
+        return study.run(simulations=30_000, **where).seconds
 
     one = seconds(workers=1)
     print(f"one thread {one:.1f} s; two threads {one / seconds(workers=2):.2f}×", flush=True)
@@ -55,9 +54,7 @@ def size(folder):
         )
         with study.simulator(workers=1) as simulate:
             each = microseconds_each(lambda t=theta, r=rng: simulate(t, r), len(theta), 1)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-            2**20 if sys.platform == "darwin" else 2**10
-        )
+        peak = peak_mebibytes()
         print(
             f"{count:,} supernovae: {each / 1000:.0f} ms for each simulation; {peak:.0f} MiB",
             flush=True,

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.usage import mebibytes
+
 PRESET = """level = "light-curve"
 model = { source = "builtin" }
 [[survey]]
@@ -24,7 +26,6 @@ DISTANCE = 'level = "distance"\n[[survey]]\n'
 SET_UP = "import abcsn, sys; abcsn.Study.load(sys.argv[1]).simulate()"
 PEER = "import sncosmo"
 UNCONVERGED = 3  # the exit status of a run that is too short
-MEBIBYTE = 2**20 if sys.platform == "darwin" else 2**10  # in the unit of ru_maxrss
 
 
 def usage(arguments, folder, **variables):
@@ -37,7 +38,7 @@ def usage(arguments, folder, **variables):
         _, status, used = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, UNCONVERGED):
         raise SystemExit((folder / "log").read_text())
-    return used.ru_utime + used.ru_stime, used.ru_maxrss / MEBIBYTE
+    return used.ru_utime + used.ru_stime, mebibytes(used)
 
 
 def abcsn(words):

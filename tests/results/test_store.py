@@ -147,6 +147,16 @@ def test_format_4_still_opens():
     assert posterior.limits["Om"].prior_edges == [0.5] and posterior.blinding
 
 
+def test_format_5_still_opens():
+    posterior = abcsn.load(Path(__file__).parent / "format-5")
+    assert posterior.mc_errors == {"Om": pytest.approx(0.0486, abs=1e-4)}
+
+
+def test_a_run_from_before_format_5_has_the_errors_of_its_sample_size():
+    posterior = abcsn.load(Path(__file__).parent / "format-4")
+    assert posterior.mc_errors == {"Om": pytest.approx(posterior.ess**-0.5)}
+
+
 def test_an_older_run_that_its_prior_cut_off_opens_as_a_limit(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "format-2", tmp_path / "run")
     manifest = json.loads((folder / "store/manifest.json").read_text())
@@ -156,12 +166,13 @@ def test_an_older_run_that_its_prior_cut_off_opens_as_a_limit(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("number", "verdict"), [(1, "ok"), (2, "ok"), (3, "ok"), (4, "prior-limited")]
+    ("number", "verdict"), [(1, "ok"), (2, "ok"), (3, "ok"), (4, "prior-limited"), (5, "ok")]
 )
 def test_every_format_gives_a_report_with_a_verdict(number, verdict, tmp_path, monkeypatch):
     for name in ("_embedded", "save_figure"):
         monkeypatch.setattr(f"abcsn.results.report_page.{name}", lambda *_: "")
     folder = shutil.copytree(Path(__file__).parent / f"format-{number}", tmp_path / "run")
     page = abcsn.report(folder).read_text()
-    assert f"abcsn 0.{number}.0" in page and ("Hubble diagram" in page) == (number >= 3)
+    release = "0.6.0" if number == 5 else f"0.{number}.0"
+    assert f"abcsn {release}" in page and ("Hubble diagram" in page) == (number >= 3)
     assert f"Verdict: {verdict}." in page
