@@ -13,7 +13,6 @@ from abcsn.inference import tuning
 from abcsn.inference.emulator import Emulator, SummaryScale, fit_emulator
 from abcsn.inference.history import History, Simulations
 from abcsn.inference.likelihood import Comparison, EmulatedLikelihood, choose_likelihood
-from abcsn.inference.measured_noise import MeasuredNoise
 from abcsn.inference.twins import shared_variance
 from abcsn.inference.weights import Weighting, best_weighting, choose_epsilon, normalised
 from abcsn.posterior import Floats
@@ -62,10 +61,10 @@ class Emulation:
     @cached_property
     def with_best_noise(self) -> Emulator:
         """With the noise that the simulator measured, if the central simulations bear that out."""
-        measurements = [design.noise for design in self.history.designs if design.noise]
-        if not measurements or not len(self.central):
+        measurement = self.history.measured_noise
+        if measurement is None or not len(self.central):
             return self.emulator
-        measured = self.emulator.with_noise(MeasuredNoise.pooled(measurements), self.training)
+        measured = self.emulator.with_noise(measurement, self.training)
         if measured is None:
             return self.emulator
         noise = measured.noise(self.central)

@@ -216,7 +216,9 @@ class Guided:
         so_far = sum(len(generation.simulations) for generation in self.history.designs)
         size = schedule.designed(so_far, fit.shortfall if fit else 1.0)
         points, n_central = design.draw(size, self._rng(_DRAWING))
-        measured = min(n_central, tuning.MEASURED_SIMULATIONS)
+        measured = min(n_central, tuning.FIRST_MEASURED_SIMULATIONS)
+        if noise := self.history.measured_noise:
+            measured = min(n_central, noise.simulations_for(tuning.NOISE_WORTH * (so_far + size)))
         simulations, noise = driver.simulate_with_noise(with_twins(points), measured)
         return Generation(simulations, design.core, n_central=n_central, noise=noise)
 

@@ -186,6 +186,12 @@ class History:
         """The generations that were drawn for the emulator's sake: see `design.py`."""
         return [generation for generation in self.generations if generation.n_central]
 
+    @property
+    def measured_noise(self) -> MeasuredNoise | None:
+        """Over all designs."""
+        measurements = [design.noise for design in self.designs if design.noise]
+        return MeasuredNoise.pooled(measurements) if measurements else None
+
     def central(self) -> Simulations:
         """The designs' successes that were drawn from the posterior, as it was then known."""
         rows = self._rows(lambda generation: np.arange(generation.n_central))

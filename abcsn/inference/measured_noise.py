@@ -5,6 +5,7 @@ noise as it has objects. The residuals of N simulations hold only N, and that wo
 posterior mean by √((k − d) / N) σ (Dodelson & Schneider 2013).
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -29,6 +30,7 @@ class Scatter(NamedTuple):
 class MeasuredNoise:
     covariance: Floats  # [k, k]
     worth: float  # the number of whole simulations whose sample covariance would be as precise
+    simulations: int  # that were measured
 
     @classmethod
     def of(cls, parts: Sequence[Scatter]) -> Self | None:
@@ -37,19 +39,25 @@ class MeasuredNoise:
         if len(parts) < _FEWEST_PARTS:
             return None
         freedom = np.array([part.freedom for part in parts], float)
+        simulations = int(freedom.sum()) + len(parts)
         covariances = np.array([part.products / part.freedom for part in parts])
         deviations = _deviations(covariances, freedom)
         # One simulation far out in the posterior may have many times the usual noise.
         usual = deviations <= _WILD_DEVIATION * np.median(deviations)
         covariances, freedom = covariances[usual], freedom[usual]
         worth = freedom.sum() * (len(freedom) - 1) / _deviations(covariances, freedom).sum()
-        return cls(np.average(covariances, axis=0, weights=freedom), float(worth))
+        return cls(np.average(covariances, axis=0, weights=freedom), float(worth), simulations)
 
     @classmethod
     def pooled(cls, measurements: Sequence[Self]) -> Self:
         worths = [float(part.worth) for part in measurements]
         covariances = [part.covariance for part in measurements]
-        return cls(np.average(covariances, axis=0, weights=worths), sum(worths))
+        simulations = sum(part.simulations for part in measurements)
+        return cls(np.average(covariances, axis=0, weights=worths), sum(worths), simulations)
+
+    def simulations_for(self, worth: float) -> int:
+        """How many more must be measured for it to be worth this."""
+        return max(math.ceil(self.simulations * (worth / self.worth - 1)), 0)
 
 
 def _deviations(covariances: Floats, freedom: Floats) -> Floats:

@@ -66,28 +66,29 @@ def _powers(values: Floats) -> Floats:
 
 
 def _most_bending(points: Floats, leading: list[int]) -> int | None:
-    """The column whose powers most shrink the volume of the later columns, if any does."""
+    """The column whose powers most shrink the volume of the later columns, if any does.
+
+    The powers shrink that volume by as much as the later columns shrink the powers' own.
+    """
     count, dimension = points.shape
     scores = (points - points.mean(axis=0)) / points.std(axis=0)
-    powers = np.hstack([_powers(column) for column in scores.T])
-    covariance = np.cov(np.hstack([scores, powers]).T)
-
-    linear = covariance[:dimension, :dimension]
-
-    def unexplained(given: list[int]) -> Floats:
-        """The powers' covariance, less what these columns predict."""
-        across = covariance[given, dimension:]
-        explained = across.T @ np.linalg.lstsq(linear[np.ix_(given, given)], across)[0]
-        return np.asarray(covariance[dimension:, dimension:] - explained)
-
-    # The powers shrink the later columns' volume by as much as those shrink the powers'.
-    after, gains = unexplained(list(range(dimension))), {}
+    covariance = np.cov(np.hstack([scores, *map(_powers, scores.T)]).T)
+    given_leading = _given(covariance, leading)
+    given_all = _given(covariance, list(range(dimension)))
+    gains = {}
     for column in sorted(set(range(dimension)) - set(leading)):
-        its_powers = slice(2 * column, 2 * column + 2)
-        blocks = [part[its_powers, its_powers] for part in (unexplained([*leading, column]), after)]
-        gains[column] = -float(np.diff(np.linalg.slogdet(blocks)[1])[0]) / 2
+        its_own = [column, dimension + 2 * column, dimension + 2 * column + 1]
+        block = np.ix_(its_own, its_own)
+        before, after = _given(given_leading[block], [0])[1:, 1:], given_all[block][1:, 1:]
+        gains[column] = float(np.linalg.slogdet(before)[1] - np.linalg.slogdet(after)[1]) / 2
     best = max(gains, key=gains.__getitem__)
     return best if gains[best] > _LEAST_GAIN + 2 * dimension / count else None
+
+
+def _given(covariance: Floats, known: list[int]) -> Floats:
+    """The covariance that is left once these columns are known."""
+    across = covariance[known]
+    return np.asarray(covariance - across.T @ np.linalg.lstsq(across[:, known], across)[0])
 
 
 def _fitted(points: Floats, leading: list[int], column: int) -> _Bend:

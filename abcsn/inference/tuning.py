@@ -41,7 +41,10 @@ LEAST_GROWTH = 0.15
 CENTRAL_SHARE = 0.25  # of a design, which is drawn from the posterior itself
 DESIGN_WIDTH = 2.0  # of the rest, over the posterior's
 KEY_DESIGN_WIDTH = 16.0
-MEASURED_SIMULATIONS = 1000  # in each design, whose noise the simulator is asked to measure
+# The simulator measures the noise of central simulations: first of so many, and then until the
+# covariance is worth this multiple of all the designs' simulations.
+FIRST_MEASURED_SIMULATIONS = 128
+NOISE_WORTH = 30
 DESIGNS_TO_GIVE_UP = 2  # if the Gaussian emulator then fails, simulations go to the weights
 
 # --- Spending the budget on weighted simulations (schedule.py) ---

@@ -31,7 +31,8 @@ class Generations:
                     core = Mixture(*(stored[part.name] for part in fields(Mixture)))
                 noise = None
                 if "covariance" in stored:
-                    noise = MeasuredNoise(stored["covariance"], float(stored["worth"]))
+                    worth, measured = float(stored["worth"]), int(stored["simulations"])
+                    noise = MeasuredNoise(stored["covariance"], worth, measured)
                 observed, n_central = stored["observed"], int(stored["n_central"])
                 generations.append(Generation(simulations, core, observed, n_central, noise))
                 totals = json.loads(stored["totals"].item())

@@ -38,6 +38,7 @@ _DEPTH_KNOWN_TO = 0.6  # magnitudes, each way
 _POPULATION = ["x1_mean", "x1_sigma", "c_mean", "c_sigma", "sigma_int"]
 _OWN = {30: _POPULATION, 50: [*_POPULATION, "alpha", "beta", "gamma", "x1_drift", "c_drift"]}
 _OFFSET_PRIOR = {"normal": [0.0, 0.03]}
+_PRIOR_SHARE = 0.1  # of the proposals for Om, so that the far end of the ridge is reached
 _RANGES = TRUTH_RANGES | {
     "gamma": (0.0, 0.1),
     "x1_drift": (-0.5, 0.5),
@@ -160,20 +161,25 @@ def _peak(function, point):
 
 
 def _proposal(points, weights, count, rng):
-    """Draws and their log density: Student's t in Om, and in the rest given Om."""
+    """Draws and their log density: Student's t or the prior in Om, and a t in the rest given Om."""
     centre = weights @ points[:, 0]
     spread = np.sqrt(weights @ (points[:, 0] - centre) ** 2)
+    reached = ndtr(np.quantile(points[:, 0], [0.001, 0.999]))
 
     def powers(first):
-        return np.vander(np.clip((first - centre) / spread, -3, 3), 4)
+        """Of Om itself, along which the ridge is smooth up to the prior's edge."""
+        return np.vander(np.clip(ndtr(first), *reached) - ndtr(centre), 4)
 
     design, roots = powers(points[:, 0]), np.sqrt(weights)[:, None]
     ridge = np.linalg.lstsq(design * roots, points[:, 1:] * roots)[0]
     covariance = np.cov((points[:, 1:] - design @ ridge).T, aweights=weights)
     along, across = stats.t(6, centre, spread), stats.multivariate_t(shape=covariance, df=25)
-    first, rest = along.rvs(count, rng), across.rvs(count, rng)
-    drawn = np.column_stack([first, powers(first) @ ridge + rest])
-    return drawn, along.logpdf(first) + across.logpdf(rest)
+    first = np.where(
+        rng.random(count) < _PRIOR_SHARE, rng.normal(size=count), along.rvs(count, rng)
+    )
+    log_along = np.log((1 - _PRIOR_SHARE) * along.pdf(first) + _PRIOR_SHARE * stats.norm.pdf(first))
+    rest = across.rvs(count, rng)
+    return np.column_stack([first, powers(first) @ ridge + rest]), log_along + across.logpdf(rest)
 
 
 def mean_and_width(draws, weights):
