@@ -143,7 +143,12 @@ class Posterior:
 
     @property
     def mc_errors(self) -> dict[str, float]:
-        """The Monte Carlo error of each mean, in σ: how far it would scatter between seeds."""
+        """The Monte Carlo error of each mean, in σ: how far it would scatter between seeds.
+
+        It is empty for a run that has not converged, or that has only a best fit.
+        """
+        if self.is_best_fit_only or not self.converged:
+            return {}
         if self.mean_errors:
             return dict(self.mean_errors)
         is_known = "ess" in self.statistics or len(self.weights) > 0
@@ -246,10 +251,11 @@ class Posterior:
         if self.is_best_fit_only:
             best = ([n, f"{v:.5g} {self.limit_text(n)}".strip()] for n, v in self.best_fit.items())
             return [["parameter", "best fit"], *best]
-        rows = [["parameter", "mean", "sd", "16%", "84%"]]
+        rows, errors = [["parameter", "mean", "sd", "16%", "84%", "MC error"]], self.mc_errors
         for name, row in self.summary().items():
             cells = [self.limit_text(name), "", "", ""] if name in self.limits else rounded(row)
-            rows.append([name, *cells])
+            has_error = name in errors and name not in self.limits
+            rows.append([name, *cells, f"{errors[name]:.2f}σ" if has_error else ""])
         return rows
 
     def _caption(self) -> str:

@@ -20,7 +20,6 @@ from abcsn.posterior import Floats
 _BLOCK = 20_000  # simulations handled at once, to bound the memory
 _PRIOR_SIMULATIONS = 100  # the first of a run, which show each summary's spread over the prior
 _SIMULATIONS_FOR_NOISE_SIZES = 2000
-_CHANCE_ERRORS = 4  # standard errors; the worst of many directions strays this far by chance
 _RADIAL_FUNCTIONS = (40, 150, 500, 1000)  # the counts that are tried in turn
 _POINTS_PER_RADIAL_FUNCTION = 4  # fewer would let the functions fit the noise
 # The residuals have settled once ln of their volume falls by less than this in a generation, or
@@ -70,7 +69,7 @@ class Emulation:
         noise = measured.noise(self.central)
         # Each direction is tested, and so is their mean, which is far more precise.
         squared = np.column_stack([noise**2, (noise[:, : measured.moved] ** 2).mean(axis=1)])
-        chance = _CHANCE_ERRORS * squared.std(axis=0) / np.sqrt(len(squared))
+        chance = tuning.CHANCE_ERRORS * squared.std(axis=0) / np.sqrt(len(squared))
         mismatch = np.abs(squared.mean(axis=0) - 1) - chance
         return measured if mismatch.max() <= tuning.MAX_NOISE_MISMATCH else self.emulator
 

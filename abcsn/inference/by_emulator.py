@@ -22,6 +22,7 @@ from abcsn.inference.prior import log_prior
 from abcsn.inference.tempering import Draws, particles_for, settled
 from abcsn.posterior import Floats, resample
 
+GAUSSIAN_EMULATOR = "Gaussian emulator"  # as the source of an estimate
 _PARTICLES = 6000
 _POINTS = 6000  # from which the errors are worked out, and the next design is shaped
 # Along a thin ridge particles hardly move, so a low ESS is answered with more of them.
@@ -31,7 +32,6 @@ _PARTICLES_FOR_A_RIDGE = 4 * _PARTICLES
 # more than rounding error, but the emulator has not resolved it.
 _ROUNDING_NOISE = 0.02
 RESOLVED_NOISE = 0.5
-_CHANCE_ERRORS = 4  # Monte Carlo errors; the worst of many parameters strays this far by chance
 _INNER_SHARE = 0.5
 _MIN_JUDGES = 30  # central simulations; fewer do not even give their own scatter
 
@@ -104,13 +104,13 @@ class GaussianFit:
         if (self.emulation.noise_sizes <= RESOLVED_NOISE).any():
             return False
         theta = self.task.prior.parameters(points)
-        return not Moments.of(theta).agrees_with(abc_moments, errors=_CHANCE_ERRORS)
+        return not Moments.of(theta).agrees_with(abc_moments, errors=tuning.CHANCE_ERRORS)
 
     def estimate(self, rng: np.random.Generator) -> Estimate:
         """With all the draws that a run stores."""
         latest = self.emulation.history.generations[-1]
         log_likelihood = EmulatedPosterior(self.likelihood, self.task, latest).log_likelihood
-        estimate = Estimate.sampled("Gaussian emulator", self.draws, log_likelihood, self.task, rng)
+        estimate = Estimate.sampled(GAUSSIAN_EMULATOR, self.draws, log_likelihood, self.task, rng)
         statistics = {"emulator_error": float(self.errors.max()), "sampler_ess": estimate.ess}
         estimate = replace(estimate, statistics=statistics, gaussian=self.likelihood)
         estimate = estimate.with_errors(self.errors).doubted(self.doubt)

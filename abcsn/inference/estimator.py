@@ -24,6 +24,8 @@ from abcsn.inference.smoothing import smooth_draws
 from abcsn.inference.weights import Weighting, choose_epsilon
 from abcsn.posterior import STORED_DRAWS, resample
 
+_TOO_FEW_WEIGHTED = "simulations fail near the posterior, and too few of the rest resemble the data"
+
 
 @dataclass(frozen=True)
 class Estimator:
@@ -85,10 +87,11 @@ class Estimator:
         prefer_simulations = fails_often or weighting.ess > tuning.AMPLE_WEIGHTED_ESS
         if failed_share >= tuning.NEGLIGIBLE_FAILURE and is_adjusted and prefer_simulations:
             weighted = self._weighted(weighting)
+            is_too_few = weighted.ess < tuning.MIN_WEIGHTED_ESS
             statistics = estimate.statistics | {"sampler_ess": weighted.ess}
             return replace(
                 weighted,
-                doubt=estimate.doubt,
+                doubt=estimate.doubt or (_TOO_FEW_WEIGHTED if is_too_few else ""),
                 warnings=estimate.warnings,
                 statistics=statistics,
                 gaussian=estimate.gaussian,

@@ -9,13 +9,14 @@ emulator fails, small generations explore and large ones fill the posterior with
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from abcsn.inference import tuning
 from abcsn.inference.algorithm import Outcome, Simulating, Task, population_of
 from abcsn.inference.assessment import Assessment, Emulation, assess, emulate
-from abcsn.inference.by_emulator import GaussianFit
+from abcsn.inference.by_emulator import GAUSSIAN_EMULATOR, GaussianFit
 from abcsn.inference.compression import Transform, as_given, learn_summaries
 from abcsn.inference.design import Design
 from abcsn.inference.discrete import dequantised
@@ -53,26 +54,24 @@ class Guided:
         self.populations: list[Population] = []
         self.history: History | None = None
         self.assessment: Assessment | None = None
-        self.estimate: Estimate | None = None  # once there is an outcome
         self._transform: Transform = as_given
         self.features: Features | None = None
-        self._fits: list[GaussianFit | None] = []  # that of the latest generation, once it is made
         self._spent = 0  # simulations
         self._number = 0  # of the next generation
 
     @property
     def finished(self) -> bool:
-        """Whether it may stop early, and the Gaussian emulator's means are precise enough."""
-        if not (self.task.may_stop_early and self.history and self.history.designs):
-            return False
-        fit = self._fit()
-        if fit is None or fit.doubt or fit.shortfall > 1:
-            return False
-        # With fewer simulations, the checks would be too weak to trust.
-        if len(fit.emulation.training) < tuning.MIN_SIMULATIONS_TO_STOP:
-            return False
-        self.estimate = self._best_estimate()
-        return self.estimate.gaussian is not None and not self.estimate.doubt
+        """Whether it may stop early, and the Gaussian emulator gives an answer that is precise."""
+        return self._is_precise and self._has_emulated_estimate and not self.estimate.doubt
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """The best that the generations so far allow. There must be an `assessment`."""
+        assert self.history and self.assessment
+        fit, rng = self._fit, self._rng(_ESTIMATING)
+        if fit is None and not self._network_steps():  # it was left untrained, in vain
+            self.assessment = assess(self.assessment.emulation, self.assessment, FULL_STEPS, rng)
+        return Estimator(self.task, self.history, self.assessment, self.features, fit, rng).best()
 
     def next_generation(self, driver: Simulating) -> Generation:
         schedule, rng = Schedule(self.task, self._spent), self._rng(_PROPOSING)
@@ -97,7 +96,8 @@ class Guided:
             self._transform = learn_summaries(self.summaries, self.history.near_successes(), rng)
         emulation = self._emulate_summaries_or_features(rng)
         self._number, self._spent = self._number + 1, len(self.history.simulations)
-        self._fits, self.estimate = [], None
+        for outdated in ("_fit", "estimate"):
+            vars(self).pop(outdated, None)
         self.assessment = (
             assess(emulation, self.assessment, self._network_steps(), rng) if emulation else None
         )
@@ -117,9 +117,8 @@ class Guided:
             draws = particles.points[resample(weights, STORED_DRAWS, self._rng(_ESTIMATING))]
             cause = "too few simulations succeeded, or no summary varies"
             return Outcome(particles, weights, draws, particles, False, f"budget spent; {cause}")
-        estimate = self.estimate = self.estimate or self._best_estimate()
-        assessment = self.assessment
-        ending = "budget spent" if self._spent >= self.task.budget else "the means are precise"
+        estimate, assessment = self.estimate, self.assessment
+        ending = "budget spent" if self._spent >= self.task.budget else "the emulator is precise"
         return Outcome(
             particles=particles,
             weights=assessment.weighting.weights,
@@ -134,21 +133,26 @@ class Guided:
             mean_errors=estimate.mean_errors,
         )
 
-    def _best_estimate(self) -> Estimate:
-        assert self.history and self.assessment
-        fit, rng = self._fit(), self._rng(_ESTIMATING)
-        if fit is None and not self._network_steps():  # it was left untrained, in vain
-            self.assessment = assess(self.assessment.emulation, self.assessment, FULL_STEPS, rng)
-        return Estimator(self.task, self.history, self.assessment, self.features, fit, rng).best()
-
+    @cached_property
     def _fit(self) -> GaussianFit | None:
         """The Gaussian likelihood of the summaries themselves, if the simulations support one."""
-        if not self._fits:
-            rng, emulation = self._rng(_FITTING), self.assessment and self.assessment.emulation
-            if self.features:
-                emulation = self._emulate(as_given, rng)
-            self._fits = [GaussianFit.of(self.task, emulation, rng) if emulation else None]
-        return self._fits[0]
+        rng, emulation = self._rng(_FITTING), self.assessment and self.assessment.emulation
+        if self.features:
+            emulation = self._emulate(as_given, rng)
+        return GaussianFit.of(self.task, emulation, rng) if emulation else None
+
+    @property
+    def _is_precise(self) -> bool:
+        """Whether the run may stop early, and the emulator needs no more simulations."""
+        fit = self._fit if self.task.may_stop_early and self._has_designs else None
+        if fit is None or fit.doubt or fit.shortfall > 1:
+            return False
+        # With fewer simulations, the checks would be too weak to trust.
+        return len(fit.emulation.training) >= tuning.MIN_SIMULATIONS_TO_STOP
+
+    @property
+    def _has_emulated_estimate(self) -> bool:
+        return self.estimate.source == GAUSSIAN_EMULATOR
 
     @property
     def _has_designs(self) -> bool:
@@ -175,9 +179,9 @@ class Guided:
             return False
         if self.history is None or not self.history.designs:
             return True
-        if self.assessment is None or (self.estimate and self.estimate.gaussian is None):
+        if self.assessment is None or (self._is_precise and not self._has_emulated_estimate):
             return False
-        return len(self.history.designs) < tuning.DESIGNS_TO_GIVE_UP or self._fit() is not None
+        return len(self.history.designs) < tuning.DESIGNS_TO_GIVE_UP or self._fit is not None
 
     def _search_proposal(self, rng: np.random.Generator) -> Mixture | None:
         if not self._has_many:
@@ -207,7 +211,7 @@ class Guided:
         self, driver: Simulating, schedule: Schedule, rng: np.random.Generator
     ) -> Generation:
         assert self.history and self.assessment
-        fit = self._fit() if self._has_designs else None
+        fit = self._fit if self._has_designs else None
         if fit:
             draws = fit.points
         else:

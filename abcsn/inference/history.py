@@ -164,9 +164,12 @@ class History:
     def is_near(self, points: Floats, margin: float = 0.0) -> NDArray[np.bool_]:
         """Whether `points` [n, d] lie in the bulk of the latest proposal.
 
-        `margin` leaves out a further share of that generation's outermost simulations.
+        Designs all surround the posterior, so while they go on, the bulk of each one counts.
+        `margin` leaves out a further share of a generation's outermost simulations.
         """
-        return self.generations[-1].holds(points, margin)
+        latest = self.generations[-1]
+        around = self.designs if latest.n_central else [latest]
+        return np.asarray(np.any([part.holds(points, margin) for part in around], axis=0))
 
     def is_among_successes(self, points: Floats) -> NDArray[np.bool_]:
         """Whether `points` [n, d] lie in the smallest box that holds the successful simulations."""
@@ -222,15 +225,10 @@ class History:
 
     @cached_property
     def near(self) -> NDArray[np.bool_]:
-        """The simulations in the bulk of the latest proposal, or all if those are too few.
-
-        Designs all surround the posterior, so while they go on, the bulk of each one counts.
-        """
-        latest = self.generations[-1]
-        around = self.designs if latest.n_central else [latest]
-        near = np.any([part.holds(self.simulations.points) for part in around], axis=0)
+        """The simulations that are near the latest proposal, or all if those are too few."""
+        near = self.is_near(self.simulations.points)
         if self.simulations[self.simulations.succeeded & near].can_be_emulated:
-            return np.asarray(near)
+            return near
         return np.ones(len(near), bool)
 
 

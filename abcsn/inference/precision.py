@@ -6,12 +6,12 @@ posterior. So each source of noise in the fit gives an error by one sum over the
 
 import numpy as np
 
+from abcsn.inference import tuning
 from abcsn.inference.emulator import Emulator
 from abcsn.inference.history import Simulations
 from abcsn.posterior import Floats
 
 _MAX_TRAINING = 20_000
-_CHANCE_ERRORS = 4  # standard errors; the worst of many parameters strays this far by chance
 
 
 def mean_errors(emulator: Emulator, training: Simulations, points: Floats, theta: Floats) -> Floats:
@@ -52,7 +52,7 @@ def proven_bias(emulator: Emulator, central: Simulations, points: Floats, theta:
     """
     offsets = emulator.expected_offset(points, theta)
     shifts = emulator.noise(central) @ (offsets.T @ _standardised(theta) / len(theta))
-    chance = _CHANCE_ERRORS * shifts.std(axis=0) / np.sqrt(len(shifts))
+    chance = tuning.CHANCE_ERRORS * shifts.std(axis=0) / np.sqrt(len(shifts))
     return max(float((np.abs(shifts.mean(axis=0)) - chance).max()), 0.0)
 
 

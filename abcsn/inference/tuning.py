@@ -118,6 +118,7 @@ ESS_RATIO = 3  # between two values of ε whose posteriors must agree
 
 # --- Accepting an estimate (estimator.py, estimate.py, by_emulator.py, by_network.py) ---
 
+CHANCE_ERRORS = 4  # standard errors; the worst of many parameters strays this far by chance
 MIN_NEAR_SIMULATIONS = 250  # with fewer near the posterior, the checks would pass anything
 MIN_COVERED_SHARE = 0.85  # of the posterior, that must lie among the simulations
 MIN_SAMPLED_ESS = 80  # with fewer, the sampler's particles have hardly moved

@@ -1,5 +1,6 @@
 """Synthetic likelihood (Wood 2010): the summaries are Gaussian, with simulated moments."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
@@ -90,7 +91,7 @@ class _Run:
         pilot = drive(simulator.without_probes(), task, guided, self.context)
         emulation = guided.assessment.emulation if guided.assessment else None
         needed = _TRAINING_PER_PARAMETER * len(pilot.names)
-        if not (emulation and guided.estimate) or len(emulation.training) < needed:
+        if emulation is None or len(emulation.training) < needed:
             raise InputError(f"{self.problem.origin}: too few simulations succeeded to emulate")
         emulated = Emulated.of(emulation.with_best_noise, emulation.training)
         target = self._target(emulated.log_likelihood)
@@ -99,8 +100,9 @@ class _Run:
         if is_fresh:
             posterior, spent = self._fresh(emulation.emulator, target.start, budget - pilots)
             simulations += spent
+            pilot = pilot.without_warnings("few-samples")
         else:
-            posterior = self._with_best_fit(target)
+            posterior = _with_errors_of(pilot, self._with_best_fit(target))
             if guided.estimate.gaussian is None:
                 fault = fault or "the summaries are not Gaussian; use the method abc"
         statistics = posterior.statistics.items()
@@ -112,7 +114,7 @@ class _Run:
             statistics={key: value for key, value in statistics if key not in EVIDENCE_STATISTICS},
             converged=posterior.converged and not fault,
             stop_reason=fault or posterior.stop_reason,
-            warnings=(*pilot.without_warnings("few-samples").warnings, *posterior.warnings),
+            warnings=(*pilot.warnings, *posterior.warnings),
         )
 
     def _fresh(self, emulator: Emulator, start: Floats, budget: int) -> tuple[Posterior, int]:
@@ -163,3 +165,12 @@ class _Run:
             heights = target.log_likelihood(points[:_IDENTIFYING_POINTS])
         target.memory, target.job = self.memory, job_name("synthetic", points, heights)
         return sample_posterior(target, self.problem, self.context)
+
+
+def _with_errors_of(pilot: Posterior, posterior: Posterior) -> Posterior:
+    """The noise in the pilot's emulator moves the means as much under any sampler."""
+    errors = {
+        name: math.hypot(error, pilot.mc_errors.get(name, 0.0))
+        for name, error in posterior.mc_errors.items()
+    }
+    return replace(posterior, mean_errors=errors)

@@ -31,10 +31,9 @@ def write_outputs(folder: Folder, run: StoredRun) -> None:
         write_numbers(folder.path / "samples.csv", posterior.names, posterior.samples)
     limits = {name: asdict(limit) for name, limit in posterior.limits.items()}
     record: dict[str, Any] = {"verdict": posterior.verdict, "limits": limits}
-    record["parameters"] = {
-        name: row | {"mc_error": posterior.mc_errors[name]}
-        for name, row in posterior.summary().items()
-    }
+    record["parameters"] = posterior.summary()
+    for name, error in posterior.mc_errors.items():
+        record["parameters"][name]["mc_error"] = error
     record |= {key: getattr(posterior, key) for key in _RECORDED}
     if posterior.sampler:
         record |= {key: getattr(posterior, key) for key in ("sampler", "best_fit", "unused")}

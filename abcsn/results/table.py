@@ -33,18 +33,16 @@ def result_table(posterior: Posterior, truth: Mapping[str, float] | None = None)
 
 
 def table_with_truth(posterior: Posterior, truth: Mapping[str, float] | None) -> list[list[str]]:
-    """The posterior's table with each mean's Monte Carlo error, and any truth with its pull."""
+    """The posterior's table, with each parameter's true value and its pull in σ, if known."""
     headings, *rows = posterior.table()
-    if posterior.is_best_fit_only:
+    if not truth or posterior.is_best_fit_only:
         return [headings, *rows]
     for cells, (name, row) in zip(rows, posterior.summary().items(), strict=True):
-        has_mean = name not in posterior.limits
-        cells.append(f"{posterior.mc_errors[name]:.2f}σ" if has_mean else "")
-        if truth and name in truth and row["sd"]:
+        if name in truth and row["sd"]:
             cells.append(f"{truth[name]:.{decimals(row)}f}")
-            if has_mean:
+            if name not in posterior.limits:
                 cells.append(f"{(row['mean'] - truth[name]) / row['sd']:+.1f}σ")
-    return [[*headings, "MC error", *(["truth", "pull"] if truth else [])], *rows]
+    return [[*headings, "truth", "pull"], *rows]
 
 
 def run_facts(posterior: Posterior) -> list[str]:

@@ -57,7 +57,7 @@ _WITH_TRENDS = (
 )
 
 
-class Weighting(NamedTuple):
+class SumWeights(NamedTuple):
     label: str  # empty for a plain sum over all supernovae
     values: Floats  # [supernova]
     is_group: bool = False  # one for its members, and zero for the rest
@@ -76,7 +76,7 @@ class Limit(NamedTuple):
 
 @dataclass(frozen=True)
 class Needs:
-    weightings: dict[str, list[Weighting]]  # for each term that is used
+    weightings: dict[str, list[SumWeights]]  # for each term that is used
     limits: list[Limit]
 
     @classmethod
@@ -101,7 +101,7 @@ class Needs:
         limits = list(_limits(inputs))
         weightings = _weightings(inputs, terms, with_trends)
         if faint := [
-            Weighting(f"in {x.survey}", x.members * 1.0, True) for x in limits if x.is_inferred
+            SumWeights(f"in {x.survey}", x.members * 1.0, True) for x in limits if x.is_inferred
         ]:
             weightings |= {"faint_end": faint, "faint_end_depth": faint}
         return cls(weightings, limits)
@@ -134,7 +134,7 @@ def _limits(inputs: SummaryInputs) -> Iterator[Limit]:
 
 def _weightings(
     inputs: SummaryInputs, terms: Sequence[str], with_trends: bool
-) -> dict[str, list[Weighting]]:
+) -> dict[str, list[SumWeights]]:
     """For each term: the groups with parameters of their own, polynomials in z, and patterns."""
     z = np.concatenate([sample.z for sample in inputs.samples.values()])
     polynomials, groups = mean_basis(z).T, _groups(inputs)
@@ -157,17 +157,17 @@ def _weightings(
             for group in groups
             if any(np.array_equal(np.flatnonzero(group.values), c.moved) for c in changes[term])
         ]
-        candidates.append(Weighting("", np.ones(len(z)), is_group=True))
+        candidates.append(SumWeights("", np.ones(len(z)), is_group=True))
         for order, values in enumerate(polynomials[1:orders], 1):
-            candidates.append(Weighting(f"order {order} in z", values, is_order=True))
+            candidates.append(SumWeights(f"order {order} in z", values, is_order=True))
         chosen = _independent(candidates)
         patterns = Patterns(np.transpose([weighting.values for weighting in chosen]), most)
         patterns.follow(changes[term], tolerance)
-        weightings[term] = chosen + list(map(Weighting, patterns.labels, patterns.columns.T))
+        weightings[term] = chosen + list(map(SumWeights, patterns.labels, patterns.columns.T))
     return weightings
 
 
-def _groups(inputs: SummaryInputs) -> list[Weighting]:
+def _groups(inputs: SummaryInputs) -> list[SumWeights]:
     """Each survey's two kinds of host, each survey, and each kind of host: the smallest first.
 
     A group's own sum responds to its own parameters alone, which a contrast would not.
@@ -179,15 +179,15 @@ def _groups(inputs: SummaryInputs) -> list[Weighting]:
     }
     both = {f"{host} of {name}": hosts[host] & surveys[name] for name in surveys for host in hosts}
     return [
-        Weighting(f"in {label}", members.astype(float), is_group=True)
+        SumWeights(f"in {label}", members.astype(float), is_group=True)
         for label, members in (both | surveys | hosts).items()
         if _FEWEST_IN_A_GROUP <= members.sum() <= len(step) - _FEWEST_IN_A_GROUP
     ]
 
 
-def _independent(candidates: Sequence[Weighting]) -> list[Weighting]:
+def _independent(candidates: Sequence[SumWeights]) -> list[SumWeights]:
     """Without those that the ones before them nearly add up to."""
-    chosen: list[Weighting] = []
+    chosen: list[SumWeights] = []
     spanned = np.zeros((len(candidates[0].values), 0))
     for candidate in candidates:
         left_out = candidate.values - spanned @ (candidate.values @ spanned)

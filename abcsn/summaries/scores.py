@@ -17,12 +17,13 @@ import numpy as np
 from abcsn.summaries.influence import Influenced, in_blocks, propagated, restored
 from abcsn.summaries.inputs import SummaryInputs
 from abcsn.summaries.known import USUAL_SCATTER
-from abcsn.summaries.needs import Needs, Weighting
+from abcsn.summaries.needs import Needs, SumWeights
 from abcsn.summaries.working_fit import fitted_working_model
 from abcsn_sim.arrays import Bools, Floats, Ints
 from abcsn_sim.catalogue import Catalogue
 from abcsn_sim.device import Device, Rows
 from abcsn_sim.working_model import (
+    MEANS,
     PLAIN_TERMS,
     STANDARDISE,
     TERMS,
@@ -32,7 +33,6 @@ from abcsn_sim.working_model import (
     standardised_sums,
 )
 
-_MEANS = ("magnitude", "x1_mean", "c_mean")
 # The magnitude's orders in z that are shifted. Each adds noise to the scores, most among outliers.
 _SHIFTED_ORDERS, _SHIFTED_AMONG_OUTLIERS = 2, 1
 _SHIFT = 0.01  # of the usual scatter, for derivatives in single precision
@@ -81,7 +81,7 @@ class _Trends(NamedTuple):
         roots = (variances + observed.errors[0, :3]) ** -0.5
         shifted = _SHIFTED_AMONG_OUTLIERS if model.outlier_share.any() else _SHIFTED_ORDERS
         regressors, projections = [], []
-        for name, root in zip(_MEANS, roots, strict=True):
+        for name, root in zip(MEANS, roots, strict=True):
             weightings = needs.weightings[name]
             orders = [w.values for w in weightings if w.is_order and name == "magnitude"]
             columns = [w.values for w in weightings if not w.is_order] + orders[:shifted]
@@ -106,13 +106,13 @@ class _Feature(NamedTuple):
     """The sum of a term against a weighting, perhaps less or over that of a second term."""
 
     term: str
-    weighting: Weighting
+    weighting: SumWeights
     less: str = ""
     over: str = ""
     is_log: bool = False
 
     @classmethod
-    def of(cls, term: str, weighting: Weighting) -> Self:
+    def of(cls, term: str, weighting: SumWeights) -> Self:
         """Logarithms and ratios are nearly linear in the parameters, with steady noise."""
         if term in VARIANCES and weighting.is_group:
             return cls(term, weighting, over=f"expected {term}", is_log=True)

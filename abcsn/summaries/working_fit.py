@@ -2,8 +2,12 @@
 
 The curvature is the sum of the scores' outer products (Berndt et al. 1974). Every step is a
 continuous function of the data, so that other machines arrive at the same summaries.
+
+The data are scored under their own fit. That lowers their scatter's score, but it mostly remixes
+features that the emulator sees anyway. Leaving each supernova out of its fit biases the posterior.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,7 +20,7 @@ from abcsn.summaries.known import usual_magnitudes
 from abcsn.summaries.needs import Needs
 from abcsn_sim.arrays import Bools, Floats
 from abcsn_sim.catalogue import FITTED, Catalogue
-from abcsn_sim.working_model import STANDARDISE, TERMS, VARIANCES, WorkingModel, score_terms
+from abcsn_sim.working_model import MEANS, STANDARDISE, TERMS, VARIANCES, WorkingModel, score_terms
 
 _STEPS = 8
 _MOST_IN_A_SURVEY = 1000  # a larger one is thinned; the model has only to be roughly right
@@ -145,7 +149,7 @@ def fitted_working_model(inputs: SummaryInputs, needs: Needs) -> WorkingModel:
     known_variance = np.concatenate([sample.known_variance() for sample in samples])
     start = _start(inputs, needs, columns, known_variance)
     fit = _Fit(inputs.observed, start, known_variance, columns, _cuts(inputs))
-    thinned = [np.arange(len(s)) % -(-len(s) // _MOST_IN_A_SURVEY) == 0 for s in samples]
+    thinned = [np.arange(len(s)) % math.ceil(len(s) / _MOST_IN_A_SURVEY) == 0 for s in samples]
     return fit.model(fit.subset(np.concatenate(thinned)).best())[0]
 
 
@@ -163,9 +167,8 @@ def _start(
         fields[name] += _USUAL[name]
     values, usual = STANDARDISE @ data.fits[0], usual_magnitudes(list(inputs.samples.values()))
     fields["magnitude"] += usual
-    variances = ("grey_variance", "x1_variance", "c_variance")
     noises = data["var_mB"][0] + known_variance, data["var_x1"][0], data["var_c"][0]
-    for mean, variance, row, noise in zip(TERMS, variances, values, noises, strict=False):
+    for mean, variance, row, noise in zip(MEANS, VARIANCES, values, noises, strict=True):
         row = row - fields[mean]
         trend = columns[mean] @ np.linalg.lstsq(columns[mean], row)[0]
         scatter = np.median(np.abs(row - trend)) / ndtri(0.75)

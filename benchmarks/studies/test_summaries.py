@@ -3,9 +3,14 @@
 To see the figures: pytest -n0 -s benchmarks/studies/test_summaries.py
 """
 
+import tomllib
+
+import numpy as np
 import pytest
 
-from tests.summaries.information import relative_widths, study_with_ages
+import abcsn
+from benchmarks.kernel import DES_STUDY, NEAR_POSTERIOR
+from tests.summaries.information import fisher_widths, relative_widths, study_with_ages
 
 MOST_WIDENING = 1.15
 SUPERNOVAE = 600
@@ -89,3 +94,50 @@ def test_new_parameters_and_the_cosmology_are_nearly_as_well_measured(case):
     judged = [name for name in widths if name.startswith(JUDGED)]
     assert max(widths[name] for name in judged) < MOST_WIDENING
     assert min(widths[name] for name in judged) > 0.9  # no summary can beat the likelihood
+
+
+def twin_of_the_des_study(data, held):
+    """Its 24 parameters, and its supernovae's redshifts, errors and hosts, at the catalogue level.
+
+    A probit stands for each survey's selection, so that the likelihood is known.
+    """
+    real = abcsn.Study.load(data / DES_STUDY)
+    content = tomllib.loads((data / DES_STUDY).read_text())
+    content = {key: content[key] for key in ("scatter", "population", "parameters", "survey")}
+    content["parameters"] |= held
+    content["level"], limits = "catalogue", {"Foundation": 17.5, "DES": 24.0}
+    for survey, loaded in zip(content["survey"], real.problem.surveys, strict=True):
+        for key in survey.keys() - {"name", "population", "parameters"}:
+            del survey[key]
+        survey["selection"] = {"probit": {"m50": limits[survey["name"]], "width": 0.4}}
+        survey["data"] = columns_of(loaded)
+    mock = abcsn.Study(content).simulate(NEAR_POSTERIOR | held, seed=1).columns
+    for survey in content["survey"]:
+        survey |= {"data": mock, "where": {"SURVEY": survey["name"]}}
+    return abcsn.Study(content)
+
+
+def columns_of(survey):
+    fits = survey.measured(False)
+    columns = {"z": survey.sample.z, "HOST_LOGMASS": 10 - survey.sample.host_step}
+    columns["CID"] = [f"{survey.name}{number}" for number in range(len(survey.sample))]
+    for name in ("mB", "x1", "c"):
+        columns |= {name: fits[name][0], f"{name}_err": fits[f"var_{name}"][0] ** 0.5}
+    return columns | {name: fits[name][0] for name in ("cov_mB_x1", "cov_mB_c", "cov_x1_c")}
+
+
+@pytest.mark.parametrize("held", [{}, {"rv_sigma": 0.2, "beta_sigma": 0.0}])
+def test_the_scores_lose_little_in_a_study_like_des(data, held):
+    """The likelihood has no skew of R_V and no true scatter of β; held, they leave it exact."""
+    study = twin_of_the_des_study(data, held)
+    exact, found = fisher_widths(study, NEAR_POSTERIOR | held, ["extended", "scores"], 3000, 20)
+    print(f"\nthe likelihood: Foundation.ebv_tau ± {exact['Foundation.ebv_tau']:.3f}")
+    for features, (widths, count) in found.items():
+        ratios = {name: widths[name] / exact[name] for name in exact}
+        print(
+            f"{features}: {count} summaries; mean {np.mean(list(ratios.values())):.2f};",
+            *(f"{name} {ratio:.2f}" for name, ratio in ratios.items()),
+        )
+    assert max(ratios["Om"], ratios["Foundation.ebv_tau"]) < MOST_WIDENING
+    if held:
+        assert min(ratios.values()) > 0.9 and max(ratios.values()) < MOST_WIDENING

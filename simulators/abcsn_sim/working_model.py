@@ -1,7 +1,7 @@
 """A simple model of a catalogue, whose scores are the terms of the summary "scores".
 
 It has only to be roughly right. Data and simulations are scored alike, so a wrong working model
-costs precision and causes no bias.
+only costs precision.
 """
 
 from collections.abc import Mapping
@@ -22,9 +22,10 @@ STANDARDISE = np.array([[1, ALPHA, -BETA], [0, 1, 0], [0, 0, 1]], float)
 
 # The kernel's terms, in its order. Most are the score of the model's field of that name. The score
 # of a variance is half of what was found less what was expected.
+MEANS = ("magnitude", "x1_mean", "c_mean")
 VARIANCES = ("grey_variance", "x1_variance", "c_variance")
 PLAIN_TERMS = (
-    *("magnitude", "x1_mean", "c_mean"),
+    *MEANS,
     *VARIANCES,
     *(f"expected {name}" for name in VARIANCES),
     *("x1_slope", "c_slope", "faint_end", "faint_end_depth"),
