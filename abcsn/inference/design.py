@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from abcsn.inference import tuning
+from abcsn.inference.algorithm import Task
 from abcsn.inference.mixture import GAIN_FOR_A_PROPOSAL, Mixture, fit_mixture
 from abcsn.posterior import Floats
 
@@ -29,16 +30,17 @@ class Design:
     wide: Mixture
 
     @classmethod
-    def around(cls, draws: Floats, key: list[int], rng: np.random.Generator) -> Self:
-        """For a posterior with the points `draws` [n, d], whose columns `key` matter most."""
+    def around(cls, draws: Floats, task: Task, rng: np.random.Generator) -> Self:
+        """For a posterior with the points `draws` [n, d]."""
+        width = tuning.DESIGN_WIDTH if task.summaries_are_final else tuning.CLOSE_DESIGN_WIDTH
         count = _COMPONENTS if draws.shape[1] <= tuning.MANY_PARAMETERS else 1
         central = fit_mixture(
             draws, np.ones(len(draws)), rng, 30, components=count, least_gain=GAIN_FOR_A_PROPOSAL
         )
-        stretch = _stretch(np.atleast_2d(np.cov(draws.T)), key)
+        stretch = _stretch(np.atleast_2d(np.cov(draws.T)), task.key_columns)
         covariances = central.factors @ central.factors.swapaxes(1, 2)
         wide = [
-            covariance + _capped((tuning.DESIGN_WIDTH**2 - 1) * covariance, _MOST_WIDENING)
+            covariance + _capped((width**2 - 1) * covariance, _MOST_WIDENING)
             for covariance in covariances
         ]
         return cls(central, Mixture(central.shares, central.means, _factors(wide + stretch)))

@@ -216,7 +216,7 @@ class Guided:
             draws = fit.points
         else:
             draws = propose(self.assessment, self.task, 1.0, rng).draw(_DRAWS_FOR_A_DESIGN, rng)
-        design = Design.around(draws, self.task.key_columns, rng)
+        design = Design.around(draws, self.task, rng)
         so_far = sum(len(generation.simulations) for generation in self.history.designs)
         size = schedule.designed(so_far, fit.shortfall if fit else 1.0)
         points, n_central = design.draw(size, self._rng(_DRAWING))

@@ -40,6 +40,8 @@ PRECISION_EXPONENT = 1.5
 LEAST_GROWTH = 0.15
 CENTRAL_SHARE = 0.25  # of a design, which is drawn from the posterior itself
 DESIGN_WIDTH = 2.0  # of the rest, over the posterior's
+# For a user's own summaries. Their noise is learned from the design, which must then stay close.
+CLOSE_DESIGN_WIDTH = 1.3
 KEY_DESIGN_WIDTH = 16.0
 # The simulator measures the noise of central simulations: first of so many, and then until the
 # covariance is worth this multiple of all the designs' simulations.

@@ -20,7 +20,7 @@ def test_catalogue_level_matches_the_exact_posterior(tmp_path, rng):
     shift, width = exact.compare(
         posterior, exact.exact_samples(study, truth, seed=0, size=20_000)[0]
     )
-    assert (len(shift), posterior.n_simulations) == (10, 30_000)
+    assert len(shift) == 10 and posterior.n_simulations < 10_000
     assert np.sqrt(np.mean(shift**2)) < 0.2 and abs(shift).max() < 0.6
     assert np.sqrt(np.mean(width**2)) < 0.07 and abs(width).max() < 0.2
 
