@@ -114,7 +114,7 @@ def nested(target: Target, rng: np.random.Generator) -> Draws:
             if finished or target.evaluations >= target.most_evaluations:
                 break
         # The budget may end just after exploring, before there is any other sample.
-        sampler.discard_exploration = finished
+        sampler.discard_exploration = bool(finished)
         cube, log_weights, _ = sampler.posterior()
     points = coordinates.points(used(cube[resample(np.exp(log_weights), STORED_DRAWS, rng)]))
     ess = float(sampler.n_eff)
