@@ -12,6 +12,7 @@ from abcsn.inference.history import Simulations
 from abcsn.posterior import Floats
 
 _MAX_TRAINING = 20_000
+_MAX_NOISE = 6.0  # σ; wilder simulations were left out of the fit
 
 
 def mean_errors(emulator: Emulator, training: Simulations, points: Floats, theta: Floats) -> Floats:
@@ -25,7 +26,9 @@ def mean_errors(emulator: Emulator, training: Simulations, points: Floats, theta
     factor = np.linalg.cholesky(gram + np.diag(1e-10 * np.diag(gram) + 1e-20))
     offsets = emulator.expected_offset(points, theta)
     # With these rows, both errors are sums of squares of Cov(parameter, row × offset).
-    by_coefficients = np.linalg.solve(factor, emulator.design(points, theta))
+    # Wide simulations are noisier than those at the posterior, by which the noise is whitened.
+    noise_size = np.sqrt(np.mean(emulator.noise(thinned).clip(-_MAX_NOISE, _MAX_NOISE) ** 2))
+    by_coefficients = max(noise_size, 1) * np.linalg.solve(factor, emulator.design(points, theta))
     by_covariance = offsets.T / np.sqrt(2 * emulator.noise_samples)
     rows = np.vstack([by_coefficients, by_covariance])
     # The product of the estimates from two halves of the draws is free of their own noise.

@@ -1,5 +1,7 @@
 """Each sampler against quadrature, and stopped halfway."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -49,7 +51,9 @@ def test_nested_sampling_finds_both_modes_with_their_weights(rng):
 @pytest.mark.parametrize("sampler", published.SAMPLERS)
 def test_each_sampler_resumes(sampler, tmp_path, monkeypatch):
     kind = "step" if sampler in ("hmc", "smc") else "likelihood"
-    Work(monkeypatch).check_resuming(lambda folder: gaussian_draws(sampler, folder), kind, tmp_path)
+    rows = 5 if sampler == "nested" else 1000  # for a cheap likelihood, it makes only a few calls
+    run = partial(gaussian_draws, sampler, rows=rows)
+    Work(monkeypatch).check_resuming(run, kind, tmp_path)
 
 
 def test_fresh_simulations_resume(tmp_path, monkeypatch):

@@ -68,13 +68,13 @@ def study(tmp_path_factory):
     return abcsn.Study(content | {"survey": {"selection": PROBIT, "data": "m.fitres"}}, folder)
 
 
-def gaussian_draws(sampler, folder, centre=0.3):
+def gaussian_draws(sampler, folder, centre=0.3, rows=1000):
     def log_likelihood(_, theta, backend):
         return -0.5 * ((theta[:, 0] - centre) / 0.05) ** 2
 
     with Evaluations(Folder(folder, {})) as memory:
         space = Space.of({"a": stats.uniform(0, 1)})
-        target = Target(space, log_likelihood, 1000, wanted=50, memory=memory)
+        target = Target(space, log_likelihood, rows, wanted=50, memory=memory)
         target.most_evaluations = 30_000
         return sample(sampler, target, np.random.default_rng(0)).points
 
@@ -153,3 +153,7 @@ def test_ctrl_c_waits_for_a_compiled_step_unless_pressed_twice(presses, finishes
         finished = True
     assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
     assert finished is finishes
+
+
+def test_nested_sampling_gives_draws_if_its_budget_ends_as_exploring_does(tmp_path):
+    assert gaussian_draws("nested", tmp_path).std() > 0
