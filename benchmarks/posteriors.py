@@ -15,10 +15,10 @@ PYABC = [{"engine": "pyabc", "summaries": "compressed", "population": size} for 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mocks", type=int, default=8)
+    parser.add_argument("--mocks", type=int, default=5)
     parser.add_argument("--supernovae", type=int, default=1000)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--simulations", type=int, nargs="+", default=[30_000, 10_000])
+    parser.add_argument("--simulations", type=int, nargs="+", default=[2000, 10_000])
     parser.add_argument("--pyabc", type=int, metavar="N", help="also run pyabc, with this budget")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()

@@ -91,7 +91,7 @@ class VaryingNoise:
 
 @dataclass(frozen=True)
 class GaussianLikelihood:
-    """With `only_moved`, the noise counts only in the directions that the parameters move.
+    """With `only_moved`, the noise varies only in the leading direction for each parameter.
 
     That suits summaries which are sums of many terms. What the size of their other residuals seems
     to say of the parameters is already in their means, and would be counted twice.
@@ -139,9 +139,10 @@ class GaussianLikelihood:
             # Whitening mixes the summaries, and a sum of skewed ones looks Gaussian: test both.
             tested = np.hstack([residuals, noise])
         cosines = _COSINES_FOR_VARYING if self.varying_noise else _COSINES_FOR_FIXED
+        varied = noise[:, is_noisy][:, : self._leading if self.only_moved else None]
         return Losses(
             shape_loss(tested),
-            _covariance_loss(noise[:, is_noisy], judges.points, draws[:_MAX_DRAWS], cosines),
+            _covariance_loss(varied, judges.points, draws[:_MAX_DRAWS], cosines),
         )
 
     def loss_beyond_skew(self, judges: Simulations, draws: Floats) -> float:
@@ -164,12 +165,16 @@ class GaussianLikelihood:
         whitening = self.varying_noise.whitening
         if not self.only_moved:
             return (residuals * np.exp(-log_widths)) @ whitening, log_widths.sum(axis=1)
-        offsets, moved = residuals @ whitening, self.emulator.moved
+        offsets, moved = residuals @ whitening, self._leading
         to_summaries = self._to_summaries[:moved]
         scaled = (offsets[:, :moved] @ to_summaries) * np.exp(-log_widths)
         offsets[:, :moved] = scaled @ whitening[:, :moved]
         # A summary's width counts as far as that summary lies in the moved directions.
         return offsets, log_widths @ np.einsum("km,mk->k", whitening[:, :moved], to_summaries)
+
+    @property
+    def _leading(self) -> int:
+        return min(self.emulator.moved, len(self.emulator.in_prior_coordinates))
 
     @cached_property
     def _to_summaries(self) -> Floats:

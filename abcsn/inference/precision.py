@@ -29,6 +29,7 @@ def mean_errors(emulator: Emulator, training: Simulations, points: Floats, theta
     # Wide simulations are noisier than those at the posterior, by which the noise is whitened.
     noise_size = np.sqrt(np.mean(emulator.noise(thinned).clip(-_MAX_NOISE, _MAX_NOISE) ** 2))
     by_coefficients = max(noise_size, 1) * np.linalg.solve(factor, emulator.design(points, theta))
+    by_coefficients[theta.shape[1] + 1 :] *= tuning.ERROR_OF_CHOSEN_TERMS
     by_covariance = offsets.T / np.sqrt(2 * emulator.noise_samples)
     rows = np.vstack([by_coefficients, by_covariance])
     # The product of the estimates from two halves of the draws is free of their own noise.

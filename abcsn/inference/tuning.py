@@ -14,6 +14,9 @@ MANY_PARAMETERS = 12
 KEY_ERROR = 0.05  # of the key parameters, which in a study are the cosmology's
 OTHER_ERROR = 0.15
 MIN_SIMULATIONS_TO_STOP = 1000  # near the posterior
+# The emulator's nonlinear terms are chosen by the same simulations that fit them, so they scatter
+# between runs by more than least squares says.
+ERROR_OF_CHOSEN_TERMS = 1.35
 SAMPLING_ERROR = 0.012  # is allowed for the sampling of the emulator, which comes later
 
 # --- Spending the budget on an emulator (schedule.py, design.py) ---
