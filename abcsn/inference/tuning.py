@@ -16,7 +16,7 @@ OTHER_ERROR = 0.15
 MIN_SIMULATIONS_TO_STOP = 1000  # near the posterior
 # The emulator's nonlinear terms are chosen by the same simulations that fit them, so they scatter
 # between runs by more than least squares says.
-ERROR_OF_CHOSEN_TERMS = 1.35
+ERROR_OF_CHOSEN_TERMS = 1.25
 SAMPLING_ERROR = 0.012  # is allowed for the sampling of the emulator, which comes later
 
 # --- Spending the budget on an emulator (schedule.py, design.py) ---
@@ -39,7 +39,7 @@ FIRST_DESIGN_SHARE = 0.15  # of a stated budget
 GROWTH = 2.0
 # The simulations needed go as this power of the errors. It is under two, since a fit to few
 # simulations is poor out of proportion. No design adds less than the share below.
-PRECISION_EXPONENT = 1.5
+PRECISION_EXPONENT = 1.2
 LEAST_GROWTH = 0.15
 CENTRAL_SHARE = 0.25  # of a design, which is drawn from the posterior itself
 DESIGN_WIDTH = 2.0  # of the rest, over the posterior's
