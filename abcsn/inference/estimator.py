@@ -84,6 +84,10 @@ class Estimator:
 
         # Only the simulations themselves are sure to lie where the simulator can run.
         fails_often = failed_share > tuning.TOLERABLE_FAILURE
+        if fails_often and estimate.doubt:
+            # The emulator's posterior may lie among the failures, so the weights are judged alone.
+            is_sound = is_adjusted and self._moments(weighting).is_precise
+            return self._weighted(weighting) if is_sound and self._is_stable(weighting) else None
         prefer_simulations = fails_often or weighting.ess > tuning.AMPLE_WEIGHTED_ESS
         if failed_share >= tuning.NEGLIGIBLE_FAILURE and is_adjusted and prefer_simulations:
             weighted = self._weighted(weighting)

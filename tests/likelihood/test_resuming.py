@@ -127,6 +127,9 @@ def test_a_changed_simulator_is_refused(study, work, tmp_path, monkeypatch):
 
 
 def test_synthetic_likelihoods_sampling_resumes_and_its_budget_can_grow(study, work, tmp_path):
+    # Enough for the chains' steps to outnumber the calls of the warm-up.
+    study = abcsn.Study(study.content | {"sampling": {"evaluations": 35_000}}, study.folder)
+
     def run(out, simulations=1500):
         return study.run("synthetic", sampler="gibbs", simulations=simulations, out=out).samples
 
