@@ -76,7 +76,7 @@ class VaryingNoise:
         return cls(in_prior_coordinates, centre, scale, coefficients, whitening)
 
     def relative_to(self, usual: Simulations, whitening: Floats) -> Self:
-        """The same changes, to a covariance with this whitening that is the mean over `usual`."""
+        """Rescaled, so that on average over `usual` the noise has this whitening."""
         mean_variance = np.exp(2 * self.log_widths(usual.points, usual.theta)).mean(axis=0)
         coefficients = self.coefficients.copy()
         coefficients[0] -= np.log(mean_variance) / 2

@@ -69,7 +69,7 @@ class Guided:
         """The best that the generations so far allow. There must be an `assessment`."""
         assert self.history and self.assessment
         fit, rng = self._fit, self._rng(_ESTIMATING)
-        if fit is None and not self._network_steps():  # it was left untrained, in vain
+        if fit is None and not self._network_steps():  # the fallback needs a noise network
             self.assessment = assess(self.assessment.emulation, self.assessment, FULL_STEPS, rng)
         return Estimator(self.task, self.history, self.assessment, self.features, fit, rng).best()
 

@@ -25,12 +25,13 @@ def mean_errors(emulator: Emulator, training: Simulations, points: Floats, theta
     gram = design @ design.T * (len(training) / len(thinned))
     factor = np.linalg.cholesky(gram + np.diag(1e-10 * np.diag(gram) + 1e-20))
     offsets = emulator.expected_offset(points, theta)
-    # With these rows, both errors are sums of squares of Cov(parameter, row × offset).
     # Wide simulations are noisier than those at the posterior, by which the noise is whitened.
     noise_size = np.sqrt(np.mean(emulator.noise(thinned).clip(-_MAX_NOISE, _MAX_NOISE) ** 2))
     by_coefficients = max(noise_size, 1) * np.linalg.solve(factor, emulator.design(points, theta))
-    by_coefficients[theta.shape[1] + 1 :] *= tuning.ERROR_OF_CHOSEN_TERMS
+    first_nonlinear = 1 + theta.shape[1]  # after the constant and the linear terms
+    by_coefficients[first_nonlinear:] *= tuning.ERROR_OF_CHOSEN_TERMS
     by_covariance = offsets.T / np.sqrt(2 * emulator.noise_samples)
+    # With these rows, both errors are sums of squares of Cov(parameter, row × offset).
     rows = np.vstack([by_coefficients, by_covariance])
     # The product of the estimates from two halves of the draws is free of their own noise.
     half = len(theta) // 2

@@ -38,14 +38,14 @@ DESIGN_PER_UNKNOWN = 8
 FIRST_DESIGN_SHARE = 0.15  # of a stated budget
 GROWTH = 2.0
 # The simulations needed go as this power of the errors. It is under two, since a fit to few
-# simulations is poor out of proportion. No design adds less than the share below.
+# simulations improves faster than 1/√N. No design adds less than the share below.
 PRECISION_EXPONENT = 1.2
 LEAST_GROWTH = 0.15
 CENTRAL_SHARE = 0.25  # of a design, which is drawn from the posterior itself
 DESIGN_WIDTH = 2.0  # of the rest, over the posterior's
 # For a user's own summaries. Their noise is learned from the design, which must then stay close.
 CLOSE_DESIGN_WIDTH = 1.3
-KEY_DESIGN_WIDTH = 16.0
+KEY_DESIGN_WIDTH = 16.0  # along the key parameters
 # The simulator measures the noise of central simulations: first of so many, and then until the
 # covariance is worth this multiple of all the designs' simulations.
 FIRST_MEASURED_SIMULATIONS = 128

@@ -80,6 +80,8 @@ def test_features_choose_the_summaries_and_the_scores_follow_dust():
 
     assert names("moments") < names("extended") != names("tripp") != names()
     assert names("moments") != names() == names("scores") < names(scatter="dust")
+    dusty = names(scatter="dust")
+    assert dusty == names("scores", scatter="dust") != names("extended", scatter="dust")
 
 
 def test_workers_is_the_number_of_threads_that_simulate():

@@ -25,17 +25,19 @@ def names_of(study):
 
 
 @pytest.mark.parametrize(
-    ("quantity", "formula", "features"),
+    ("quantity", "formula", "feature", "patterns"),
     [
-        ("M", "-19.36 + 0.3 * slope * step(z, 0.3)", ["mean Hubble residual"]),
-        ("x1_mean", "slope * AGE", ["mean x1"]),
-        ("sigma_int", "0.1 + 0.1 * slope * AGE", ["Hubble residual scatter"]),
+        ("M", "-19.36 + 0.3 * slope * step(z, 0.3)", "mean Hubble residual", [1]),
+        ("x1_mean", "slope * AGE", "mean x1", [1]),
+        ("sigma_int", "0.1 + 0.1 * slope * AGE", "Hubble residual scatter", [1, 2]),
     ],
 )
-def test_a_new_parameter_is_measured_as_well_as_by_the_likelihood(quantity, formula, features):
+def test_a_new_parameter_is_measured_as_well_as_by_the_likelihood(
+    quantity, formula, feature, patterns
+):
     study = study_of({quantity: formula} | SLOPE, {"slope": 0.2})
-    added = [name for name in names_of(study) if "pattern 1" in name]
-    assert added == [f"{feature}, pattern 1 of slope" for feature in features]
+    added = [name for name in names_of(study) if "pattern" in name]
+    assert added == [f"{feature}, pattern {number} of slope" for number in patterns]
     widths, _ = relative_widths(study, {"slope": 0.2}, simulations=1000)
     assert widths["slope"] == pytest.approx(1, abs=0.12)
 
